@@ -1,0 +1,1 @@
+"""Checks whole files, incrementally, by driving the layers below."""

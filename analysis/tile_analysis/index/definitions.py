@@ -1,0 +1,142 @@
+"""What one chunk defines, found without evaluating anything."""
+
+import ast
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from tile_analysis.syntax.chunks import Chunk
+from tile_analysis.syntax.signatures import Signature
+from tile_analysis.syntax.trees import DAMAGED, Function, all_parameters, names_bound_by, root_name, scope_statements
+from tile_analysis.text.spans import Span
+
+MUTATING_METHODS = frozenset(
+    ["append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "update", "setdefault", "popitem", "add"]
+)
+
+
+class Binding(NamedTuple):
+    """A top-level statement that binds or changes a name, perhaps deep inside an `if` or a loop."""
+
+    index: "ChunkIndex"
+    statement: ast.stmt
+
+
+class Definition:
+    """A `def` at any depth. Compared by identity, which lasts as long as its chunk's text."""
+
+    def __init__(self, index: "ChunkIndex", node: Function, outer: "Definition | None", in_class: bool) -> None:
+        self.index, self.node, self.outer, self.in_class = index, node, outer, in_class
+        self.chunk, self.name = index.chunk, node.name
+
+    @cached_property
+    def signature(self) -> Signature:
+        return Signature(self.node.args)
+
+    @property
+    def is_damaged(self) -> bool:
+        """Whether the signature is half typed."""
+        return self.signature.star == DAMAGED
+
+    @cached_property
+    def span(self) -> Span:
+        """The function's name."""
+        line = self.chunk.text.split("\n")[self.node.lineno - 1].encode()
+        start = max(line.find(self.name.encode(), self.node.col_offset + len("def")), 0)
+        return Span(self.chunk, self.node.lineno, start, self.node.lineno, start + len(self.name.encode()))
+
+    def contains(self, span: Span) -> bool:
+        first = min(each.lineno for each in (self.node, *self.node.decorator_list))
+        return span.fragment is self.chunk and first <= span.line <= (self.node.end_lineno or first)
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        return [node for statement in self.node.body for node in ast.walk(statement)]
+
+    @cached_property
+    def mentions(self) -> frozenset[str]:
+        return mentioned_names(self.nodes)
+
+    @cached_property
+    def may_launch(self) -> bool:
+        return any(map(looks_like_launch, self.nodes))
+
+    @cached_property
+    def local_bindings(self) -> dict[str, list[ast.stmt]]:
+        """The statements that bind each local name. A parameter has an entry too."""
+        found: dict[str, list[ast.stmt]] = {each.arg: [self.node] for each in all_parameters(self.node.args)}
+        for statement in scope_statements(self.node.body):
+            for name in names_bound_by(statement):
+                found.setdefault(name, []).append(statement)
+        return found
+
+
+def mentioned_names(nodes: list[ast.AST]) -> frozenset[str]:
+    names = (node.id if isinstance(node, ast.Name) else getattr(node, "attr", "") for node in nodes)
+    return frozenset(filter(None, names))
+
+
+def looks_like_launch(node: ast.AST) -> bool:
+    """`k[grid](...)`, `k.run(...)` or `k.warmup(...)`, whatever `k` turns out to be."""
+    if not isinstance(node, ast.Call):
+        return False
+    return isinstance(node.func, ast.Subscript) or getattr(node.func, "attr", "") in ("run", "warmup")
+
+
+def changed_names(statement: ast.stmt) -> Iterator[str]:
+    """Names whose object this statement changes in place: `a.append(x)`, `a[k] = x`, `del a`."""
+    targets: list[ast.expr] = []
+    match statement:
+        case ast.Expr(value=ast.Call(func=ast.Attribute() as method)) if method.attr in MUTATING_METHODS:
+            targets = [method]
+        case ast.Assign() | ast.Delete():
+            targets = statement.targets
+        case ast.AugAssign():
+            targets = [statement.target]
+    for target in targets:
+        if (isinstance(statement, ast.Delete) or not isinstance(target, ast.Name)) and (name := root_name(target)):
+            yield name
+
+
+class ChunkIndex:
+    def __init__(self, chunk: Chunk) -> None:
+        self.chunk = chunk
+        self.bindings: dict[str, list[Binding]] = {}
+        self.definitions: dict[ast.AST, Definition] = {}
+        # Globals that some function changes, so that no single value can be given for them.
+        self.volatile: set[str] = set()
+        for top in chunk.statements:
+            names = [name for each in scope_statements([top]) for name in (*names_bound_by(each), *changed_names(each))]
+            for name in dict.fromkeys(names):
+                self.bindings.setdefault(name, []).append(Binding(self, top))
+        self._collect(chunk.statements, None, in_class=False)
+
+    def _collect(self, body: list[ast.stmt], outer: Definition | None, in_class: bool) -> None:
+        for statement in scope_statements(body):
+            if isinstance(statement, Function):
+                definition = self.definitions[statement] = Definition(self, statement, outer, in_class)
+                self._collect(statement.body, definition, in_class=False)
+            elif isinstance(statement, ast.ClassDef):
+                self._collect(statement.body, outer, in_class=True)
+            elif isinstance(statement, ast.Global):
+                self.volatile.update(statement.names)
+            elif outer:
+                self.volatile.update(name for name in changed_names(statement) if name not in outer.local_bindings)
+
+    @cached_property
+    def script(self) -> list[ast.stmt]:
+        """The top-level statements that do more than define or import a name."""
+        passive = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
+        return [each for each in self.chunk.statements if not isinstance(each, passive)]
+
+    @cached_property
+    def script_nodes(self) -> list[ast.AST]:
+        return [node for statement in self.script for node in ast.walk(statement)]
+
+    @cached_property
+    def script_mentions(self) -> frozenset[str]:
+        return mentioned_names(self.script_nodes)
+
+    @cached_property
+    def script_may_launch(self) -> bool:
+        return any(map(looks_like_launch, self.script_nodes))

@@ -1,0 +1,1 @@
+"""The abstract interpreter of host code, which finds what each launch passes."""

@@ -1,0 +1,1 @@
+"""What the analysis talks about: dtypes, terms, values, accesses and findings."""

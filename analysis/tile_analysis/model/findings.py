@@ -1,0 +1,87 @@
+"""What the analysis has to say about the code."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from tile_analysis.text.spans import Span
+
+
+class Code(StrEnum):
+    SYNTAX_ERROR = "syntax-error"
+    UNSUPPORTED_SYNTAX = "unsupported-syntax"
+    UNKNOWN_NAME = "unknown-name"
+    NOT_CONSTEXPR = "not-constexpr"
+    BAD_ARGUMENT = "bad-argument"
+    STATIC_ASSERT = "static-assert"
+    REMOVED_API = "removed-api"
+    DEPRECATED_API = "deprecated-api"
+    SHAPE_MISMATCH = "shape-mismatch"
+    DTYPE_MISMATCH = "dtype-mismatch"
+    LOOP_CARRIED_TYPE = "loop-carried-type"
+    BRANCH_TYPE = "branch-type"
+    BLOCK_PTR_RANK = "block-ptr-rank"
+    BLOCK_PTR_MISUSE = "block-ptr-misuse"
+    ADVANCE_UNDERFLOW = "advance-underflow"
+    DESCRIPTOR_MISUSE = "descriptor-misuse"
+    LAUNCH_MISMATCH = "launch-mismatch"
+    AUTOTUNE_MISUSE = "autotune-misuse"
+    STORE_RACE = "store-race"
+    READ_WRITE_RACE = "read-write-race"
+    MISSING_BARRIER = "missing-barrier"
+    REDUNDANT_BARRIER = "redundant-barrier"
+    OUT_OF_BOUNDS = "out-of-bounds"
+    OFFSET_OVERFLOW = "offset-overflow"
+    UNDEFINED_LANES = "undefined-lanes"
+    DISCARDED_RESULT = "discarded-result"
+    OUTSIDE_SUBSET = "outside-subset"
+    REGION_TYPE = "region-type"
+    UNREADABLE_FILE = "unreadable-file"
+    LIMIT_EXCEEDED = "limit-exceeded"
+    INTERNAL_ERROR = "internal-error"
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    HINT = "hint"
+
+
+class Note(NamedTuple):
+    """A `{place}` at the end of the text becomes the line of `span`, once lines are known."""
+
+    text: str
+    span: Span | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: Code
+    severity: Severity
+    span: Span
+    message: str
+    label: str = ""  # Shown beside the underline: the types involved.
+    help: str = ""
+    notes: tuple[Note, ...] = ()
+    calls: tuple[Span, ...] = ()  # The calls that lead from the kernel to `span`, outermost first.
+
+
+class Rejected(Exception):
+    """Triton refuses the construct being checked. Whoever catches this knows where that construct is."""
+
+    def __init__(
+        self,
+        code: Code,
+        message: str,
+        *,
+        label: str = "",
+        help: str = "",
+        notes: tuple[Note, ...] = (),
+        severity: Severity = Severity.ERROR,
+        deliberate: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.code, self.message, self.label, self.help, self.notes = code, message, label, help, notes
+        self.severity = severity
+        # Authors put such a construct behind a flag on purpose, so it counts only where it is surely compiled.
+        self.deliberate = deliberate

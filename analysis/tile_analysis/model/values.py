@@ -1,0 +1,241 @@
+"""The abstract values that names have in a kernel."""
+
+from dataclasses import dataclass, field
+
+from tile_analysis.model import algebra, dtypes
+from tile_analysis.model.dtypes import DTypes
+from tile_analysis.model.findings import Note
+from tile_analysis.model.shapes import Shape, Size, shape_text
+from tile_analysis.model.terms import Kind, Term, constant, symbol
+from tile_analysis.text.spans import Span
+
+# What a run-time value is computed from: `PROGRAM_SOURCES`, region names, `UNKNOWN_SOURCE` and loop variables.
+Sources = frozenset[str]
+NO_SOURCES: Sources = frozenset()
+UNKNOWN_SOURCE = "?"
+PROGRAM_SOURCES = ("program 0", "program 1", "program 2")
+Literal = bool | int | float | str | None
+
+
+class Value:
+    __slots__ = ()
+
+    def describe(self) -> str:
+        return "an object"
+
+
+class Unknown(Value):
+    """May be anything. Every operation accepts it, and none reports on it."""
+
+    def describe(self) -> str:
+        return "unknown"
+
+
+UNKNOWN = Unknown()
+
+
+@dataclass(frozen=True, slots=True)
+class Const(Value):
+    """A constexpr whose value is known."""
+
+    value: Literal
+    spelling: Term | None = None
+    # A plain Python object that Triton has not wrapped as a constexpr, such as a local set to None.
+    bare: bool = False
+    # Keeps 1, 1.0 and True apart, which Python would call equal.
+    _type: type = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_type", type(self.value))
+
+    def describe(self) -> str:
+        return "None" if self.value is None else f"the constexpr {self.value!r}"
+
+
+NONE = Const(None)
+
+
+@dataclass(frozen=True, slots=True)
+class Symbolic(Value):
+    """A constexpr, or a value in host code, that is known only as a term."""
+
+    term: Term
+    spelling: Term
+    type: type | None = None  # bool, int or float, where that much is known.
+
+    def describe(self) -> str:
+        return "a constexpr"
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor(Value):
+    """A run-time value: a tile, or a scalar if the shape is empty. A shape of None has an unknown rank."""
+
+    dtypes: DTypes
+    shape: Shape | None
+    term: Term | None = None  # Each lane's value, for integers, masks and pointers.
+    sources: Sources = NO_SOURCES
+    # An argument that the launch may turn into a constexpr (1, None), or an expression of such arguments.
+    maybe_static: bool = False
+
+    def describe(self) -> str:
+        return dtypes.describe(self.dtypes) + ("" if self.shape == () else shape_text(self.shape))
+
+
+@dataclass(frozen=True, slots=True)
+class TupleValue(Value):
+    items: tuple[Value, ...]
+    fields: tuple[str, ...] | None = None
+
+    def describe(self) -> str:
+        return f"({', '.join(each.describe() for each in self.items)})"
+
+
+@dataclass(frozen=True, slots=True)
+class TypeValue(Value):
+    """A dtype such as `tl.float16`, or with a shape, the `x.type` of a tile."""
+
+    dtypes: DTypes
+    shape: Shape | None = ()
+
+    def describe(self) -> str:
+        return f"the dtype {dtypes.describe(self.dtypes)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Underflow:
+    """An `advance` that took a block pointer below zero on one axis."""
+
+    axis: int
+    offset: int
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Window(Value):
+    """A block of a strided tensor: what block pointers and tensor descriptors have in common."""
+
+    base: Tensor
+    extents: tuple[Term, ...] | None
+    strides: tuple[Term, ...] | None
+    block: Shape | None
+    padded: bool = False
+    sources: Sources = NO_SOURCES
+
+    @property
+    def elements(self) -> DTypes:
+        return dtypes.pointees_of(self.base.dtypes) or dtypes.SCALARS
+
+
+@dataclass(frozen=True, slots=True)
+class BlockPointer(Window):
+    offsets: tuple[Term, ...] | None = None
+    # The offsets by the underflow rule, for which a loop body counts once. None where not constant.
+    static_offsets: tuple[Size | None, ...] = ()
+    underflows: tuple[Underflow, ...] = ()
+
+    def describe(self) -> str:
+        return f"block pointer to {dtypes.describe(self.elements)}{shape_text(self.block)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Descriptor(Window):
+    def describe(self) -> str:
+        return f"descriptor of {dtypes.describe(self.elements)}{shape_text(self.block)}"
+
+
+@dataclass(frozen=True, slots=True)
+class External(Value):
+    """Something outside the project, by its dotted path: `triton.language.load`, `torch`, `builtins.len`."""
+
+    path: str
+    # Imported under `if` or `try`, so the import may be meant to fail on some versions.
+    guarded: bool = field(default=False, compare=False)
+
+    def describe(self) -> str:
+        return f"`{self.path.replace('triton.language', 'tl').removeprefix('builtins.')}`"
+
+
+@dataclass(frozen=True, slots=True)
+class Method(Value):
+    receiver: Value
+    name: str
+
+    def describe(self) -> str:
+        return f"the method `{self.name}`"
+
+
+@dataclass(frozen=True, slots=True)
+class SliceValue(Value):
+    start: Value
+    stop: Value
+    step: Value
+
+
+@dataclass(frozen=True, slots=True)
+class Choice(Value):
+    """One of two values, by a condition that is fixed for a compilation but not known to us."""
+
+    condition: Term
+    when_true: Value
+    when_false: Value
+
+
+@dataclass(frozen=True, slots=True)
+class Unbound(Value):
+    """A name that was assigned, but is not in scope here. The note says why."""
+
+    reason: Note | None = None
+
+
+def as_size(value: Value) -> Size | None:
+    """A constexpr that is, or may be, an integer."""
+    if isinstance(value, Const) and isinstance(value.value, int):
+        term = constant(value.value)
+        return Size(term, value.spelling or term)
+    if isinstance(value, Symbolic) and value.type is not float:
+        return Size(value.term, value.spelling)
+    return None
+
+
+def of_size(size: Size, kind: type | None = int) -> Const | Symbolic:
+    if size.value is None:
+        return Symbolic(size.term, size.spelling, kind)
+    spelling = None if size.spelling.value is not None else size.spelling
+    return Const(bool(size.value) if kind is bool else size.value, spelling)
+
+
+def of_term(term: Term, kind: type | None = int) -> Const | Symbolic:
+    return of_size(Size(term, term), kind)
+
+
+def identity_term(value: Value) -> Term | None:
+    """A term to compare a constexpr by, for strings and dtypes as well as integers."""
+    if isinstance(value, Const) and isinstance(value.value, str):
+        return symbol(Kind.TEXT, repr(value.value))
+    if isinstance(value, TypeValue) and (dtype := dtypes.sole(value.dtypes)):
+        return symbol(Kind.TEXT, dtype.name)
+    size = as_size(value)
+    return size and size.term
+
+
+def static_truth(value: Value) -> Term | None:
+    """The condition under which Python would find a value true, where a term can say."""
+    match value:
+        case Const():
+            return constant(bool(value.value))
+        case Symbolic():
+            return algebra.truth(value.term)
+        case TupleValue():
+            return constant(bool(value.items))
+        case TypeValue():
+            return constant(True)
+    return None
+
+
+def sources_of(value: Value) -> Sources:
+    if isinstance(value, Tensor | Window):
+        return value.sources
+    if isinstance(value, TupleValue):
+        return NO_SOURCES.union(*map(sources_of, value.items))
+    return frozenset([UNKNOWN_SOURCE]) if value is UNKNOWN else NO_SOURCES

@@ -1,0 +1,1 @@
+"""The operations of `triton.language`, one file per family."""

@@ -1,0 +1,68 @@
+"""Which names and signatures each Triton version has. `analysis/tools/snapshot_api.py` writes the data."""
+
+import ast
+import json
+from functools import cache
+from importlib import resources
+from typing import cast
+
+from tile_analysis.model import dtypes
+from tile_analysis.model.dialects import Dialect
+from tile_analysis.model.dtypes import DType
+from tile_analysis.syntax.signatures import Signature
+
+LANGUAGE = "triton.language"
+LIBDEVICE = f"{LANGUAGE}.extra.libdevice"
+# Section, then name, then each fact with the digits of the minor versions that have it.
+_DATA: dict[str, dict[str, dict[str, str]]] = json.loads(resources.files(__package__).joinpath("api.json").read_bytes())
+
+
+def is_namespace(path: str) -> bool:
+    return path.startswith(LANGUAGE) and path in _DATA
+
+
+def fact(section: str, name: str, dialect: Dialect) -> str | None:
+    """For a namespace: `op NAME`, `dtype NAME`, `module PATH`, `libdevice NAME` or `other`."""
+    return next((each for each, minors in _DATA[section].get(name, {}).items() if dialect.among(minors)), None)
+
+
+def latest_fact(section: str, name: str) -> str | None:
+    return next(reversed(_DATA[section].get(name, {})), None)
+
+
+def minors_with(section: str, name: str) -> str:
+    return "".join(sorted("".join(_DATA[section].get(name, {}).values())))
+
+
+def names(section: str, dialect: Dialect | None = None) -> list[str]:
+    return [name for name in _DATA[section] if dialect is None or fact(section, name, dialect) is not None]
+
+
+@cache
+def _parsed(text: str) -> Signature:
+    return Signature(cast(ast.FunctionDef, ast.parse(f"def f({text}): pass").body[0]).args)
+
+
+def signature(name: str, dialect: Dialect) -> Signature | None:
+    text = fact("signatures", name, dialect)
+    return None if text is None else _parsed(text)
+
+
+def minors_with_parameter(name: str, parameter: str) -> str:
+    rows = _DATA["signatures"].get(name, {}).items()
+    return "".join(sorted("".join(minors for text, minors in rows if parameter in _parsed(text).names)))
+
+
+def own_signature(text: str) -> Signature:
+    """For the few callables that the snapshot does not reach."""
+    return _parsed(text)
+
+
+@cache
+def overloads(name: str, dialect: Dialect) -> list[tuple[tuple[DType, ...], DType]]:
+    """The operand and result types of a libdevice function."""
+    rows = []
+    for row in (fact(f"overloads {dialect.backend}", name, dialect) or "").split():
+        *operands, result = [cast(DType, dtypes.named(each)) for each in row.replace(">", ",").split(",")]
+        rows.append((tuple(operands), result))
+    return rows

@@ -1,0 +1,151 @@
+"""The state of one pass over a kernel that the ops read and add to."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tile_analysis.model import algebra, dtypes, limits
+from tile_analysis.model.accesses import Access, Axis, Effect, Loop
+from tile_analysis.model.dialects import Dialect
+from tile_analysis.model.dtypes import DTypes
+from tile_analysis.model.facts import Facts
+from tile_analysis.model.findings import Finding, Note, Rejected, Severity
+from tile_analysis.model.shapes import Shape, Size
+from tile_analysis.model.terms import TRUE, Atom, Kind, Term, of_atom, symbol
+from tile_analysis.model.values import NO_SOURCES, Sources, Symbolic, Tensor, Value
+from tile_analysis.text.spans import Span
+
+
+class Guard(NamedTuple):
+    """A constexpr condition that we could not decide, and whose arm is being checked."""
+
+    condition: Term
+    wording: str
+    span: Span
+
+
+class Doubt(NamedTuple):
+    """A finding that stands unless `condition` holds for every launch."""
+
+    condition: Term
+    guard: Term
+    finding: Finding
+
+
+class Context(ABC):
+    def __init__(self, dialect: Dialect, span: Span, facts: Facts) -> None:
+        self.dialect = dialect
+        self.span = span  # The op being applied.
+        self.sources: Sources = NO_SOURCES  # What its operands are computed from.
+        self.facts = facts
+        self.guards: tuple[Guard, ...] = ()
+        self.path: Term = TRUE
+        self.loops: tuple[Loop, ...] = ()
+        self.calls: tuple[Span, ...] = ()
+        self.phase = 0
+        self.regions: dict[Atom, str] = {}  # The arguments that are or may be pointers, in the signature's order.
+        self.findings: list[Finding] = []
+        self.doubts: list[Doubt] = []
+        self.accesses: list[Access] = []
+        self.axes_read: set[int] = set()
+        self._serial = 0
+
+    @abstractmethod
+    def call_function(self, function: Value, arguments: Sequence[Value]) -> Value:
+        """Check a jit function that an op takes as an argument."""
+
+    @property
+    def guard(self) -> Term:
+        return algebra.conjunction(*[each.condition for each in self.guards])
+
+    def serial(self, name: str = "") -> str:
+        self._serial += 1
+        return f"{name}#{self._serial}"
+
+    def opaque(self, kind: type | None = None) -> Symbolic:
+        term = symbol(Kind.OPAQUE, self.serial())
+        return Symbolic(term, term, kind)
+
+    def unknown_size(self) -> Size:
+        term = self.opaque().term
+        return Size(term, term)
+
+    def unknown_data(self, shape: Shape = (), name: str = "") -> Term:
+        lanes = [algebra.lane(axis) for axis, size in enumerate(reversed(shape)) if size.value != 1]
+        return algebra.data(self.serial(name), *lanes, *[of_atom(loop.passes) for loop in self.loops])
+
+    def tensor(self, types: DTypes, shape: Shape | None, term: Term | None = None) -> Tensor:
+        """The result of the current op. Whatever may be an integer gets a term, if only an unknown one."""
+        if shape is None or types <= dtypes.FLOATS:
+            term = None
+        elif term is None or len(term.key) > limits.TERM_WEIGHT:
+            term = self.unknown_data(shape)
+        return Tensor(types, shape, term, self.sources)
+
+    def finding(self, fault: Rejected, span: Span | None = None) -> Finding | None:
+        severity, notes = fault.severity, fault.notes
+        if self.guards and severity is not Severity.HINT:
+            if fault.deliberate:
+                return None
+            severity = Severity.WARNING
+            notes += tuple(Note(f"this is compiled when {each.wording}, tested at {{place}}", each.span) for each in self.guards)
+        return Finding(
+            fault.code, severity, span or self.span, fault.message, fault.label, fault.help, notes, self.calls
+        )
+
+    def report(self, fault: Rejected, span: Span | None = None) -> None:
+        if finding := self.finding(fault, span):
+            self.findings.append(finding)
+
+    def compare(self, one: Size, other: Size) -> bool | None:
+        return True if one.term == other.term else self.facts.decide(algebra.equal(one.term, other.term))
+
+    def require_equal(self, one: Size, other: Size, fault: Callable[[], Rejected]) -> None:
+        """Raise the fault if the sizes differ. If only a launch could tell, say on what that depends."""
+        verdict = self.compare(one, other)
+        if verdict is False:
+            raise fault()
+        if verdict is None:
+            self.doubt(one, other, fault)
+            self.facts = self.facts.assume(algebra.equal(one.term, other.term))
+
+    def doubt(self, one: Size, other: Size, fault: Callable[[], Rejected]) -> bool:
+        """Record a warning if the condition can be put in terms of the kernel's constexprs."""
+        if any(leaf.op != Kind.CONSTEXPR for leaf in one.term.leaves | other.term.leaves):
+            return False
+        warning = fault()
+        warning.severity = Severity.WARNING
+        warning.message += f"; this fails unless {one} == {other}"
+        warning.help = warning.help or f"if they are always equal, say so: tl.static_assert({one} == {other})"
+        if finding := self.finding(warning):
+            self.doubts.append(Doubt(algebra.equal(one.term, other.term), self.guard, finding))
+        return True
+
+    def split_address(self, address: Term | None) -> tuple[str | None, Term | None]:
+        """Find the one argument that an address is an offset from."""
+        if address is None:
+            return None, None
+        address = self.facts.simplify(address) if ":select(" in address.key else address
+        addends = {monomial[0] for monomial, factor in address.parts if factor == 1 and len(monomial) == 1}
+        bases = sorted((atom for atom in self.regions if atom in addends), key=lambda atom: atom.op != Kind.REGION)
+        for base in bases:
+            offset = address - of_atom(base)
+            if base not in offset.leaves and not offset.mentions(Kind.REGION):
+                return self.regions[base], offset
+        return None, address
+
+    def record(
+        self,
+        effect: Effect,
+        op: str,
+        address: Term | None,
+        shape: Shape | None,
+        mask: Term,
+        stored: Sources = NO_SOURCES,
+        axes: tuple[Axis, ...] = (),
+    ) -> Access:
+        region, offset = self.split_address(address)
+        where = (region, offset, shape, mask, self.path, self.guard, self.loops, self.phase)
+        access = Access(effect, op, self.span, self.calls, *where, stored, axes)
+        self.accesses.append(access)
+        return access

@@ -1,0 +1,150 @@
+"""Operators on tensors."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+from tile_analysis.model import algebra, dtypes
+from tile_analysis.model.dialects import Feature
+from tile_analysis.model.dtypes import BOOL, FLOATS, FP32, INT32, INTEGERS, POINTERS, DTypes, only
+from tile_analysis.model.findings import Code, Rejected
+from tile_analysis.model.folding import COMPARISONS, ON_TERMS
+from tile_analysis.model.promotion import promote_all
+from tile_analysis.model.terms import Term
+from tile_analysis.model.values import UNKNOWN, Const, Symbolic, Tensor, Value
+from tile_analysis.ops.arguments import Call, to_tensor
+from tile_analysis.ops.broadcasting import broadcast
+from tile_analysis.ops.context import Context
+from tile_analysis.ops.table import op
+
+_ON_TERMS: dict[str, Callable[[Term, Term], Term]] = {**ON_TERMS, "//": algebra.div, "%": algebra.mod}
+_INTEGERS_ONLY = {"//", "&", "|", "^", "<<", ">>"}
+# Terms are exact integers, which says nothing useful of types that wrap around this early.
+_NARROW = frozenset(each for each in INTEGERS if each.bits < 32)
+
+
+@cache
+def _computed_in(sign: str, left: DTypes, right: DTypes, weak: tuple[bool, bool]) -> DTypes:
+    types = promote_all(left, right, *weak, sign in ("/", "//", "%"))
+    if sign in _INTEGERS_ONLY:
+        return types & INTEGERS
+    if sign == "/":
+        return frozenset(FP32 if each.is_int else each for each in types)
+    for pointers, offsets in [(left, right), (right, left)][: {"+": 2, "-": 1}.get(sign, 0)]:
+        if not offsets.isdisjoint(INTEGERS):
+            types |= frozenset(each for each in pointers if each.pointee)
+    if sign == "where":
+        types |= frozenset(each for each in left & right if each.pointee)
+    return types
+
+
+def common_dtypes(context: Context, sign: str, subject: str, left: Value, right: Value, weak: bool = True) -> DTypes:
+    """The type in which `left` and `right` meet. Unless `weak` is off, a constexpr adopts the other's type."""
+    one, other = to_tensor(left, f"an operand of {subject}"), to_tensor(right, f"an operand of {subject}")
+    is_weak = (weak and isinstance(left, Const | Symbolic), weak and isinstance(right, Const | Symbolic))
+    types = _computed_in(sign, one.dtypes, other.dtypes, is_weak)
+    if left is UNKNOWN or right is UNKNOWN:
+        types |= _computed_in(sign, one.dtypes, other.dtypes, (left is UNKNOWN, right is UNKNOWN))
+    if not types:
+        message = f"{subject} does not apply to {one.describe()} and {other.describe()}"
+        raise Rejected(Code.DTYPE_MISMATCH, message, help=_advice(sign, one.dtypes, other.dtypes))
+    for value in (left, right) if weak else ():
+        if isinstance(value, Const) and isinstance(value.value, int) and types <= INTEGERS:
+            _require_fit(context, value.value, types)
+    return types
+
+
+def _advice(sign: str, left: DTypes, right: DTypes) -> str:
+    if left <= POINTERS or right <= POINTERS:
+        if sign in ("+", "-") and (left <= FLOATS or right <= FLOATS):
+            return "an offset must be an integer: divide with `//`, or convert with `.to(tl.int32)`"
+        return "a pointer only takes an integer offset; read what it points to with tl.load"
+    if left <= INTEGERS and right <= INTEGERS:
+        return "convert both to signed or both to unsigned integers"
+    return f"`{sign}` needs integers" if sign in _INTEGERS_ONLY else "convert one operand with `.to(...)`"
+
+
+def _require_fit(context: Context, number: int, types: DTypes) -> None:
+    checked = context.dialect.has(Feature.CHECKED_LITERALS)
+    if not any(each.holds(number) or (not checked and (number >= 0 or each.is_signed)) for each in types):
+        message = f"the constant {number} is out of range for {dtypes.describe(types)}"
+        raise Rejected(Code.DTYPE_MISMATCH, message, help="convert the tensor to a type that holds it")
+
+
+def widened(operand: Tensor, types: DTypes) -> Term | None:
+    """The operand's term once it is converted to `types`."""
+    if operand.term is not None and operand.dtypes == only(INT32) and INT32 not in types and types <= _WIDE:
+        return algebra.computed_in_int32(operand.term)
+    return operand.term
+
+
+_WIDE = POINTERS | {dtypes.INT64, dtypes.UINT64}
+
+
+def binary(context: Context, sign: str, left: Value, right: Value, subject: str = "", weak: bool = True) -> Tensor:
+    subject = subject or f"`{sign}`"
+    if sign in ("**", "@"):
+        advice = "use tl.dot" if sign == "@" else "multiply, or use libdevice.pow or tl.exp2"
+        raise Rejected(Code.UNSUPPORTED_SYNTAX, f"{subject} is not supported on tensors", help=advice)
+    if sign in COMPARISONS:
+        weak = context.dialect.has(Feature.WEAK_COMPARISONS)
+    types = common_dtypes(context, sign, subject, left, right, weak)
+    one, other = to_tensor(left, subject), to_tensor(right, subject)
+    shape = broadcast(context, subject, one, other)
+    term = None
+    exact = sign in COMPARISONS or not types <= _NARROW or (types == BOOL and sign in "&|^")
+    if sign in _ON_TERMS and exact and not types <= FLOATS:
+        terms = widened(one, types), widened(other, types)
+        if terms[0] is not None and terms[1] is not None:
+            term = _ON_TERMS[sign](terms[0], terms[1])
+    if term is None and sign == "&" and types == BOOL and shape is not None:
+        term = algebra.conjunction(*[each.term or context.unknown_data(shape) for each in (one, other)])
+    result = context.tensor(BOOL if sign in COMPARISONS else types, shape, term)
+    if (one.maybe_static or not isinstance(left, Tensor)) and (other.maybe_static or not isinstance(right, Tensor)):
+        return replace(result, maybe_static=one.maybe_static or other.maybe_static)
+    return result
+
+
+def logical(context: Context, sign: str, left: Value, right: Value) -> Tensor:
+    """`and` and `or`, which take masks only."""
+    for operand in (left, right):
+        _require_mask(sign, to_tensor(operand, f"an operand of `{sign}`"))
+    masks = [_as_mask(to_tensor(each, sign)) for each in (left, right)]
+    return binary(context, "&" if sign == "and" else "|", masks[0], masks[1], f"`{sign}`")
+
+
+def _require_mask(sign: str, operand: Tensor) -> None:
+    if dtypes.INT1 not in operand.dtypes and not operand.dtypes <= POINTERS:
+        message = f"`{sign}` needs boolean operands, got {operand.describe()}"
+        raise Rejected(Code.DTYPE_MISMATCH, message, help="compare with zero first: `x != 0`")
+
+
+def _as_mask(operand: Tensor) -> Tensor:
+    return replace(operand, dtypes=BOOL, term=operand.term and algebra.truth(operand.term))
+
+
+def unary(context: Context, sign: str, operand: Tensor) -> Tensor:
+    if sign == "+":
+        raise Rejected(Code.UNSUPPORTED_SYNTAX, "unary `+` is not supported on tensors", help="leave it out")
+    if sign == "not":
+        _require_mask(sign, operand)
+        operand = _as_mask(operand)
+    types, term = operand.dtypes & (dtypes.SCALARS if sign == "-" else INTEGERS), operand.term
+    if not types:
+        raise Rejected(Code.DTYPE_MISMATCH, f"unary `{sign}` does not apply to {operand.describe()}")
+    if term is not None and sign != "-" and (types == BOOL or algebra.is_condition(term)):
+        term = algebra.negation(algebra.truth(term))
+    elif term is not None:
+        term = -term if sign == "-" and not types <= _NARROW else None
+    return replace(context.tensor(types, operand.shape, term), maybe_static=operand.maybe_static)
+
+
+@op("add", "sub", "mul")
+def _named_operator(call: Call) -> Value:
+    sign = {"add": "+", "sub": "-", "mul": "*"}[call.name]
+    return replace(binary(call.context, sign, call["x"], call["y"], call.title), maybe_static=False)
+
+
+@op("tensor.logical_and", "tensor.logical_or")
+def _logical_method(call: Call) -> Value:
+    return logical(call.context, call.name.rpartition("_")[2], call["self"], call["other"])

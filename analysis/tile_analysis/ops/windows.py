@@ -1,0 +1,59 @@
+"""What block pointers and tensor descriptors share: integer tuples, and lowering to an access."""
+
+from collections.abc import Collection, Sequence
+
+from tile_analysis.model import algebra, dtypes
+from tile_analysis.model.accesses import Access, Axis, Effect
+from tile_analysis.model.findings import Code, Rejected
+from tile_analysis.model.terms import ZERO, Term
+from tile_analysis.model.values import NO_SOURCES, Sources, Tensor, Value, Window
+from tile_analysis.ops.arguments import Call, to_tensor
+from tile_analysis.ops.broadcasting import lane_of
+
+
+def base_pointer(call: Call, code: Code) -> Tensor:
+    base = call.tensor("base")
+    if base.shape or not dtypes.pointees_of(base.dtypes):
+        raise Rejected(code, f"{call.role('base')} must be a scalar pointer, got {base.describe()}")
+    return base
+
+
+def index_terms(
+    call: Call, values: Sequence[Value] | None, parameter: str, code: Code, only_32_bits: bool = False
+) -> tuple[Term, ...] | None:
+    """Check that each value is an integer scalar."""
+    if values is None:
+        return None
+    terms = []
+    for value in values:
+        entry = to_tensor(value, f"each entry in {call.role(parameter)}")
+        if entry.dtypes.isdisjoint(dtypes.INTEGERS) or any((size.value or 1) > 1 for size in entry.shape or ()):
+            raise Rejected(code, f"each entry in {call.role(parameter)} must be an integer scalar, got {entry.describe()}")
+        if only_32_bits and not any(each.is_int and each.bits == 32 for each in entry.dtypes):
+            message = f"{call.role(parameter)} must be 32-bit integers in {call.context.dialect}, got {entry.describe()}"
+            raise Rejected(code, message, help="convert it with `.to(tl.int32)`, or add it to the base pointer")
+        terms.append(entry.term or call.context.unknown_data())
+    return tuple(terms)
+
+
+def record_window(
+    call: Call,
+    effect: Effect,
+    window: Window,
+    offsets: Sequence[Term] | None,
+    checked: Collection[int] | None,
+    stored: Sources = NO_SOURCES,
+) -> Access:
+    """`checked` holds the axes on which lanes outside the tensor are switched off; None if that is unknown."""
+    context, block, address = call.context, window.block, window.base.term
+    if block is None or offsets is None or window.strides is None or window.extents is None or checked is None:
+        unknown = context.unknown_data(block or ())
+        return context.record(effect, call.name, address and address + unknown, block, algebra.truth(unknown), stored)
+    axes, bounds = [], []
+    for axis, (offset, stride, extent) in enumerate(zip(offsets, window.strides, window.extents, strict=True)):
+        index = offset + (ZERO if block[axis].value == 1 else lane_of(axis, len(block)))
+        address = address and address + index * stride
+        axes.append(Axis(index, extent, axis in checked))
+        if axis in checked:
+            bounds += [algebra.at_most(ZERO, index), algebra.less(index, extent)]
+    return context.record(effect, call.name, address, block, algebra.conjunction(*bounds), stored, tuple(axes))

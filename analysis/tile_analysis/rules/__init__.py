@@ -1,0 +1,1 @@
+"""The diagnostic codes and their documentation."""

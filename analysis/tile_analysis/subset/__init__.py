@@ -1,0 +1,1 @@
+"""The limits and checker rules of the verified subset."""

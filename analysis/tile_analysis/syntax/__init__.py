@@ -1,0 +1,1 @@
+"""Splitting, repairing and parsing Python source."""

@@ -1,0 +1,42 @@
+"""A file as a list of parsed chunks, each reused for as long as its text stays the same."""
+
+import ast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tile_analysis.syntax.split import split_chunks
+from tile_analysis.syntax.trees import parse
+from tile_analysis.text.spans import Fragment
+
+if TYPE_CHECKING:
+    from tile_analysis.syntax.repair import Damage
+
+
+class Chunk(Fragment):
+    """One top-level statement. Its tree counts lines from the chunk's start."""
+
+    def __init__(self, path: str, text: str) -> None:
+        super().__init__(path, text)
+        self.statements: list[ast.stmt] = []
+        self.damages: Sequence[Damage] = ()
+        self.too_deep = False
+        try:
+            self._parse()
+        except (RecursionError, MemoryError):
+            self.too_deep = True
+
+    def _parse(self) -> None:
+        try:
+            self.statements = parse(self.text).body
+        except SyntaxError:
+            from tile_analysis.syntax.repair import repair  # Sound files do not pay for importing parso.
+
+            tree, self.damages = repair(self.text)
+            self.statements = tree.body
+
+
+def parse_chunks(path: str, text: str, previous: Sequence[Chunk] = ()) -> list[Chunk]:
+    reusable: dict[str, list[Chunk]] = {}
+    for chunk in reversed(previous):
+        reusable.setdefault(chunk.text, []).append(chunk)
+    return [reusable[piece].pop() if reusable.get(piece) else Chunk(path, piece) for piece in split_chunks(text)]

@@ -1,0 +1,86 @@
+"""Parsing, and questions about `ast` trees that several layers ask."""
+
+import ast
+import warnings
+from collections.abc import Iterable, Iterator
+
+# The name that stands for whatever a half-typed statement would have computed.
+DAMAGED = "__damaged__"
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_OPENS_SCOPE = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+
+
+def parse(text: str) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Invalid escapes and the like are other tools' business.
+        return ast.parse(text)
+
+
+def inner_statements(statement: ast.AST) -> Iterator[ast.stmt]:
+    """The statements directly inside a compound statement, in all its clauses."""
+    for field in ("body", "handlers", "cases", "orelse", "finalbody"):
+        for child in getattr(statement, field, ()):
+            if isinstance(child, ast.stmt):
+                yield child
+            else:
+                yield from child.body
+
+
+def scope_statements(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    """Every statement of one scope, in source order, without entering functions and classes."""
+    for statement in statements:
+        yield statement
+        if hasattr(statement, "body") or isinstance(statement, ast.Match):
+            if not isinstance(statement, _OPENS_SCOPE):
+                yield from scope_statements(inner_statements(statement))
+
+
+def target_names(target: ast.expr | None) -> Iterator[str]:
+    if isinstance(target, ast.Name):
+        yield target.id
+    elif isinstance(target, ast.Tuple | ast.List):
+        for element in target.elts:
+            yield from target_names(element)
+    elif isinstance(target, ast.Starred):
+        yield from target_names(target.value)
+
+
+def names_bound_by(statement: ast.stmt) -> list[str]:
+    """The names that this statement itself binds; those of the statements inside it are not included."""
+    match statement:
+        case ast.Assign():
+            return [name for target in statement.targets for name in target_names(target)]
+        case ast.AugAssign() | ast.For() | ast.AsyncFor():
+            return list(target_names(statement.target))
+        case ast.AnnAssign() if statement.value:
+            return list(target_names(statement.target))
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return [statement.name]
+        case ast.Import() | ast.ImportFrom():
+            return [alias.asname or alias.name.split(".")[0] for alias in statement.names]
+        case ast.With() | ast.AsyncWith():
+            return [name for item in statement.items for name in target_names(item.optional_vars)]
+    return []
+
+
+def bound_names(statements: Iterable[ast.stmt]) -> list[str]:
+    return list(dict.fromkeys(name for each in scope_statements(statements) for name in names_bound_by(each)))
+
+
+def all_parameters(arguments: ast.arguments) -> list[ast.arg]:
+    starred = [each for each in (arguments.vararg, arguments.kwarg) if each]
+    return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]
+
+
+def parameter_defaults(arguments: ast.arguments) -> dict[str, ast.expr]:
+    positional = [*arguments.posonlyargs, *arguments.args]
+    pairs = [*zip(reversed(positional), reversed(arguments.defaults), strict=False)]
+    keyword_pairs = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    return {parameter.arg: default for parameter, default in (*pairs, *keyword_pairs) if default}
+
+
+def root_name(node: ast.expr) -> str | None:
+    """The `a` of `a.b[c].d`."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else None

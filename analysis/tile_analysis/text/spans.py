@@ -1,0 +1,53 @@
+"""Spans that count from the start of their fragment, so that an edit elsewhere leaves them valid."""
+
+import ast
+from typing import NamedTuple
+
+
+class Fragment:
+    """A run of whole lines of one file. Compared by identity: an edit makes a new fragment."""
+
+    def __init__(self, path: str, text: str) -> None:
+        self.path = path
+        self.text = text
+
+    def span(self, node: ast.AST) -> "Span":
+        line, column = getattr(node, "lineno", 1), getattr(node, "col_offset", 0)
+        return Span(self, line, column, getattr(node, "end_lineno", line), getattr(node, "end_col_offset", column))
+
+
+class Span(NamedTuple):
+    """Lines count from 1 within the fragment. Columns count UTF-8 bytes from 0, as in `ast`."""
+
+    fragment: Fragment
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+class Location(NamedTuple):
+    """A span as users see it: lines of the file and columns in characters, both from 1."""
+
+    path: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+def locate(span: Span, first_line: int) -> Location:
+    """Place `span`, given the line of the file on which its fragment starts."""
+    lines = span.fragment.text.split("\n")
+
+    def column(line: int, byte_offset: int) -> int:
+        text = lines[line - 1] if line <= len(lines) else ""
+        return len(text.encode()[:byte_offset].decode(errors="ignore")) + 1
+
+    return Location(
+        span.fragment.path,
+        first_line + span.line - 1,
+        column(span.line, span.column),
+        first_line + span.end_line - 1,
+        column(span.end_line, span.end_column),
+    )

@@ -1,0 +1,126 @@
+"""Regenerate `ops/api.json`: the names, signatures and libdevice overloads of each Triton version.
+
+    snapshot_api.py DIR...    each DIR holds one version, from `pip install --no-deps --target DIR triton==X`
+    snapshot_api.py --here    print the facts of the Triton that this interpreter imports
+"""
+
+import importlib
+import inspect
+import json
+import os
+import pkgutil
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+OUTPUT = Path(__file__).parent.parent / "tile_analysis" / "ops" / "api.json"
+HIDDEN_PARAMETERS = {"_semantic", "_builder", "_generator"}
+Facts = dict[str, dict[str, str]]
+
+
+def signature_of(function: Any) -> str:
+    """Spell a signature without annotations, and with `...` for each default that is not a literal."""
+    parameters = []
+    for each in inspect.signature(getattr(function, "fn", function)).parameters.values():
+        default = getattr(each.default, "value", each.default)
+        if not isinstance(default, bool | int | str | tuple | None) and default is not each.empty:
+            default = ...
+        if each.name not in HIDDEN_PARAMETERS:
+            parameters.append(each.replace(annotation=each.empty, default=default))
+    return str(inspect.Signature(parameters))[1:-1].replace("Ellipsis", "...")
+
+
+def overloads_of(function: Any) -> str:
+    """Call a libdevice function with the dispatcher replaced, to read its table of dtypes."""
+    from triton.language import core
+
+    tables: list[Any] = []
+    original = core.extern_elementwise
+    core.extern_elementwise = lambda *args, **kwargs: tables.append(args[3])
+    try:
+        plain = inspect.unwrap(function)
+        plain(*[None] * len(inspect.signature(plain).parameters))
+    except (AttributeError, TypeError):
+        pass  # It does more than dispatch, so its dtypes stay unknown.
+    finally:
+        core.extern_elementwise = original
+    rows = tables[0].items() if tables else ()
+    return " ".join(f"{','.join(map(str, operands))}>{result[1]}" for operands, result in rows)
+
+
+def describe(name: str, value: Any, exported: dict[int, str]) -> str:
+    import triton.language as tl
+
+    if inspect.ismodule(value):
+        return f"module {value.__name__}"
+    if isinstance(value, tl.dtype):
+        return f"dtype {value}"
+    if id(value) in exported:
+        return f"op {exported[id(value)]}"
+    if getattr(value, "__module__", "").endswith("libdevice"):
+        return f"libdevice {name}"
+    return "other"
+
+
+def collect() -> Facts:
+    import triton.language as tl
+
+    names = [each.name for each in pkgutil.walk_packages(tl.__path__, "triton.language.")]
+    modules = [tl, *map(importlib.import_module, names)]
+    exported = {id(value): name for name, value in vars(tl).items() if callable(value) and name[:2] != "__"}
+    facts: Facts = defaultdict(dict)
+    for module in modules:
+        for name, value in vars(module).items():
+            if not name.startswith("__"):
+                facts[module.__name__][name] = describe(name, value, exported)
+            if module.__name__.endswith(("cuda.libdevice", "hip.libdevice")) and inspect.isfunction(value):
+                facts[f"overloads {module.__name__.split('.')[-2]}"][name] = overloads_of(value)
+                facts["signatures"][f"libdevice.{name}"] = signature_of(value)
+    for name in exported.values():
+        value = getattr(tl, name)
+        if not inspect.isclass(value) or name in ("range", "static_range", "condition", "pointer_type", "constexpr"):
+            facts["signatures"][name] = signature_of(value)
+    for name, value in vars(tl.tensor).items():
+        # A stub that only documents a method does nothing when called.
+        real = not inspect.isfunction(value) or value.__name__ == "wrapper" or hasattr(value, "__triton_builtin__")
+        if not name.startswith("_") and real:
+            facts["tensor"][name] = "method"
+    for backend, options in (("nvidia", "CUDAOptions"), ("amd", "HIPOptions")):
+        fields = getattr(importlib.import_module(f"triton.backends.{backend}.compiler"), options).__dataclass_fields__
+        facts["launch options"].update(dict.fromkeys(fields, "option"))
+    return facts
+
+
+def merge(folders: list[str]) -> dict[str, dict[str, dict[str, str]]]:
+    """Map section, name and fact to the digits of the minor versions that have it."""
+    merged: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
+    for folder in folders:
+        environment = {**os.environ, "PYTHONPATH": folder}
+        minor, facts = json.loads(subprocess.check_output([sys.executable, __file__, "--here"], env=environment))
+        for section, entries in facts.items():
+            for name, fact in entries.items():
+                merged[section][name][fact] = "".join(sorted(merged[section][name].get(fact, "") + minor))
+    return merged
+
+
+def main() -> None:
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    if sys.argv[1] == "--here":
+        import triton
+
+        print(json.dumps([triton.__version__.split(".")[1], collect()]))
+        return
+    sections = [
+        f"{json.dumps(section)}: {{\n"
+        + ",\n".join(f" {json.dumps(name)}: {json.dumps(facts)}" for name, facts in sorted(entries.items()))
+        + "\n}"
+        for section, entries in sorted(merge(sys.argv[1:]).items())
+    ]
+    OUTPUT.write_text("{\n" + ",\n".join(sections) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()

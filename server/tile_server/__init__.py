@@ -1,0 +1,1 @@
+"""The command and the language server. Internal: the public surface is the `tile-lsp` command."""

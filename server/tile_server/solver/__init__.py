@@ -1,0 +1,1 @@
+"""z3, in this process or in one that can be killed."""

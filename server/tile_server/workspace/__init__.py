@@ -1,0 +1,1 @@
+"""Files, settings and the user's environment."""
