@@ -1,7 +1,7 @@
 """Regenerate `ops/api.json`: the names, signatures and libdevice overloads of each Triton version.
 
-    snapshot_api.py DIR...    each DIR holds one version, from `pip install --no-deps --target DIR triton==X`
-    snapshot_api.py --here    print the facts of the Triton that this interpreter imports
+snapshot_api.py DIR...    each DIR holds one version, from `pip install --no-deps --target DIR triton==X`
+snapshot_api.py --here    print the facts of the Triton that this interpreter imports
 """
 
 import importlib

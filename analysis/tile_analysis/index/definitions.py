@@ -11,22 +11,35 @@ from tile_analysis.syntax.trees import DAMAGED, Function, all_parameters, names_
 from tile_analysis.text.spans import Span
 
 MUTATING_METHODS = frozenset(
-    ["append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "update", "setdefault", "popitem", "add"]
+    [
+        "append",
+        "extend",
+        "insert",
+        "pop",
+        "remove",
+        "clear",
+        "sort",
+        "reverse",
+        "update",
+        "setdefault",
+        "popitem",
+        "add",
+    ]
 )
 
 
 class Binding(NamedTuple):
     """A top-level statement that binds or changes a name, perhaps deep inside an `if` or a loop."""
 
-    index: "ChunkIndex"
+    owner: "ChunkIndex"
     statement: ast.stmt
 
 
 class Definition:
     """A `def` at any depth. Compared by identity, which lasts as long as its chunk's text."""
 
-    def __init__(self, index: "ChunkIndex", node: Function, outer: "Definition | None", in_class: bool) -> None:
-        self.index, self.node, self.outer, self.in_class = index, node, outer, in_class
+    def __init__(self, index: "ChunkIndex", node: Function, outer: "Definition | None", class_name: str) -> None:
+        self.index, self.node, self.outer, self.class_name = index, node, outer, class_name
         self.chunk, self.name = index.chunk, node.name
 
     @cached_property
@@ -41,7 +54,7 @@ class Definition:
     @cached_property
     def span(self) -> Span:
         """The function's name."""
-        line = self.chunk.text.split("\n")[self.node.lineno - 1].encode()
+        line = self.chunk.lines[self.node.lineno - 1].encode()
         start = max(line.find(self.name.encode(), self.node.col_offset + len("def")), 0)
         return Span(self.chunk, self.node.lineno, start, self.node.lineno, start + len(self.name.encode()))
 
@@ -56,6 +69,25 @@ class Definition:
     @cached_property
     def mentions(self) -> frozenset[str]:
         return mentioned_names(self.nodes)
+
+    @cached_property
+    def multiple_assignments(self) -> list[ast.Assign]:
+        return [node for node in self.nodes if isinstance(node, ast.Assign) and len(node.targets) > 1]
+
+    @cached_property
+    def free_references(self) -> list[ast.Name | ast.Attribute]:
+        """The first use of each name, and of each `name.attribute`, that the function does not bind."""
+        found: dict[tuple[str, str], ast.Name | ast.Attribute] = {}
+        for node in self.nodes:
+            name = node.value if isinstance(node, ast.Attribute) else node
+            if isinstance(node, ast.Name | ast.Attribute) and isinstance(name, ast.Name):
+                if name.id not in self.local_bindings:
+                    found.setdefault((name.id, getattr(node, "attr", "")), node)
+        return list(found.values())
+
+    @cached_property
+    def is_generator(self) -> bool:
+        return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in self.nodes)
 
     @cached_property
     def may_launch(self) -> bool:
@@ -77,10 +109,12 @@ def mentioned_names(nodes: list[ast.AST]) -> frozenset[str]:
 
 
 def looks_like_launch(node: ast.AST) -> bool:
-    """`k[grid](...)`, `k.run(...)` or `k.warmup(...)`, whatever `k` turns out to be."""
+    """`k[grid](...)` or `k.run(..., grid=grid)`, whatever `k` turns out to be."""
     if not isinstance(node, ast.Call):
         return False
-    return isinstance(node.func, ast.Subscript) or getattr(node.func, "attr", "") in ("run", "warmup")
+    return isinstance(node.func, ast.Subscript) or (
+        getattr(node.func, "attr", "") == "run" and any(each.arg == "grid" for each in node.keywords)
+    )
 
 
 def changed_names(statement: ast.stmt) -> Iterator[str]:
@@ -109,15 +143,15 @@ class ChunkIndex:
             names = [name for each in scope_statements([top]) for name in (*names_bound_by(each), *changed_names(each))]
             for name in dict.fromkeys(names):
                 self.bindings.setdefault(name, []).append(Binding(self, top))
-        self._collect(chunk.statements, None, in_class=False)
+        self._collect(chunk.statements, None, "")
 
-    def _collect(self, body: list[ast.stmt], outer: Definition | None, in_class: bool) -> None:
+    def _collect(self, body: list[ast.stmt], outer: Definition | None, class_name: str) -> None:
         for statement in scope_statements(body):
             if isinstance(statement, Function):
-                definition = self.definitions[statement] = Definition(self, statement, outer, in_class)
-                self._collect(statement.body, definition, in_class=False)
+                definition = self.definitions[statement] = Definition(self, statement, outer, class_name)
+                self._collect(statement.body, definition, "")
             elif isinstance(statement, ast.ClassDef):
-                self._collect(statement.body, outer, in_class=True)
+                self._collect(statement.body, outer, statement.name)
             elif isinstance(statement, ast.Global):
                 self.volatile.update(statement.names)
             elif outer:

@@ -11,7 +11,7 @@ class Module:
         self.path, self.text = path, text
         earlier = {index.chunk: index for index in previous.indexes} if previous else {}
         chunks = parse_chunks(path, normalize(text), list(earlier))
-        self.indexes = [earlier.get(chunk) or ChunkIndex(chunk) for chunk in chunks]
+        self.indexes: list[ChunkIndex] = [earlier.get(chunk) or ChunkIndex(chunk) for chunk in chunks]
         self.bindings: dict[str, tuple[Binding, ...]] = {}
         self.volatile: set[str] = set()
         self.first_lines: dict[Fragment, int] = {}

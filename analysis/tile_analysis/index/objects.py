@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from tile_analysis.index.definitions import Definition
-from tile_analysis.model.values import Value
+from tile_analysis.model.values import External, Value
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Wrapped(Value):
     """`tl.constexpr(value)` in host code."""
 
     value: Value
+    only_annotated: bool = False  # `NAME: tl.constexpr = value`, which wraps nothing.
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Globals(Protocol):
     def lookup(self, definition: Definition, name: str) -> Value | None:
         """The value of a name that `definition` does not bind, or None if nothing binds it."""
 
-    def member(self, module: ProjectModule, name: str) -> Value: ...
+    def member(self, module: ProjectModule | External, name: str) -> Value: ...
 
     def visible_names(self, definition: Definition) -> Sequence[str]: ...
 
@@ -69,5 +70,12 @@ class Globals(Protocol):
 
     def default(self, definition: Definition, parameter: str) -> Value: ...
 
-    def call(self, function: Value, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
-        """Evaluate host code that runs at compile time."""
+    def call(
+        self,
+        definition: Definition,
+        label: str,
+        function: Value,
+        arguments: Sequence[Value],
+        keywords: Mapping[str, Value],
+    ) -> Value:
+        """Evaluate host code that runs at compile time. `label` is unique to the call."""

@@ -62,7 +62,11 @@ def looks_like_entry_point(definition: Definition) -> bool:
         return False
     calls = [node for node in definition.nodes if isinstance(node, ast.Call)]
     unchanged = {name for name in definition.signature.names if len(definition.local_bindings[name]) == 1}
-    tiles = [node.args[0] for node in calls if _callee(node) in _TILE_CONSUMERS and isinstance(node.func, ast.Attribute) and node.args]
+    tiles = [
+        node.args[0]
+        for node in calls
+        if _callee(node) in _TILE_CONSUMERS and isinstance(node.func, ast.Attribute) and node.args
+    ]
     tiles += [node.value for node in definition.nodes if isinstance(node, ast.Subscript) or _is_shape(node)]
     if any(isinstance(each, ast.Name) and each.id in unchanged for each in tiles):
         return False

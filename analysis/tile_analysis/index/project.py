@@ -52,6 +52,10 @@ class Project:
         self._modules.pop(path, None)
         self._entries.pop(path, None)
 
+    def drop_results(self, path: str) -> None:
+        """Keep only the parse of a file that will not be checked again."""
+        self._entries.pop(path, None)
+
     def sweep(self, path: str) -> None:
         """Drop the results for `path` that this revision has not used."""
         entries = self._entries.get(path, {})
@@ -64,6 +68,10 @@ class Project:
                 self._modules[path] = module if module and module.text == text else Module(path, text, module)
             self._current[path] = self._modules.get(path)
         return self._current[path]
+
+    def current_modules(self) -> list[Module]:
+        """Those that this revision has read."""
+        return list(filter(None, self._current.values()))
 
     def bindings(self, path: str, name: str) -> tuple[Binding, ...] | None:
         """The statements that bind a global; None if functions change it or the file cannot be read."""

@@ -24,12 +24,13 @@ class Loop(NamedTuple):
     passes: Atom  # Counts from 0.
     running: Term  # The condition on `passes` under which the body runs.
     span: Span
+    is_testing: bool = False  # The access is in the loop's condition, as a spin on a lock is.
 
 
 class Axis(NamedTuple):
     """One axis of an access through a block pointer or a descriptor."""
 
-    index: Term
+    position: Term
     extent: Term
     checked: bool
 

@@ -115,7 +115,9 @@ def next_power_of_2(term: Term) -> Term:
 
 
 def shift_left(left: Term, right: Term) -> Term:
-    return left * (1 << right.value) if right.value is not None and 0 <= right.value < 64 else _apply("shl", left, right)
+    return (
+        left * (1 << right.value) if right.value is not None and 0 <= right.value < 64 else _apply("shl", left, right)
+    )
 
 
 def shift_right(left: Term, right: Term) -> Term:
@@ -181,7 +183,7 @@ def equal(left: Term, right: Term = ZERO) -> Term:
 
 
 def is_none(term: Term) -> Term:
-    return _apply("is_none", term) if term.atom else FALSE
+    return _apply("is_none", term) if term.atom and term.atom.op not in (Kind.TEXT, Kind.SIZE) else FALSE
 
 
 def truth(term: Term) -> Term:
@@ -239,6 +241,13 @@ def select(condition: Term, when_true: Term, when_false: Term) -> Term:
     return shared + _apply("select", condition, when_true - shared, when_false - shared)
 
 
+def at_lanes(tile: Term, *indices: Term) -> Term:
+    """A tile's term at the given lanes, last axis first. It waits while the tile is still a loop's placeholder."""
+    if tile.atom is not None and tile.atom.op == Kind.CARRIED:
+        return _apply("at", tile, *indices) if indices else tile
+    return substitute(tile, {Atom(Kind.LANE, str(axis)): index for axis, index in enumerate(indices)})
+
+
 _BUILDERS: dict[str, Callable[..., Term]] = {
     "div": div,
     "mod": mod,
@@ -260,6 +269,7 @@ _BUILDERS: dict[str, Callable[..., Term]] = {
     "select": select,
     "is_none": is_none,
     "int32": computed_in_int32,
+    "at": at_lanes,
 }
 
 

@@ -1,5 +1,6 @@
 """What the analysis has to say about the code."""
 
+import traceback
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -85,3 +86,16 @@ class Rejected(Exception):
         self.severity = severity
         # Authors put such a construct behind a flag on purpose, so it counts only where it is surely compiled.
         self.deliberate = deliberate
+
+
+def failure_text(failure: Exception) -> str:
+    """Enough of an exception of ours to find it again, on one line."""
+    places = [f" in {each.name}, line {each.lineno}" for each in traceback.extract_tb(failure.__traceback__)[-1:]]
+    return f"{type(failure).__name__}{''.join(places)}: {failure}"[:200]
+
+
+def internal_error(failure: Exception, span: Span) -> Finding:
+    message = f"tile-lsp failed on this code, so it is not checked ({failure_text(failure)})"
+    return Finding(
+        Code.INTERNAL_ERROR, Severity.WARNING, span, message, help="this is a fault of tile-lsp; please report it"
+    )

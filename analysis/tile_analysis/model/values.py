@@ -14,6 +14,7 @@ Sources = frozenset[str]
 NO_SOURCES: Sources = frozenset()
 UNKNOWN_SOURCE = "?"
 PROGRAM_SOURCES = ("program 0", "program 1", "program 2")
+NumberType = type
 Literal = bool | int | float | str | None
 
 
@@ -61,7 +62,7 @@ class Symbolic(Value):
 
     term: Term
     spelling: Term
-    type: type | None = None  # bool, int or float, where that much is known.
+    type: NumberType | None = None  # bool, int or float, where that much is known.
 
     def describe(self) -> str:
         return "a constexpr"
@@ -170,6 +171,12 @@ class SliceValue(Value):
     start: Value
     stop: Value
     step: Value
+
+    def as_slice(self) -> slice | None:
+        """The Python slice, if all its parts are known."""
+        parts = [each.value for each in (self.start, self.stop, self.step) if isinstance(each, Const)]
+        bounds = [each for each in parts if isinstance(each, int | None)]
+        return slice(bounds[0], bounds[1], bounds[2]) if len(bounds) == 3 and bounds[2] != 0 else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -84,7 +84,9 @@ def missing_member(namespace: str, name: str, dialect: Dialect) -> Rejected:
     # Code for another backend or a fork reaches its own modules through `extra`, behind a flag.
     for_others = namespace.startswith(f"{api.LANGUAGE}.extra")
     message = f"`{short(namespace)}` has no `{name}`"
-    return Rejected(Code.UNKNOWN_NAME, message, help=advice or did_you_mean(name, public, prefix), deliberate=for_others)
+    return Rejected(
+        Code.UNKNOWN_NAME, message, help=advice or did_you_mean(name, public, prefix), deliberate=for_others
+    )
 
 
 def missing_method(name: str, dialect: Dialect) -> Rejected:

@@ -1,6 +1,6 @@
 """One call of an op, and the conversions that typing rules ask of its arguments."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from tile_analysis.model import dtypes
@@ -63,8 +63,12 @@ def is_untyped(value: Value) -> bool:
 
 def not_constexpr(role: str, value: Tensor) -> Rejected:
     if not value.maybe_static:
-        advice = "a plain assignment makes a run-time value; write `name: tl.constexpr = ...`, or annotate the parameter"
-        return Rejected(Code.NOT_CONSTEXPR, f"{role} must be a constexpr, got a run-time {value.describe()}", help=advice)
+        advice = (
+            "a plain assignment makes a run-time value; write `name: tl.constexpr = ...`, or annotate the parameter"
+        )
+        return Rejected(
+            Code.NOT_CONSTEXPR, f"{role} must be a constexpr, got a run-time {value.describe()}", help=advice
+        )
     # The launch makes a constexpr of the integer 1, so with no launch in sight this is not wrong for every input.
     severity = Severity.ERROR if value.dtypes <= dtypes.LAUNCH_INTEGERS else Severity.WARNING
     message = f"{role} must be a constexpr, but comes from a parameter that is one only when it is passed 1"
@@ -78,6 +82,7 @@ class Call:
     arguments: dict[str, Value]  # With the defaults filled in.
     rest: list[Value]
     given: frozenset[str]
+    optional: Collection[str]
 
     @property
     def title(self) -> str:

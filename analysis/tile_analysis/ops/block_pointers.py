@@ -17,11 +17,11 @@ from tile_analysis.ops.windows import base_pointer, index_terms, record_window
 from tile_analysis.text.wording import counted, listed
 
 _LIMIT = 'outside a `boundary_check` axis, loads give 0 and stores skip; only "zero" padding'
-_INSTEAD = "use plain pointers with masks, or tl.make_tensor_descriptor"
+INSTEAD = "use plain pointers with masks, or tl.make_tensor_descriptor"
 
 
 def removal() -> Rejected:
-    return Rejected(Code.REMOVED_API, "block pointers were removed in Triton 3.9", help=_INSTEAD, deliberate=True)
+    return Rejected(Code.REMOVED_API, "block pointers were removed in Triton 3.9", help=INSTEAD)
 
 
 def _note_availability(call: Call) -> None:
@@ -29,7 +29,7 @@ def _note_availability(call: Call) -> None:
         call.context.report(removal())
     elif call.has(Feature.DEPRECATED_BLOCK_POINTERS):
         message = "block pointers are deprecated, and removed in Triton 3.9"
-        call.context.report(Rejected(Code.DEPRECATED_API, message, help=_INSTEAD, severity=Severity.HINT))
+        call.context.report(Rejected(Code.DEPRECATED_API, message, help=INSTEAD, severity=Severity.HINT))
 
 
 def _entries(call: Call, parameter: str) -> tuple[Value, ...] | None:
@@ -63,11 +63,15 @@ def _make(call: Call) -> Value:
     if len(set(lengths.values())) > 1:
         usual = max(lengths.values(), key=list(lengths.values()).count)
         odd = listed(f"`{name}` has {length}" for name, length in lengths.items() if length != usual)
-        raise call.reject(Code.BLOCK_PTR_RANK, f"needs one entry per axis in each tuple: {odd}, the others have {usual}")
+        raise call.reject(
+            Code.BLOCK_PTR_RANK, f"needs one entry per axis in each tuple: {odd}, the others have {usual}"
+        )
     order = [call.size(each, call.role("order")).value for each in given["order"] or ()]
     if None not in order and sorted(each or 0 for each in order) != list(range(len(order))):
         message = f"{call.role('order')} must name each axis once, got ({', '.join(map(str, order))})"
-        raise Rejected(Code.BLOCK_PTR_MISUSE, message, help=f"for a row-major tensor it is {tuple(reversed(range(len(order))))}")
+        raise Rejected(
+            Code.BLOCK_PTR_MISUSE, message, help=f"for a row-major tensor it is {tuple(reversed(range(len(order))))}"
+        )
     extents, strides = (index_terms(call, given[name], name, Code.BLOCK_PTR_MISUSE) for name in ("shape", "strides"))
     offsets, sizes = _offsets(call, given["offsets"]), given["block_shape"]
     block = None if sizes is None else tuple(call.size(each, call.role("block_shape")) for each in sizes)
@@ -96,7 +100,9 @@ def _advance(call: Call) -> Value:
         fault = call.reject(Code.BLOCK_PTR_RANK, complaint)
         if not call.has(Feature.LOWERED_BLOCK_POINTERS):
             fault.severity = Severity.WARNING
-            fault.notes = (Note(f"the front end of {call.context.dialect} lets this pass, and leaves it to the back end"),)
+            fault.notes = (
+                Note(f"the front end of {call.context.dialect} lets this pass, and leaves it to the back end"),
+            )
         raise fault
     offsets = tuple(offset + delta for offset, delta in zip(pointer.offsets, deltas, strict=True))
     steps = zip(pointer.static_offsets or (None,) * rank, _static(given, deltas), strict=True)
@@ -123,7 +129,9 @@ def _underflows(call: Call, before: BlockPointer, static: tuple[Size | None, ...
 def _underflow_fault(underflow: Underflow, severity: Severity, notes: tuple[Note, ...] = ()) -> Rejected:
     message = f"tl.advance moves the block pointer to offset {underflow.offset} on axis {underflow.axis}"
     advice = f"if that is meant, every load and store needs {underflow.axis} in `boundary_check`"
-    return Rejected(Code.ADVANCE_UNDERFLOW, f"{message}, before the tensor's start", help=advice, notes=notes, severity=severity)
+    return Rejected(
+        Code.ADVANCE_UNDERFLOW, f"{message}, before the tensor's start", help=advice, notes=notes, severity=severity
+    )
 
 
 def _checked_axes(call: Call, pointer: BlockPointer) -> list[int] | None:
@@ -171,7 +179,9 @@ def store(call: Call, pointer: BlockPointer) -> None:
         fit(context, value, pointer.block, call.role("value"), code)
         require_convertible(value, pointer.elements, call.role("value"))
     else:
-        complaint = f"through a block pointer needs the block's shape {shape_text(pointer.block)}, got {value.describe()}"
+        complaint = (
+            f"through a block pointer needs the block's shape {shape_text(pointer.block)}, got {value.describe()}"
+        )
         require_same_shape(context, value.shape or None, pointer.block, lambda: call.reject(code, complaint))
         if value.dtypes.isdisjoint(pointer.elements):
             complaint = f"does not convert for a {pointer.describe()}, and the value is {value.describe()}"

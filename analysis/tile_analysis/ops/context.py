@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from tile_analysis.model import algebra, dtypes, limits
@@ -88,7 +89,9 @@ class Context(ABC):
             if fault.deliberate:
                 return None
             severity = Severity.WARNING
-            notes += tuple(Note(f"this is compiled when {each.wording}, tested at {{place}}", each.span) for each in self.guards)
+            notes += tuple(
+                Note(f"this is compiled when {each.wording}, tested at {{place}}", each.span) for each in self.guards
+            )
         return Finding(
             fault.code, severity, span or self.span, fault.message, fault.label, fault.help, notes, self.calls
         )
@@ -111,7 +114,8 @@ class Context(ABC):
 
     def doubt(self, one: Size, other: Size, fault: Callable[[], Rejected]) -> bool:
         """Record a warning if the condition can be put in terms of the kernel's constexprs."""
-        if any(leaf.op != Kind.CONSTEXPR for leaf in one.term.leaves | other.term.leaves):
+        atoms = [*one.term.walk(), *other.term.walk()]
+        if any(atom.op == "select" or (not atom.args and atom.op != Kind.CONSTEXPR) for atom in atoms):
             return False
         warning = fault()
         warning.severity = Severity.WARNING
@@ -126,6 +130,8 @@ class Context(ABC):
         if address is None:
             return None, None
         address = self.facts.simplify(address) if ":select(" in address.key else address
+        if any(atom.op in (Kind.CARRIED, "at") for atom in address.atoms()) and not address.mentions(Kind.REGION):
+            return None, address  # The pointer itself may be the loop's variable: `placed` decides later.
         addends = {monomial[0] for monomial, factor in address.parts if factor == 1 and len(monomial) == 1}
         bases = sorted((atom for atom in self.regions if atom in addends), key=lambda atom: atom.op != Kind.REGION)
         for base in bases:
@@ -133,6 +139,13 @@ class Context(ABC):
             if base not in offset.leaves and not offset.mentions(Kind.REGION):
                 return self.regions[base], offset
         return None, address
+
+    def placed(self, access: Access) -> Access:
+        """Find the region of an access whose pointer a loop carries, now that its closed form is known."""
+        if access.region is not None:
+            return access
+        region, offset = self.split_address(access.offset)
+        return replace(access, region=region, offset=offset)
 
     def record(
         self,

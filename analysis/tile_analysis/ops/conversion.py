@@ -33,12 +33,18 @@ def _reachable(sources: DTypes, targets: DTypes, bitcast: bool) -> DTypes:
 def require_convertible(value: Tensor, targets: DTypes, role: str) -> None:
     """For the ops that convert a value without being asked, such as `store`."""
     if not _reachable(value.dtypes, targets, False):
-        advice = "read what it points to with tl.load" if value.dtypes <= dtypes.POINTERS else "convert through tl.float32"
+        advice = (
+            "read what it points to with tl.load" if value.dtypes <= dtypes.POINTERS else "convert through tl.float32"
+        )
         message = f"{role} is {value.describe()}, which Triton cannot convert to {dtypes.describe(targets)}"
         raise Rejected(Code.DTYPE_MISMATCH, message, help=advice)
 
 
-@op("cast", limit="between floats, or from an offset to a float; bitcasts among uint32, int32 and float32", modelled=("bitcast",))
+@op(
+    "cast",
+    limit="between floats, or from an offset to a float; bitcasts among uint32, int32 and float32",
+    modelled=("bitcast",),
+)
 def _cast(call: Call) -> Value:
     value, targets, bitcast = call.tensor("input"), call.dtype("dtype"), call.flag("bitcast")
     if bitcast and not _reachable(value.dtypes, targets, True):

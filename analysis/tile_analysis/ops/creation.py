@@ -30,9 +30,13 @@ def _arange(call: Call) -> Value:
     start, end = (call.size(call[each], call.role(each)) for each in ("start", "end"))
     length = end.combine(start, Term.__sub__)
     if any(each.value is not None and not 0 <= each.value < 2**32 for each in (start, end)):
-        raise call.reject(Code.BAD_ARGUMENT, f"needs bounds from 0 that fit in 32 bits, got {start.term} and {end.term}")
+        raise call.reject(
+            Code.BAD_ARGUMENT, f"needs bounds from 0 that fit in 32 bits, got {start.term} and {end.term}"
+        )
     if length.value is not None and length.value <= 0:
-        raise call.reject(Code.BAD_ARGUMENT, f"needs an end above its start, got {start.explained()} and {end.explained()}")
+        raise call.reject(
+            Code.BAD_ARGUMENT, f"needs an end above its start, got {start.explained()} and {end.explained()}"
+        )
     call.validate((length,))
     return call.context.tensor(only(INT32), (length,), start.term + (ZERO if length.value == 1 else algebra.lane(0)))
 
@@ -46,9 +50,16 @@ def _full(call: Call) -> Value:
     if value.shape and (shape or any((size.value or 1) > 1 for size in value.shape)):
         advice = "use tl.broadcast_to to widen a tile"
         raise call.reject(Code.SHAPE_MISMATCH, f"needs a scalar value, got {value.describe()}", help=advice)
-    if isinstance(given, Const) and isinstance(given.value, float) and given.value and types <= dtypes.INTEGERS - dtypes.BOOL:
+    if (
+        isinstance(given, Const)
+        and isinstance(given.value, float)
+        and given.value
+        and types <= dtypes.INTEGERS - dtypes.BOOL
+    ):
         raise call.reject(Code.DTYPE_MISMATCH, f"cannot fill {dtypes.describe(types)} with the float {given.value}")
-    return call.context.tensor(types, shape, value.term and algebra.truth(value.term) if types == dtypes.BOOL else value.term)
+    return call.context.tensor(
+        types, shape, value.term and algebra.truth(value.term) if types == dtypes.BOOL else value.term
+    )
 
 
 @op("zeros_like")

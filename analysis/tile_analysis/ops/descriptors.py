@@ -17,7 +17,11 @@ from tile_analysis.text.wording import counted
 
 _MISUSE = Code.DESCRIPTOR_MISUSE
 _WORDS = frozenset([INT32, UINT32, INT64, UINT64])
-_ATOMIC_ELEMENTS = {"add": _WORDS - {INT64} | {FP32, FP16, BF16}, "min": _WORDS | {FP16, BF16}, "max": _WORDS | {FP16, BF16}}
+_ATOMIC_ELEMENTS = {
+    "add": _WORDS - {INT64} | {FP32, FP16, BF16},
+    "min": _WORDS | {FP16, BF16},
+    "max": _WORDS | {FP16, BF16},
+}
 _ATOMICS = [f"descriptor.atomic_{name}" for name in ("add", "min", "max", "and", "or", "xor")]
 
 
@@ -48,10 +52,14 @@ def _make(call: Call) -> Value:
 def _check_strides(call: Call, strides: tuple[Value, ...], element_bytes: int) -> None:
     *outer, last = strides
     if isinstance(last, Const) and last.value != 1:
-        raise call.reject(_MISUSE, f"needs a last stride of 1, got {last.value}", help="the last axis must be contiguous")
+        raise call.reject(
+            _MISUSE, f"needs a last stride of 1, got {last.value}", help="the last axis must be contiguous"
+        )
     for stride in outer if call.has(Feature.ALIGNED_DESCRIPTORS) else ():
         if isinstance(stride, Const) and isinstance(stride.value, int) and stride.value * element_bytes % 16:
-            complaint = f"needs strides that are multiples of 16 bytes, got {stride.value} of {element_bytes} bytes each"
+            complaint = (
+                f"needs strides that are multiples of 16 bytes, got {stride.value} of {element_bytes} bytes each"
+            )
             raise call.reject(_MISUSE, complaint)
 
 
@@ -93,7 +101,9 @@ def _store(call: Call) -> Value:
         raise call.reject(_MISUSE, f"does not support a {descriptor.describe()}")
     if call.has(Feature.CASTING_DESCRIPTORS) and not is_atomic:
         require_convertible(value, descriptor.elements, call.role("value"))
-    elif not any(one == other or (one.is_int and other.is_int) for one in value.dtypes for other in descriptor.elements):
+    elif not any(
+        one == other or (one.is_int and other.is_int) for one in value.dtypes for other in descriptor.elements
+    ):
         complaint = f"does not convert for a {descriptor.describe()}, and the value is {value.describe()}"
         raise call.reject(_MISUSE, complaint, help="convert it: `.to(descriptor.dtype)`")
     _access(call, descriptor, Effect.ATOMIC if is_atomic else Effect.WRITE, value.sources)
@@ -109,7 +119,9 @@ def _rows(call: Call) -> Value:
     if block is not None and (len(block) != 2 or block[0].value not in (1, None)):
         raise call.reject(_MISUSE, f"needs a block of one row, got {shape_text(block)}")
     if rows.shape is not None and (len(rows.shape) != 1 or (rows.shape[0].value or 8) < 8):
-        raise Rejected(_MISUSE, f"{call.role('x_offsets')} must have rank 1 and at least 8 entries, got {rows.describe()}")
+        raise Rejected(
+            _MISUSE, f"{call.role('x_offsets')} must have rank 1 and at least 8 entries, got {rows.describe()}"
+        )
     shape = (rows.shape[0], block[1]) if rows.shape and block else None
     reads = call.name.endswith("gather")
     scattered = Descriptor(descriptor.base, None, None, shape)

@@ -73,7 +73,9 @@ def member(namespace: str, name: str, dialect: Dialect) -> Value:
 def member_in_any_version(namespace: str, name: str) -> Value:
     """For host code, where a missing name is not ours to report."""
     fact = api.latest_fact(namespace, name)
-    everywhere = fact is not None and len(api.minors_with(namespace, name)) == len(api.minors_with(api.LANGUAGE, "load"))
+    everywhere = fact is not None and len(api.minors_with(namespace, name)) == len(
+        api.minors_with(api.LANGUAGE, "load")
+    )
     return _value_of(fact, f"{namespace}.{name}") if fact and everywhere else External(f"{namespace}.{name}")
 
 
@@ -115,7 +117,7 @@ def bind(context: Context, name: str, positional: Sequence[Value], keywords: Map
     matched = signature.match(positional, keywords)
     values = {**_defaults(signature), **matched.named}
     arguments = {each: values[each] for each in signature.names if each in values}
-    call = Call(context, name, arguments, matched.rest, frozenset(matched.named))
+    call = Call(context, name, arguments, matched.rest, frozenset(matched.named), signature.defaults)
     for keyword in matched.unexpected if not signature.double_star else ():
         if minors := api.minors_with_parameter(name, keyword):
             raise advice.unavailable(call.role(keyword), minors, context.dialect, Code.BAD_ARGUMENT)

@@ -100,7 +100,9 @@ def extremum(context: Context, sign: str, left: Value, right: Value, subject: st
 @op("where", status=Status.SUPPORTED)
 def _where(call: Call) -> Value:
     context, condition, x, y = call.context, call.tensor("condition"), call.tensor("x"), call.tensor("y")
-    types = common_dtypes(context, "where", call.title, call["x"], call["y"]) if not _mixes_pointer(x, y) else dtypes.ANY
+    types = (
+        common_dtypes(context, "where", call.title, call["x"], call["y"]) if not _mixes_pointer(x, y) else dtypes.ANY
+    )
     shape = broadcast(context, call.title, x, y, condition)
     one, other = widened(x, types), widened(y, types)
     if condition.term is None or one is None or other is None or types <= FLOATS:

@@ -48,7 +48,11 @@ def _require_accumulator_shape(call: Call, acc: Tensor, shape: Shape | None) -> 
 
 def _product_shape(call: Call, a: Tensor, b: Tensor, label: str) -> Shape | None:
     context, ranks = call.context, {len(each.shape) for each in (a, b) if each.shape is not None}
-    if len(ranks) > 1 or min(ranks, default=2) < 2 or (max(ranks, default=2) > 3 and not call.has(Feature.HIGH_RANK_DOT)):
+    if (
+        len(ranks) > 1
+        or min(ranks, default=2) < 2
+        or (max(ranks, default=2) > 3 and not call.has(Feature.HIGH_RANK_DOT))
+    ):
         raise call.reject(Code.SHAPE_MISMATCH, "needs two tiles of rank 2, or two batches of equal rank", label=label)
     if a.shape is None or b.shape is None:
         if a.shape is not None:
@@ -66,7 +70,9 @@ def _product_shape(call: Call, a: Tensor, b: Tensor, label: str) -> Shape | None
         return call.reject(Code.SHAPE_MISMATCH, complaint, label=label, help=advice)
 
     context.require_equal(left[-1], right[-2], inner_fault)
-    require_same_shape(context, left[:-2], right[:-2], lambda: call.reject(Code.SHAPE_MISMATCH, "needs equal batch sizes", label=label))
+    require_same_shape(
+        context, left[:-2], right[:-2], lambda: call.reject(Code.SHAPE_MISMATCH, "needs equal batch sizes", label=label)
+    )
     shape = (*left[:-1], right[-1])
     call.validate(shape)
     return shape
@@ -93,7 +99,9 @@ def _require_large_enough(call: Call, a: Tensor, b: Tensor, operands: DTypes, la
     for size, least, what in demands:
         if size.value is not None and size.value < least:
             complaint = f"needs {what} of at least {least} in {dialect} on {dialect.target}, got {size.explained()}"
-            raise call.reject(Code.SHAPE_MISMATCH, complaint, label=label, help="pad the tiles, masking the extra lanes")
+            raise call.reject(
+                Code.SHAPE_MISMATCH, complaint, label=label, help="pad the tiles, masking the extra lanes"
+            )
 
 
 def _check_precision(call: Call) -> None:
@@ -129,7 +137,7 @@ def _dot_scaled(call: Call) -> Value:
     packed_on_k = [call.flag(name) if name in call.arguments else True for name in ("lhs_k_pack", "rhs_k_pack")]
     acc = None if is_none(call["acc"]) else call.runtime("acc")
     if not a.shape or not b.shape or None in formats or packed_on_k != [True, True]:
-        return call.context.tensor(only(FP32), acc and acc.shape)
+        return call.context.tensor(only(FP32), acc.shape if acc else None)
     # Two e2m1 values share a byte.
     left, right = (Size.of(2 if each == "e2m1" else 1) for each in formats)
     if min(len(a.shape), len(b.shape)) >= 2:

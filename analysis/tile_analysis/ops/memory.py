@@ -9,7 +9,17 @@ from tile_analysis.model.dtypes import BF16, BOOL, FP16, INTEGERS, SCALARS, DTyp
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.shapes import Shape
 from tile_analysis.model.terms import TRUE, Term, of_atom
-from tile_analysis.model.values import UNKNOWN, UNKNOWN_SOURCE, BlockPointer, Const, Descriptor, Symbolic, Tensor, TupleValue, Value
+from tile_analysis.model.values import (
+    UNKNOWN,
+    UNKNOWN_SOURCE,
+    BlockPointer,
+    Const,
+    Descriptor,
+    Symbolic,
+    Tensor,
+    TupleValue,
+    Value,
+)
 from tile_analysis.ops import block_pointers
 from tile_analysis.ops.arguments import Call, is_mysterious, is_none, is_untyped
 from tile_analysis.ops.broadcasting import broadcast, fit
@@ -31,7 +41,11 @@ def _pointer(call: Call) -> tuple[Tensor, DTypes]:
         raise call.reject(Code.DESCRIPTOR_MISUSE, "does not take a tensor descriptor", help=advice)
     if isinstance(given, BlockPointer):
         raise call.reject(Code.BLOCK_PTR_MISUSE, "does not take a block pointer")
-    pointer = replace(call.tensor("pointer"), dtypes=dtypes.POINTERS) if isinstance(given, Symbolic) else call.tensor("pointer")
+    pointer = (
+        replace(call.tensor("pointer"), dtypes=dtypes.POINTERS)
+        if isinstance(given, Symbolic)
+        else call.tensor("pointer")
+    )
     elements = dtypes.pointees_of(pointer.dtypes)
     if not elements:
         advice = "an offset must be an integer" if pointer.dtypes <= dtypes.FLOATS else "add the offsets to a pointer"
@@ -50,7 +64,9 @@ def _mask(call: Call, pointer: Tensor) -> Tensor | None:
 def _require_scalar_if_pointer_is(call: Call, pointer: Tensor, operand: Tensor, parameter: str) -> None:
     if pointer.shape == () and operand.shape:
         complaint = f"through a scalar pointer needs a scalar `{parameter}`, got {operand.describe()}"
-        raise call.reject(Code.SHAPE_MISMATCH, complaint, help="add a tile of offsets to the pointer, or reduce the tile")
+        raise call.reject(
+            Code.SHAPE_MISMATCH, complaint, help="add a tile of offsets to the pointer, or reduce the tile"
+        )
 
 
 def _mask_term(context: Context, mask: Tensor | None, shape: Shape | None) -> Term:
@@ -59,14 +75,18 @@ def _mask_term(context: Context, mask: Tensor | None, shape: Shape | None) -> Te
 
 def _check_cache_options(call: Call, own: tuple[str, ...]) -> None:
     shared = call.has(Feature.ANY_CACHE_MODIFIER)
-    if not (shared and call["cache_modifier"] in [Const(each[1:]) for each in (*_LOAD_CACHES, *_STORE_CACHES, ".none")]):
+    if not (
+        shared and call["cache_modifier"] in [Const(each[1:]) for each in (*_LOAD_CACHES, *_STORE_CACHES, ".none")]
+    ):
         call.option("cache_modifier", tuple(dict.fromkeys(_LOAD_CACHES + _STORE_CACHES)) if shared else own)
     call.option("eviction_policy", ("evict_first", "evict_last", *(("evict_normal",) if shared else ())))
 
 
 def _uses_block_options(call: Call) -> bool:
     axes, padding = call["boundary_check"], call["padding_option"]
-    return bool(axes.items if isinstance(axes, TupleValue) else call.flag("boundary_check")) or (isinstance(padding, Const) and bool(padding.value))
+    return bool(axes.items if isinstance(axes, TupleValue) else call.flag("boundary_check")) or (
+        isinstance(padding, Const) and bool(padding.value)
+    )
 
 
 def _reject_block_options(call: Call) -> None:
@@ -83,10 +103,17 @@ def loaded(context: Context, access: Access, types: DTypes) -> Tensor:
     if access.offset is None or access.region is None or types <= dtypes.FLOATS:
         return context.tensor(types, access.shape)
     passes = [of_atom(loop.passes) for loop in access.loops]
-    return context.tensor(types, access.shape, algebra.data(context.serial(access.region), access.offset, access.mask, *passes))
+    return context.tensor(
+        types, access.shape, algebra.data(context.serial(access.region), access.offset, access.mask, *passes)
+    )
 
 
-@op("load", limit="a masked-off lane is `other`, or undefined without it", modelled=("mask", "other", "boundary_check", "padding_option"), effectful=True)
+@op(
+    "load",
+    limit="a masked-off lane is `other`, or undefined without it",
+    modelled=("mask", "other", "boundary_check", "padding_option"),
+    effectful=True,
+)
 def _load(call: Call) -> Value:
     context, given = call.context, call["pointer"]
     _check_cache_options(call, _LOAD_CACHES)
@@ -141,7 +168,12 @@ def _write(call: Call, effect: Effect, parameter: str, lower_rank: bool) -> tupl
     return call.context.record(effect, call.name, pointer.term, pointer.shape, active, value.sources), elements
 
 
-@op("store", limit="a masked-off lane writes nothing; the value sets the dtype", modelled=("mask", "boundary_check"), effectful=True)
+@op(
+    "store",
+    limit="a masked-off lane writes nothing; the value sets the dtype",
+    modelled=("mask", "boundary_check"),
+    effectful=True,
+)
 def _store(call: Call) -> Value:
     _check_cache_options(call, _STORE_CACHES)
     given = call["pointer"]

@@ -25,7 +25,9 @@ def _reduced(call: Call, x: Tensor, parameter: str = "axis") -> Shape | None:
         return () if keep is False else None if keep is None or x.shape is None else (UNIT,) * len(x.shape)
     if isinstance(given, Tensor) and call.name in ("max", "min"):
         advice = f"for the lane-wise {call.name}imum of two values, use tl.{call.name}imum"
-        raise call.reject(Code.NOT_CONSTEXPR, f"takes an axis as its second argument, got {given.describe()}", help=advice)
+        raise call.reject(
+            Code.NOT_CONSTEXPR, f"takes an axis as its second argument, got {given.describe()}", help=advice
+        )
     axis = call.axis(parameter, _rank(x))
     if axis is None or x.shape is None or keep is None:
         return None
@@ -70,7 +72,11 @@ def _extreme(call: Call) -> Value:
     if is_none(call["axis"]):
         raise call.reject(Code.BAD_ARGUMENT, "needs an axis to return indices")
     indices = context.tensor(only(INT32), shape)
-    return indices if call.name.startswith("arg") else TupleValue((context.tensor(without_bf16(context, types), shape), indices))
+    return (
+        indices
+        if call.name.startswith("arg")
+        else TupleValue((context.tensor(without_bf16(context, types), shape), indices))
+    )
 
 
 @op("xor_sum", "reduce_or")
@@ -119,7 +125,11 @@ def _require_closed(call: Call, tiles: list[Tensor], returned: Value) -> None:
     def differs(tile: Tensor, result: Value) -> bool:
         if not isinstance(result, Tensor):
             return False
-        return not any(one == other or (one.is_int and other.is_int and one.bits == other.bits) for one in tile.dtypes for other in result.dtypes)
+        return not any(
+            one == other or (one.is_int and other.is_int and one.bits == other.bits)
+            for one in tile.dtypes
+            for other in result.dtypes
+        )
 
     if len(results) != len(tiles) or any(map(differs, tiles, results)):
         wanted = ", ".join(dtypes.describe(each.dtypes) for each in tiles)
@@ -166,7 +176,9 @@ def _softmax(call: Call) -> Value:
 def _histogram(call: Call) -> Value:
     x = call.runtime("input")
     narrow = call.has(Feature.NARROW_HISTOGRAM)
-    call.require_dtype(x, frozenset([INT32, UINT32]) if narrow else INTEGERS, "32-bit integers" if narrow else "integers")
+    call.require_dtype(
+        x, frozenset([INT32, UINT32]) if narrow else INTEGERS, "32-bit integers" if narrow else "integers"
+    )
     if x.shape is not None and len(x.shape) != 1:
         raise call.reject(Code.SHAPE_MISMATCH, f"needs a tile of rank 1, got {x.describe()}")
     if not isinstance(call["mask"], Symbolic) and (mask := call.optional_tensor("mask")):

@@ -35,7 +35,7 @@ def subscript(context: Context, x: Tensor, index: Value) -> Value:
     order: list[int | None] = []
     for item in items:
         if is_none(item):
-            if x.shape is not None and kept > rank:
+            if x.shape and kept > rank and not context.dialect.has(Feature.SURPLUS_SLICES):
                 raise _too_many_slices(x, kept)
             order.append(None)
         elif isinstance(item, SliceValue) and all(map(is_none, (item.start, item.stop, item.step))):
@@ -60,7 +60,9 @@ def _too_many_slices(x: Tensor, count: int) -> Rejected:
 @op("expand_dims", "unsqueeze", limit="a literal axis")
 def _expand_dims(call: Call) -> Value:
     x, given = call.tensor(call.first), call["axis" if call.name == "expand_dims" else "dim"]
-    axes = [call.size(each, call.role("axis")).value for each in (given.items if isinstance(given, TupleValue) else [given])]
+    axes = [
+        call.size(each, call.role("axis")).value for each in (given.items if isinstance(given, TupleValue) else [given])
+    ]
     if x.shape is None or None in axes:
         return call.context.tensor(x.dtypes, None)
     rank = len(x.shape) + len(axes)
@@ -169,7 +171,9 @@ def _same_dtype(call: Call) -> tuple[Tensor, Tensor]:
     # The IR has no signs, so only the width of integers must agree.
     kinds = [{each.bits if each.is_int else each for each in operand.dtypes} for operand in (one, other)]
     if kinds[0].isdisjoint(kinds[1]):
-        raise call.reject(Code.DTYPE_MISMATCH, f"needs operands of one type, got {one.describe()} and {other.describe()}")
+        raise call.reject(
+            Code.DTYPE_MISMATCH, f"needs operands of one type, got {one.describe()} and {other.describe()}"
+        )
     return one, other
 
 
@@ -179,7 +183,9 @@ def _join(call: Call) -> Value:
     one, other = _same_dtype(call)
     shape = broadcast(call.context, call.title, one, other)
     if shape is not None:
-        shape = (*shape[:-1], shape[-1].combine(_TWO, Term.__mul__)) if call.name != "join" and shape else (*shape, _TWO)
+        shape = (
+            (*shape[:-1], shape[-1].combine(_TWO, Term.__mul__)) if call.name != "join" and shape else (*shape, _TWO)
+        )
         require_modest(shape)
     return call.context.tensor(one.dtypes, shape)
 
@@ -229,6 +235,8 @@ def _gather(call: Call) -> Value:
     axis = call.axis("axis", None if source.shape is None else len(source.shape))
     if source.shape is not None and index.shape is not None and axis is not None:
         complaint = f"needs shapes that differ only on axis {axis}, got {source.describe()} and {index.describe()}"
-        one, other = (tuple(UNIT if at == axis else size for at, size in enumerate(each)) for each in (source.shape, index.shape))
+        one, other = (
+            tuple(UNIT if at == axis else size for at, size in enumerate(each)) for each in (source.shape, index.shape)
+        )
         require_same_shape(call.context, one, other, lambda: call.reject(Code.SHAPE_MISMATCH, complaint))
     return call.context.tensor(source.dtypes, index.shape)

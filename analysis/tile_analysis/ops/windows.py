@@ -28,9 +28,13 @@ def index_terms(
     for value in values:
         entry = to_tensor(value, f"each entry in {call.role(parameter)}")
         if entry.dtypes.isdisjoint(dtypes.INTEGERS) or any((size.value or 1) > 1 for size in entry.shape or ()):
-            raise Rejected(code, f"each entry in {call.role(parameter)} must be an integer scalar, got {entry.describe()}")
+            raise Rejected(
+                code, f"each entry in {call.role(parameter)} must be an integer scalar, got {entry.describe()}"
+            )
         if only_32_bits and not any(each.is_int and each.bits == 32 for each in entry.dtypes):
-            message = f"{call.role(parameter)} must be 32-bit integers in {call.context.dialect}, got {entry.describe()}"
+            message = (
+                f"{call.role(parameter)} must be 32-bit integers in {call.context.dialect}, got {entry.describe()}"
+            )
             raise Rejected(code, message, help="convert it with `.to(tl.int32)`, or add it to the base pointer")
         terms.append(entry.term or call.context.unknown_data())
     return tuple(terms)

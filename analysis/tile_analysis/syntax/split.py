@@ -13,7 +13,9 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_LONG_BODY = {quotes: re.compile(rf"(?:[^\\{quotes[0]}]|\\.|(?!{quotes}).)*+{quotes}", re.S) for quotes in ('"""', "'''")}
+_LONG_BODY = {
+    quotes: re.compile(rf"(?:[^\\{quotes[0]}]|\\.|(?!{quotes}).)*+{quotes}", re.S) for quotes in ('"""', "'''")
+}
 _CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
 _DEFINITION = re.compile(r"(?:async\s+)?def\s|class\s")
 # No bracket can hold these, so they start a chunk even when one seems open.

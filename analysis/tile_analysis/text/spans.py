@@ -1,6 +1,7 @@
 """Spans that count from the start of their fragment, so that an edit elsewhere leaves them valid."""
 
 import ast
+from functools import cached_property
 from typing import NamedTuple
 
 
@@ -10,6 +11,19 @@ class Fragment:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.text = text
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    def source(self, node: ast.AST) -> str:
+        """The text of a node, as far as its first line goes."""
+        span = self.span(node)
+        line = self.lines[span.line - 1].encode()
+        whole = span.line == span.end_line
+        return line[span.column : span.end_column if whole else None].decode(errors="ignore") + (
+            "" if whole else " ..."
+        )
 
     def span(self, node: ast.AST) -> "Span":
         line, column = getattr(node, "lineno", 1), getattr(node, "col_offset", 0)
@@ -38,7 +52,7 @@ class Location(NamedTuple):
 
 def locate(span: Span, first_line: int) -> Location:
     """Place `span`, given the line of the file on which its fragment starts."""
-    lines = span.fragment.text.split("\n")
+    lines = span.fragment.lines
 
     def column(line: int, byte_offset: int) -> int:
         text = lines[line - 1] if line <= len(lines) else ""

@@ -1,0 +1,131 @@
+"""One file: find its kernels and launches, and check each kernel on its own."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from tile_analysis.check.kernels import KernelReport, check_kernel, subset_findings
+from tile_analysis.check.options import Options
+from tile_analysis.check.syntax_errors import syntax_errors
+from tile_analysis.index import parameters
+from tile_analysis.index.definitions import Definition
+from tile_analysis.index.modules import Module
+from tile_analysis.index.project import Project
+from tile_analysis.launch.binding import config_faults
+from tile_analysis.launch.globals import GlobalValues
+from tile_analysis.launch.records import Launch
+from tile_analysis.launch.roots import evaluate_host_code
+from tile_analysis.launch.values import Kernel
+from tile_analysis.model.findings import Code, Finding, Severity, internal_error
+from tile_analysis.model.limits import LimitExceeded
+from tile_analysis.text.spans import Fragment, Span
+
+
+@dataclass
+class FileReport:
+    """A snapshot: it stays valid, and may be read from another thread, while the project moves on."""
+
+    module: Module
+    kernels: list[KernelReport] = field(default_factory=list)  # Those launched here but defined elsewhere too.
+    findings: list[Finding] = field(default_factory=list)  # Those that belong to no one kernel.
+    first_lines: dict[Fragment, int] = field(default_factory=dict)  # Of this file and of those that it reaches.
+
+    @property
+    def own_kernels(self) -> list[KernelReport]:
+        return [each for each in self.kernels if each.definition.chunk.path == self.module.path]
+
+
+def check_file(project: Project, path: str, options: Options) -> FileReport | None:
+    """None if the file cannot be read. Call `project.refresh()` first if files may have changed."""
+    module = project.module(path)
+    if module is None:
+        return None
+    world, report = GlobalValues(project), FileReport(module)
+    kernels = dict(_find_kernels(world, report))
+    launches: dict[Definition, list[Launch]] = {}
+    for result in evaluate_host_code(world, module, list(kernels)):
+        report.findings += result.findings
+        for launch in result.launches:
+            launches.setdefault(launch.kernel, []).append(launch)
+    called = {name for definition in kernels for name in definition.mentions - {definition.name}}
+    for definition in kernels | launches:
+        is_tuned = definition in kernels and any(kernels[definition].layers)
+        is_entry_point = (
+            definition in launches
+            or is_tuned
+            or (definition.name not in called and parameters.looks_like_entry_point(definition))
+        )
+        kernel = KernelReport(definition, is_entry_point)
+        report.kernels.append(kernel)
+        kernel.findings += contained(
+            definition.span, check_kernel, world, kernel, launches.get(definition, []), options
+        )
+    _judge_helpers(report.kernels, has_launches=bool(launches))
+    for kernel in report.own_kernels:
+        kernel.findings += [*syntax_errors(kernel.definition), *subset_findings(kernel, options)]
+        kernel.findings += config_faults(kernels[kernel.definition]) if kernel.definition in kernels else ()
+    for each in project.current_modules():
+        report.first_lines |= each.first_lines
+    project.sweep(path)
+    return report
+
+
+def contained(span: Span, work: Callable[..., object], *arguments: object) -> list[Finding]:
+    """Do some work whose failure must cost one kernel and no more."""
+    try:
+        work(*arguments)
+    except (LimitExceeded, RecursionError, MemoryError) as failure:
+        reason = str(failure) if isinstance(failure, LimitExceeded) else "it is nested too deeply"
+        return [Finding(Code.LIMIT_EXCEEDED, Severity.WARNING, span, f"this is not fully checked: {reason}")]
+    except Exception as failure:
+        return [internal_error(failure, span)]
+    return []
+
+
+def _find_kernels(world: GlobalValues, report: FileReport) -> list[tuple[Definition, Kernel]]:
+    found: list[tuple[Definition, Kernel]] = []
+    module = report.module
+
+    def consider(evaluate: Callable[..., object], *arguments: object) -> None:
+        value = evaluate(*arguments)
+        if isinstance(value, Kernel) and value.function.definition.chunk.path == module.path:
+            found.append((value.function.definition, value))
+
+    for index in module.indexes:
+        if index.chunk.too_deep and "jit" in index.chunk.text:
+            report.findings.append(
+                Finding(
+                    Code.LIMIT_EXCEEDED,
+                    Severity.WARNING,
+                    Span(index.chunk, 1, 0, 1, 1),
+                    "this is not checked: it is nested too deeply",
+                )
+            )
+        for definition in index.definitions.values():
+            if definition.node.decorator_list:
+                report.findings += contained(definition.span, consider, world.defined, definition)
+        # `kernel = triton.jit(function)`
+        for name in index.bindings if "jit" in index.script_mentions else ():
+            report.findings += contained(
+                index.chunk.span(index.script[0]), consider, world.free_name, module.path, None, name
+            )
+    return found
+
+
+def _judge_helpers(kernels: list[KernelReport], has_launches: bool) -> None:
+    """Triton compiles a helper for each call and never on its own, so its callers' passes speak for it."""
+    entered = {
+        each for kernel in kernels for run in kernel.runs for each in run.trace.entered if each is not kernel.definition
+    }
+    for kernel in kernels:
+        if kernel.is_entry_point:
+            continue
+        own = [each for each in kernel.findings if each.code in (Code.LIMIT_EXCEEDED, Code.INTERNAL_ERROR)]
+        if kernel.definition in entered:
+            kernel.findings = own
+        elif has_launches:
+            kernel.findings = list(_never_compiled(kernel.findings))
+
+
+def _never_compiled(findings: list[Finding]) -> Iterator[Finding]:
+    for finding in findings:
+        yield replace(finding, severity=Severity.WARNING) if finding.severity is Severity.ERROR else finding

@@ -1,0 +1,139 @@
+"""One kernel: its passes with and without launches, and which of their findings to believe."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from tile_analysis.check.options import Options
+from tile_analysis.check.versions import trace_of
+from tile_analysis.index.definitions import Definition
+from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.launch.globals import GlobalValues
+from tile_analysis.launch.parameters import unlaunched
+from tile_analysis.launch.records import Case, Launch
+from tile_analysis.model import limits
+from tile_analysis.model.findings import Code, Finding, Note, Severity
+from tile_analysis.model.values import Const
+from tile_analysis.subset.observer import Breach
+from tile_analysis.text.spans import Span
+from tile_analysis.text.wording import listed
+
+_MOST_LISTED_BREACHES = 8
+
+
+class Run(NamedTuple):
+    """One pass over a kernel, and the launch that it stands for, if any."""
+
+    trace: Trace
+    launch: Launch | None = None
+    case: Case | None = None
+
+    def explained(self, finding: Finding) -> Finding:
+        """Add which launch and config the finding comes from."""
+        if self.launch is None or self.case is None:
+            return finding
+        notes = [self.case.config] if self.case.config else []
+        passed = _constants_near(finding, self.case)
+        notes.append(
+            Note(
+                f"the launch at {{place}} passes {passed}" if passed else "under the launch at {place}",
+                self.launch.site,
+            )
+        )
+        notes += [Note("which is reached from {place}", caller) for caller in self.launch.callers]
+        return replace(finding, notes=(*finding.notes, *notes))
+
+
+def _constants_near(finding: Finding, case: Case) -> str:
+    span = finding.calls[0] if finding.calls else finding.span
+    text = " ".join([finding.message, *span.fragment.lines[span.line - 1 : span.end_line]])
+    words = set(re.findall(r"\w+", text)) - set(re.findall(r"\w+", case.config.text if case.config else ""))
+    arguments = case.specialization.arguments
+    return ", ".join(
+        f"{name}={value.value!r}" for name, value in arguments if name in words and isinstance(value, Const)
+    )
+
+
+@dataclass
+class KernelReport:
+    definition: Definition
+    is_entry_point: bool
+    sites: list[Span] = field(default_factory=list)
+    symbolic: Trace | None = None
+    runs: list[Run] = field(default_factory=list)  # The passes whose findings count.
+    findings: list[Finding] = field(default_factory=list)
+    breaches: list[Breach] = field(default_factory=list)
+
+
+def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[Launch], options: Options) -> None:
+    """Fill in the report, so that what was found before a failure is kept."""
+    definition = report.definition
+    report.sites = list(dict.fromkeys(launch.site for launch in launches))
+    unknown = unlaunched(definition, world.parameters(definition), report.is_entry_point)
+    report.symbolic = symbolic = trace_of(world, definition, unknown, options, watch_subset=True)
+    report.breaches = list(symbolic.breaches)
+    everywhere = {(each.span, each.code) for each in symbolic.findings if each.severity is Severity.ERROR}
+    seen = set()
+    for launch in launches:
+        runs: list[Run] = []
+        for case in launch.cases:
+            seen.add(case.specialization)
+            if len(seen) > limits.SPECIALIZATIONS:
+                raise limits.LimitExceeded(
+                    f"it has more than {limits.SPECIALIZATIONS} distinct launches and configs; only that many are checked"
+                )
+            watch_subset = options.subset_profile or not report.runs
+            runs.append(
+                Run(trace_of(world, definition, case.specialization, options, watch_subset and not runs), launch, case)
+            )
+        report.runs += runs
+        report.breaches += [each for run in runs for each in run.trace.breaches]
+        for run, finding in _not_tuned_away(runs):
+            is_own = (finding.span, finding.code) in everywhere or finding.severity is Severity.HINT
+            report.findings.append(
+                finding if is_own and definition.chunk.path == launch.site.fragment.path else run.explained(finding)
+            )
+    if not launches:
+        report.runs = [Run(symbolic)]
+        report.findings += symbolic.findings
+    elif not report.runs:
+        report.findings += [each for each in symbolic.findings if each.severity is Severity.ERROR]
+
+
+def _not_tuned_away(runs: Sequence[Run]) -> Iterator[tuple[Run, Finding]]:
+    """The autotuner skips a config that fails a `static_assert`, and may prune others before it compiles them."""
+    viable = [run for run in runs if all(each.code is not Code.STATIC_ASSERT for each in run.trace.findings)]
+    for run in viable or runs:
+        for finding in run.trace.findings:
+            may_be_pruned = run.case is not None and run.case.may_be_pruned
+            if not may_be_pruned or all(
+                finding.span in [each.span for each in other.trace.findings] for other in viable
+            ):
+                yield run, finding
+
+
+def subset_findings(report: KernelReport, options: Options) -> Iterable[Finding]:
+    breaches = sorted(
+        {(each.span, each.code): each for each in reversed(report.breaches)}.values(), key=lambda each: each.span[1:]
+    )
+    if options.subset_profile:
+        return [
+            Finding(
+                code,
+                Severity.ERROR,
+                span,
+                f"{what} is outside the verified subset" if code is Code.OUTSIDE_SUBSET else what,
+            )
+            for code, span, what in breaches
+        ]
+    first_places = {each.what: each.span for each in reversed(breaches) if each.code is Code.OUTSIDE_SUBSET}
+    kinds = list(dict.fromkeys(each.what for each in breaches if each.what in first_places))
+    if not kinds:
+        return []
+    shown = kinds[:_MOST_LISTED_BREACHES] + [f"{len(kinds) - _MOST_LISTED_BREACHES} more"] * (
+        len(kinds) > _MOST_LISTED_BREACHES
+    )
+    message = f"`{report.definition.name}` leaves the verified subset through {listed(shown)}"
+    advice = "the profile `subset` shows each place"
+    return [Finding(Code.OUTSIDE_SUBSET, Severity.HINT, report.definition.span, message, help=advice)]

@@ -1,0 +1,44 @@
+"""The slow pass: what needs the solver. It reads only a finished report, so it can run on another thread."""
+
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
+
+from tile_analysis.check.files import FileReport, contained
+from tile_analysis.check.kernels import KernelReport, Run
+from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.model.findings import Finding, Severity
+from tile_analysis.verify.smt import Solve
+from tile_analysis.verify.store_races import find_store_races
+
+_MOST_RUNS = 24
+# An edit keeps the traces of the kernels that it does not touch, and with them these results.
+_FOUND: WeakKeyDictionary[Trace, list[Finding]] = WeakKeyDictionary()
+
+
+def _runs(kernel: KernelReport) -> list[Run]:
+    """The terms of a kernel that does not compile mean nothing."""
+    distinct = {run.trace: run for run in reversed(kernel.runs)}
+    sound = [
+        run
+        for run in reversed(distinct.values())
+        if all(each.severity is not Severity.ERROR or each.code.endswith("-api") for each in run.trace.findings)
+    ]
+    return sound[:_MOST_RUNS] if kernel.is_entry_point and not kernel.definition.chunk.damages else []
+
+
+def is_solved(report: FileReport) -> bool:
+    return all(run.trace in _FOUND for kernel in report.kernels for run in _runs(kernel))
+
+
+def solve_races(report: FileReport, solve: Solve, is_wanted: Callable[[], bool] = lambda: True) -> None:
+    for kernel in report.kernels:
+        for run in _runs(kernel):
+            if run.trace not in _FOUND and is_wanted():
+                found: list[Finding] = []
+                found += contained(kernel.definition.span, found.extend, find_store_races(run.trace, solve))
+                _FOUND[run.trace] = found
+
+
+def race_findings(kernel: KernelReport) -> list[Finding]:
+    """Those found so far."""
+    return [run.explained(finding) for run in _runs(kernel) for finding in _FOUND.get(run.trace, ())]

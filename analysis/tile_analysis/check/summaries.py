@@ -1,0 +1,90 @@
+"""What is known of each kernel, for `tile-lsp inspect`."""
+
+from dataclasses import dataclass
+
+from tile_analysis.check.files import FileReport
+from tile_analysis.check.kernels import KernelReport
+from tile_analysis.check.races import race_findings
+from tile_analysis.interpret.machine import Assigned
+from tile_analysis.model import dtypes
+from tile_analysis.model.findings import Code, Severity
+from tile_analysis.model.terms import Kind
+
+
+@dataclass(frozen=True)
+class BindingSummary:
+    line: int
+    name: str
+    dtype: str | None
+    shape: list[str | None] | None
+
+
+@dataclass(frozen=True)
+class KernelSummary:
+    path: str
+    kernel: str
+    line: int
+    launches: int
+    races: str
+    bounds: str
+    assumptions: list[str]
+    in_subset: bool
+    bindings: list[BindingSummary]
+
+
+def summaries(report: FileReport) -> list[KernelSummary]:
+    return [_summary(report, kernel) for kernel in report.own_kernels]
+
+
+def _summary(report: FileReport, kernel: KernelReport) -> KernelSummary:
+    definition = kernel.definition
+    offset = report.first_lines[definition.chunk] - 1
+    races = any(each.code is Code.STORE_RACE and each.severity is not Severity.HINT for each in race_findings(kernel))
+    strays = any(each.code is Code.ADVANCE_UNDERFLOW and each.severity is Severity.ERROR for each in kernel.findings)
+    return KernelSummary(
+        report.module.path,
+        definition.name,
+        offset + definition.node.lineno,
+        len(kernel.sites),
+        "found" if races else "unknown",
+        "found" if strays else "unknown",
+        [],
+        kernel.symbolic is not None and not kernel.breaches and not definition.chunk.damages,
+        _bindings(report, kernel, offset),
+    )
+
+
+def _bindings(report: FileReport, kernel: KernelReport, offset: int) -> list[BindingSummary]:
+    """A type is known if all launches and calls agree on it, or if it is known without any."""
+    general: dict[tuple[int, int, str], list[Assigned]] = {}
+    particular: dict[tuple[int, int, str], list[Assigned]] = {}
+    traces = dict.fromkeys(run.trace for each in report.kernels for run in each.runs)
+    for trace in (*traces, *([kernel.symbolic] if kernel.symbolic and kernel.symbolic not in traces else ())):
+        for each in trace.assigned if kernel.definition in trace.entered else ():
+            if each.definition is kernel.definition:
+                table = general if trace is kernel.symbolic else particular
+                table.setdefault((each.line, each.column, each.name), []).append(each)
+    found = []
+    for key in sorted(general | particular):
+        own, others = general.get(key, []), particular.get(key, [])
+        shapes = [each for each in map(_agreed_shape, (own, others)) if each is not None]
+        shape = min(shapes, key=lambda each: each.count(None), default=None)
+        found.append(BindingSummary(offset + key[0], key[2], _agreed_dtype(others) or _agreed_dtype(own), shape))
+    return found
+
+
+def _agreed_dtype(assignments: list[Assigned]) -> str | None:
+    """A launch that leaves the dtype open does not contradict one that fixes it."""
+    known = {dtype.name for each in assignments if (dtype := dtypes.sole(each.dtypes or frozenset()))}
+    return known.pop() if len(known) == 1 else None
+
+
+def _agreed_shape(assignments: list[Assigned]) -> list[str | None] | None:
+    shapes = [each.shape for each in assignments if each.shape is not None]
+    if len({len(each) for each in shapes}) != 1:
+        return None
+    spellings = [{size.spelling for size in sizes} for sizes in zip(*shapes, strict=True)]
+    return [
+        str(next(iter(each))) if len(each) == 1 and not next(iter(each)).mentions(Kind.OPAQUE) else None
+        for each in spellings
+    ]

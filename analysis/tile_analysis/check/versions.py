@@ -1,0 +1,79 @@
+"""One specialization of a kernel, judged by the target version or by all of them."""
+
+from dataclasses import replace
+
+from tile_analysis.check.options import Options
+from tile_analysis.index.definitions import Definition
+from tile_analysis.interpret.interpreter import Trace, interpret
+from tile_analysis.launch.globals import GlobalValues
+from tile_analysis.model.dialects import Dialect
+from tile_analysis.model.findings import Code, Finding, Severity
+from tile_analysis.model.launches import Specialization
+
+# The newest first; then those most likely to accept what it rejects.
+_ORDER = (9, 8, 6, 4, 2, 7, 5, 3)
+
+
+def trace_of(
+    world: GlobalValues, definition: Definition, specialization: Specialization, options: Options, watch_subset: bool
+) -> Trace:
+    def under(minor: int) -> Trace:
+        regions = options.region_types(definition.name) if watch_subset else None
+        return interpret(definition, specialization, Dialect(minor, options.target), world, regions)
+
+    def compute() -> Trace:
+        if options.minor is not None:
+            return under(options.minor)
+        traces = []
+        for minor in _ORDER:
+            traces.append(under(minor))
+            if _weight(traces[-1]) == (0, 0):
+                break
+        return _under_any(traces)
+
+    return world.project.cached(
+        definition.chunk.path, ("trace", definition, specialization, options, watch_subset), compute
+    )
+
+
+def _faults(trace: Trace) -> list[Finding]:
+    return [each for each in trace.findings if each.severity is not Severity.HINT]
+
+
+def _weight(trace: Trace) -> tuple[int, int]:
+    errors, others = (
+        {each.span for each in _faults(trace) if (each.severity is Severity.ERROR) == wanted}
+        for wanted in (True, False)
+    )
+    return len(errors), len(others)
+
+
+def _under_any(traces: list[Trace]) -> Trace:
+    """Take the version that objects least, and of its faults those that no version gets past."""
+    best, newest = min(traces, key=_weight), traces[0]
+    if len(traces) == 1:
+        return best
+
+    def gets_past(trace: Trace, finding: Finding) -> bool:
+        lines = [_line_in_kernel(each) for each in _faults(trace)]
+        return all(line > _line_in_kernel(finding) for line in lines)
+
+    kept = [
+        each
+        for each in best.findings
+        if each.severity is Severity.HINT or not any(gets_past(trace, each) for trace in traces)
+    ]
+    spans = {each.span for each in kept}
+    for finding in _faults(newest):
+        if finding.span not in spans and finding.code is not Code.ADVANCE_UNDERFLOW:
+            message = (
+                finding.message
+                if finding.code is Code.REMOVED_API
+                else f"{newest.dialect} rejects this: {finding.message}"
+            )
+            kept.append(replace(finding, code=Code.DEPRECATED_API, severity=Severity.HINT, message=message))
+    return replace(best, findings=tuple(kept))
+
+
+def _line_in_kernel(finding: Finding) -> int:
+    return (finding.calls[0] if finding.calls else finding.span).line

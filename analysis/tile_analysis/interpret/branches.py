@@ -1,0 +1,173 @@
+"""`if` statements and conditional expressions."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tile_analysis.interpret.conditions import as_static, guard_for, require_testable, runtime_condition
+from tile_analysis.interpret.consistency import is_outside_ir, refined, require_same_type, settled
+from tile_analysis.interpret.machine import Machine
+from tile_analysis.model import algebra
+from tile_analysis.model.dialects import Feature
+from tile_analysis.model.findings import Code, Note, Rejected
+from tile_analysis.model.merging import choose, merge
+from tile_analysis.model.shapes import UNIT, element_count
+from tile_analysis.model.terms import TRUE, Term
+from tile_analysis.model.values import UNKNOWN, Sources, Tensor, Unbound, Value, Window
+from tile_analysis.ops.arguments import to_tensor
+from tile_analysis.subset.limits import channel
+from tile_analysis.syntax.trees import names_bound_by, scope_statements
+from tile_analysis.text.spans import Span
+
+
+class _Arm(NamedTuple):
+    names: dict[str, Value]
+    path: Term  # Narrower than on entry if the arm may return.
+
+
+def _test(machine: Machine, node: ast.expr, one_element_is_fine: bool) -> Value:
+    value = machine.evaluate(node)
+    try:
+        require_testable(value)
+        if isinstance(value, Tensor) and value.shape:
+            machine.span = machine.at(node)
+            message = f"a condition must be a scalar, got {value.describe()}"
+            advice = "choose lane by lane with tl.where, or reduce the tile to a scalar"
+            if not one_element_is_fine:
+                raise Rejected(Code.SHAPE_MISMATCH, message, help=advice)
+            count = element_count(value.shape)
+            machine.require_equal(count, UNIT, lambda: Rejected(Code.SHAPE_MISMATCH, message, help=advice))
+    except Rejected as fault:
+        machine.report(fault, machine.at(node))
+        return UNKNOWN
+    return value
+
+
+def execute_if(machine: Machine, node: ast.If) -> None:
+    test = _test(machine, node.test, machine.has(Feature.ONE_ELEMENT_CONDITIONS))
+    static = as_static(machine, test)
+    if machine.subset and channel(test) not in ("bool", None):
+        machine.subset.outside(machine.at(node.test), "a condition that is not a bool")
+    if static is None:
+        assert isinstance(test, Tensor)
+        _runtime_if(machine, node, test)
+    elif static.verdict is not None:
+        machine.execute(node.body if static.verdict else node.orelse)
+    else:
+        _undecided_if(machine, node, static.condition)
+
+
+def _run_arm(machine: Machine, block: Sequence[ast.stmt], path: Term) -> _Arm:
+    frame, outer_names, outer_path = machine.frame, machine.frame.names, machine.path
+    frame.names, machine.path = dict(outer_names), path
+    machine.execute(block)
+    arm = _Arm(frame.names, machine.path)
+    frame.names, machine.path = outer_names, outer_path
+    return arm
+
+
+def _changed(before: dict[str, Value], arms: Sequence[_Arm]) -> list[str]:
+    return list(
+        dict.fromkeys(name for arm in arms for name, value in arm.names.items() if before.get(name) is not value)
+    )
+
+
+def _undecided_if(machine: Machine, node: ast.If, condition: Term) -> None:
+    """Only one arm is compiled, so the arms owe each other nothing."""
+    arms, asserted_before = [], len(machine.asserted)
+    for holds, block in ((True, node.body), (False, node.orelse)):
+        with machine.guarded(guard_for(machine, node.test, condition, holds)):
+            arms.append(_run_arm(machine, block, machine.path))
+    unbound = Unbound(Note("it is assigned in only one arm of the `if` at {place}", machine.at(node.test)))
+    for name in _changed(machine.frame.names, arms):
+        machine.frame.names[name] = choose(condition, *[arm.names.get(name, unbound) for arm in arms])
+    # An arm that fails a `static_assert` is never the one compiled.
+    for guard, asserted in machine.asserted[asserted_before:]:
+        machine.facts = machine.facts.assume(asserted) if guard == TRUE else machine.facts
+    machine.path = algebra.select(condition, arms[0].path, arms[1].path)
+
+
+def _runtime_if(machine: Machine, node: ast.If, test: Tensor) -> None:
+    names, condition = machine.frame.names, runtime_condition(machine, test)
+    paths = [algebra.conjunction(machine.path, each) for each in (condition, algebra.negation(condition))]
+    arms = [_run_arm(machine, block, path) for block, path in zip((node.body, node.orelse), paths, strict=True)]
+    for name in _changed(names, arms):
+        values = [settled(machine, each.get(name)) for each in (names, arms[0].names, arms[1].names)]
+        try:
+            names[name] = _merge_name(machine, node, name, condition, values, test.sources)
+        except Rejected as fault:
+            machine.report(fault)
+            names[name] = UNKNOWN
+    if [arm.path for arm in arms] != paths:
+        machine.path = algebra.disjunction(arms[0].path, arms[1].path)
+
+
+def last_assignment(machine: Machine, block: Sequence[ast.stmt], name: str, fallback: ast.AST) -> Span:
+    found = [each for each in scope_statements(block) if name in names_bound_by(each)]
+    node = found[-1] if found else fallback
+    return machine.at(node.target if isinstance(node, ast.For) else node)
+
+
+def _merge_name(
+    machine: Machine, node: ast.If, name: str, condition: Term, values: list[Value | None], sources: Sources
+) -> Value:
+    before, one, other = values
+    place = machine.at(node.test)
+    if before is not None and is_outside_ir(before):
+        if one is before or other is before:
+            return before  # Triton drops the assignment.
+        before = None
+    if one is None or other is None:
+        return Unbound(Note("it is assigned in only one arm of the run-time `if` at {place}", place))
+    notes = (Note("the condition at {place} is a run-time value, so both arms are compiled", place),)
+    if before is None:
+        machine.span = last_assignment(machine, node.orelse, name, node.test)
+        message = f"`{name}` is {one.describe()} in one arm of the `if` and {other.describe()} in the other"
+        advice = "give it one dtype and shape in both"
+        require_same_type(machine, one, other, lambda: Rejected(Code.BRANCH_TYPE, message, notes=notes, help=advice))
+    else:
+        for block, after in ((node.body, one), (node.orelse, other)):
+            if after is not before:
+                machine.span = last_assignment(machine, block, name, node.test)
+                _require_kept(machine, name, before, after, notes)
+    return _selected(condition, refined(one, other), refined(other, one), sources)
+
+
+def _require_kept(machine: Machine, name: str, before: Value, after: Value, notes: tuple[Note, ...]) -> None:
+    def fault() -> Rejected:
+        message = f"`{name}` is {before.describe()} before the `if`, and becomes {after.describe()} inside it"
+        return Rejected(Code.BRANCH_TYPE, message, notes=notes, help="keep its dtype and shape, or use another name")
+
+    require_same_type(machine, before, after, fault)
+
+
+def _selected(condition: Term, one: Value, other: Value, sources: Sources) -> Value:
+    merged = merge(condition, one, other)
+    return replace(merged, sources=merged.sources | sources) if isinstance(merged, Tensor | Window) else merged
+
+
+def evaluate_conditional(machine: Machine, node: ast.IfExp) -> Value:
+    test = _test(machine, node.test, one_element_is_fine=False)
+    static = as_static(machine, test)
+    if static is not None and static.verdict is not None:
+        return machine.evaluate(node.body if static.verdict else node.orelse)
+    values = []
+    if static is not None:
+        for holds, arm in ((True, node.body), (False, node.orelse)):
+            with machine.guarded(guard_for(machine, node.test, static.condition, holds)):
+                values.append(machine.evaluate(arm))
+        return choose(static.condition, *values)
+    assert isinstance(test, Tensor)
+    condition, path = runtime_condition(machine, test), machine.path
+    for taken, arm in ((condition, node.body), (algebra.negation(condition), node.orelse)):
+        machine.path = algebra.conjunction(path, taken)
+        values.append(machine.evaluate(arm))
+    machine.path, machine.span = path, machine.at(node)
+    if any(each is UNKNOWN or isinstance(each, Window) for each in values):
+        return UNKNOWN
+    one, other = (to_tensor(each, "each arm of a run-time conditional") for each in values)
+    message = f"the arms of a run-time conditional must have one type, got {one.describe()} and {other.describe()}"
+    advice = "convert one arm, or use tl.where, which promotes and broadcasts"
+    require_same_type(machine, one, other, lambda: Rejected(Code.BRANCH_TYPE, message, help=advice))
+    return _selected(condition, refined(one, other), refined(other, one), test.sources)

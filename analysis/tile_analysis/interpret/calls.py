@@ -1,0 +1,187 @@
+"""Call expressions: finding what is called, and handing it its arguments."""
+
+import ast
+from collections.abc import Mapping, Sequence
+
+from tile_analysis.index.objects import ConstexprFunction, JitFunction, NamedTupleType, PlainFunction
+from tile_analysis.interpret import attributes, builtins
+from tile_analysis.interpret.machine import CompilationEnds, Machine
+from tile_analysis.model import algebra
+from tile_analysis.model.dialects import Feature
+from tile_analysis.model.findings import Code, Rejected, Severity
+from tile_analysis.model.terms import FALSE, TRUE
+from tile_analysis.model.values import (
+    NO_SOURCES,
+    NONE,
+    UNKNOWN,
+    BlockPointer,
+    Const,
+    External,
+    Method,
+    Symbolic,
+    Tensor,
+    TupleValue,
+    TypeValue,
+    Value,
+    sources_of,
+)
+from tile_analysis.ops import dispatch
+from tile_analysis.ops.arguments import is_mysterious, is_untyped, not_constexpr
+from tile_analysis.text.wording import shortened
+
+
+def evaluate_arguments(machine: Machine, node: ast.Call) -> tuple[list[Value], dict[str, Value]] | None:
+    """None if the number of arguments is unknown."""
+    positional: list[Value] = []
+    complete = True
+    for argument in node.args:
+        if not isinstance(argument, ast.Starred):
+            positional.append(machine.evaluate(argument))
+            continue
+        machine.require(Feature.STARRED_ARGUMENTS, "pass the elements one by one")
+        spread = machine.evaluate(argument.value)
+        positional += spread.items if isinstance(spread, TupleValue) else ()
+        complete &= isinstance(spread, TupleValue)
+    if any(keyword.arg is None for keyword in node.keywords):
+        raise Rejected(Code.UNSUPPORTED_SYNTAX, "`**` in a call is not supported", help="name each argument")
+    keywords = {keyword.arg or "": machine.evaluate(keyword.value) for keyword in node.keywords}
+    return (positional, keywords) if complete else None
+
+
+def evaluate_call(machine: Machine, node: ast.Call, discarded: bool = False) -> Value:
+    function = machine.evaluate(node.func)
+    name = _op_name(function)
+    if name == "static_assert":
+        return _static_assert(machine, node)
+    arguments = evaluate_arguments(machine, node)
+    if arguments is None:
+        return UNKNOWN
+    positional, keywords = arguments
+    machine.span = machine.at(node)
+    if name is None:
+        machine.sources = NO_SOURCES.union(*map(sources_of, positional))
+        _note_foreign_call(machine, node, function, positional)
+        return _call_other(machine, function, positional, keywords)
+    receiver = [function.receiver] if isinstance(function, Method) else []
+    result = _call_op(machine, name, [*receiver, *positional], keywords)
+    if discarded and result is not UNKNOWN:
+        _check_discarded(machine, node, name, function)
+    return result
+
+
+def _op_name(function: Value) -> str | None:
+    if isinstance(function, External):
+        return "device_print" if function.path == "builtins.print" else dispatch.op_name(function.path)
+    if isinstance(function, Method) and not isinstance(function.receiver, TypeValue):
+        return f"tensor.{function.name}" if dispatch.find_op(f"tensor.{function.name}") else function.name
+    return None
+
+
+def _call_op(machine: Machine, name: str, positional: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
+    op, span = dispatch.find_op(name), machine.span
+    call = dispatch.bind(machine, name, positional, keywords) if op else None
+    if op is None or call is None:
+        if machine.subset:
+            machine.subset.outside(span, f"tl.{name}")
+        return UNKNOWN
+    result = dispatch.apply(op, call)
+    if subset := machine.subset:
+        subset.on_call(span, op, call, result)
+        if name == "associative_scan" and isinstance(combine := call["combine_fn"], JitFunction):
+            subset.on_scan(span, combine.definition)
+    return result
+
+
+def _check_discarded(machine: Machine, node: ast.Call, name: str, function: Value) -> None:
+    op, source = dispatch.find_op(name), machine.frame.definition.chunk.source
+    if op is None or op.effectful:
+        return
+    subject = (
+        node.func.value
+        if isinstance(function, Method) and isinstance(node.func, ast.Attribute)
+        else next(iter(node.args), None)
+    )
+    advice = (
+        f"keep it: `{source(subject)} = {shortened(source(node), 50)}`"
+        if isinstance(subject, ast.Name)
+        else "assign it to a name"
+    )
+    message = f"the result of `{source(node.func)}` is discarded, and the call changes nothing by itself"
+    is_method = isinstance(function, Method) and isinstance(function.receiver, BlockPointer)
+    if name == "advance" and not is_method and machine.has(Feature.MUST_USE_ADVANCE):
+        machine.report(Rejected(Code.BLOCK_PTR_MISUSE, message, help=advice), machine.at(node))
+    else:
+        machine.report(
+            Rejected(Code.DISCARDED_RESULT, message, help=advice, severity=Severity.WARNING), machine.at(node)
+        )
+
+
+def _note_foreign_call(machine: Machine, node: ast.Call, function: Value, positional: Sequence[Value]) -> None:
+    is_infinity = function == External("builtins.float") and positional in ([Const("inf")], [Const("-inf")])
+    if machine.subset and not is_infinity:
+        machine.subset.outside(
+            machine.span, f"a call to `{shortened(machine.frame.definition.chunk.source(node.func), 40)}`"
+        )
+
+
+def _call_other(machine: Machine, function: Value, positional: list[Value], keywords: dict[str, Value]) -> Value:
+    match function:
+        case JitFunction():
+            return machine.call_jit(function, positional, keywords)
+        case External():
+            return builtins.call_external(machine, function, positional, keywords)
+        case Method(receiver=TypeValue() as owner):
+            return attributes.dtype_test(machine, owner, function.name)
+        case ConstexprFunction():
+            return builtins.call_at_compile_time(machine, function.function, positional, keywords)
+        case PlainFunction():
+            return UNKNOWN
+        case NamedTupleType():
+            values = dict(zip(function.fields, positional, strict=False)) | keywords
+            return TupleValue(tuple(values.get(field, UNKNOWN) for field in function.fields), function.fields)
+        case TypeValue():
+            raise Rejected(
+                Code.DTYPE_MISMATCH,
+                f"{function.describe()} cannot be called",
+                help="write `x.to(dtype)` or `tl.cast(x, dtype)`",
+            )
+        case Tensor() | Const() | TupleValue() if not is_untyped(function):
+            raise Rejected(Code.DTYPE_MISMATCH, f"{function.describe()} cannot be called")
+    return UNKNOWN
+
+
+def _static_assert(machine: Machine, node: ast.Call) -> Value:
+    if not 0 < len(node.args) <= 2 or node.keywords:
+        raise Rejected(Code.BAD_ARGUMENT, "tl.static_assert takes a condition and a message, both by position")
+    if machine.subset:
+        machine.subset.outside(machine.at(node), "tl.static_assert")
+    value = machine.evaluate(node.args[0])
+    if isinstance(value, Tensor):
+        raise not_constexpr("the condition of tl.static_assert", value)
+    if isinstance(value, Const) and not isinstance(value.value, bool):
+        raise Rejected(
+            Code.BAD_ARGUMENT,
+            f"tl.static_assert needs a bool, got {value.describe()}",
+            help="compare it with something",
+        )
+    if is_mysterious(value) or not isinstance(value, Const | Symbolic):
+        return NONE
+    if isinstance(value, Symbolic):
+        verdict = machine.facts.decide(value.term)
+        if verdict is not False:
+            machine.asserted.append((machine.guard, algebra.truth(value.term)))
+            machine.facts = machine.facts.assume(value.term)
+            return NONE
+    elif value.value:
+        return NONE
+    reason = machine.evaluate(node.args[1]) if len(node.args) > 1 else NONE
+    detail = f": {reason.value}" if isinstance(reason, Const) and reason.value else ""
+    test = shortened(machine.frame.definition.chunk.source(node.args[0]))
+    machine.report(
+        Rejected(Code.STATIC_ASSERT, f"the static assertion `{test}` fails{detail}", deliberate=True), machine.at(node)
+    )
+    if not machine.guards:
+        raise CompilationEnds
+    machine.asserted.append((TRUE, algebra.negation(machine.guard)))
+    machine.path = FALSE
+    return NONE

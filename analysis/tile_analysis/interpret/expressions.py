@@ -1,0 +1,288 @@
+"""Expressions other than calls, names and conditionals."""
+
+import ast
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from tile_analysis.interpret import assignments, attributes, branches, calls, names
+from tile_analysis.interpret.conditions import as_static, guard_for
+from tile_analysis.interpret.machine import Machine
+from tile_analysis.model import algebra
+from tile_analysis.model.dialects import Feature
+from tile_analysis.model.findings import Code, Rejected
+from tile_analysis.model.folding import SIGNS, equality, fold_binary, fold_unary, noneness
+from tile_analysis.model.merging import integer_type, merge
+from tile_analysis.model.terms import FALSE, Term
+from tile_analysis.model.values import (
+    NO_SOURCES,
+    NONE,
+    UNKNOWN,
+    BlockPointer,
+    Const,
+    SliceValue,
+    Symbolic,
+    Tensor,
+    TupleValue,
+    TypeValue,
+    Value,
+    Window,
+    of_term,
+    sources_of,
+)
+from tile_analysis.ops import operators
+from tile_analysis.ops.arguments import is_untyped
+
+_UNSUPPORTED: dict[type[ast.expr], tuple[str, str]] = {
+    ast.Lambda: ("`lambda`", "define a function with @triton.jit"),
+    ast.Dict: ("a dict", "use a tuple, or separate names"),
+    ast.Set: ("a set", "use a tuple"),
+    ast.DictComp: ("a dict comprehension", ""),
+    ast.SetComp: ("a set comprehension", ""),
+    ast.GeneratorExp: ("a generator expression", "use a list comprehension over a tuple"),
+    ast.Starred: ("`*` inside a tuple or a list", "join tuples with `+`"),
+    ast.Await: ("`await`", ""),
+    ast.Yield: ("`yield`", ""),
+    ast.YieldFrom: ("`yield from`", ""),
+}
+
+
+def unsupported(machine: Machine, node: ast.expr) -> Value:
+    what, advice = _UNSUPPORTED.get(type(node), (f"`{type(node).__name__}`", ""))
+    raise Rejected(Code.UNSUPPORTED_SYNTAX, f"{what} is not supported in a kernel", help=advice)
+
+
+def _constant(machine: Machine, node: ast.Constant) -> Value:
+    if node.value is ...:
+        return Const("...")
+    return Const(node.value) if isinstance(node.value, bool | int | float | str | None) else UNKNOWN
+
+
+def _sequence(machine: Machine, node: ast.Tuple | ast.List) -> Value:
+    items = tuple(map(machine.evaluate, node.elts))
+    return UNKNOWN if any(isinstance(each, ast.Starred) for each in node.elts) else TupleValue(items)
+
+
+def _slice(machine: Machine, node: ast.Slice) -> Value:
+    return SliceValue(*(machine.evaluate(part) if part else NONE for part in (node.lower, node.upper, node.step)))
+
+
+def _attribute(machine: Machine, node: ast.Attribute) -> Value:
+    return attributes.attribute(machine, machine.evaluate(node.value), node.attr)
+
+
+def _subscript(machine: Machine, node: ast.Subscript) -> Value:
+    owner, index = machine.evaluate(node.value), machine.evaluate(node.slice)
+    machine.span = machine.at(node)
+    return attributes.subscript(machine, owner, index)
+
+
+def operate(machine: Machine, node: ast.AST, sign: str, left: Value, right: Value) -> Value:
+    for window in (left, right):
+        if isinstance(window, Window) and UNKNOWN not in (left, right):
+            is_pointer = isinstance(window, BlockPointer)
+            code = Code.BLOCK_PTR_MISUSE if is_pointer else Code.DESCRIPTOR_MISUSE
+            advice = "move it with tl.advance" if is_pointer else "pass offsets to `.load` and `.store`"
+            raise Rejected(code, f"`{sign}` does not apply to a {window.describe()}", help=advice)
+    if not isinstance(left, Tensor) and not isinstance(right, Tensor):
+        if sign == "@":
+            raise Rejected(Code.UNSUPPORTED_SYNTAX, "`@` is not supported in a kernel", help="use tl.dot")
+        return fold_binary(sign, left, right, machine.opaque)
+    for argument, other in ((left, right), (right, left)):
+        # Against a string, a dtype, a tuple or None, an argument must be one of those itself.
+        if is_untyped(argument) and not isinstance(other, Tensor | Symbolic) and _is_not_a_number(other):
+            if sign in ("==", "!="):
+                return machine.opaque(bool)
+            if isinstance(other, TupleValue):
+                return UNKNOWN
+    machine.span, machine.sources = machine.at(node), sources_of(left) | sources_of(right)
+    if sign in ("==", "!=") and NONE in (left, right):
+        advice = f"write `{'is' if sign == '==' else 'is not'} None`"
+        raise Rejected(Code.UNSUPPORTED_SYNTAX, f"a tensor cannot be compared with None by `{sign}`", help=advice)
+    result = operators.binary(machine, sign, left, right)
+    if subset := machine.subset:
+        subset.on_operator(machine.span, sign, left, right)
+    return result
+
+
+def _is_not_a_number(value: Value) -> bool:
+    return isinstance(value, TupleValue | TypeValue) or (
+        isinstance(value, Const) and not isinstance(value.value, int | float)
+    )
+
+
+def _binary(machine: Machine, node: ast.BinOp) -> Value:
+    return operate(machine, node, SIGNS[type(node.op)], machine.evaluate(node.left), machine.evaluate(node.right))
+
+
+def _unary(machine: Machine, node: ast.UnaryOp) -> Value:
+    sign, operand = SIGNS[type(node.op)], machine.evaluate(node.operand)
+    if not isinstance(operand, Tensor):
+        return fold_unary(sign, operand, machine.opaque)
+    if sign == "not" and is_untyped(operand) and operand.term is not None:
+        return of_term(algebra.equal(operand.term), bool)
+    machine.sources = operand.sources
+    if machine.subset and sign == "~":
+        machine.subset.on_operator(machine.at(node), sign, operand)
+    return operators.unary(machine, sign, operand)
+
+
+def _identity(left: Value, right: Value) -> Term | None:
+    for one, other in ((left, right), (right, left)):
+        if isinstance(other, Const) and other.value is None:
+            if isinstance(one, Tensor) and one.maybe_static and one.term is not None:
+                return algebra.is_none(one.term) if is_untyped(one) else FALSE
+            return noneness(one)
+    if any(isinstance(each, Tensor) for each in (left, right)):
+        return None
+    # Small integers, bools and dtypes are single objects; of other equal constexprs we cannot say.
+    same = equality(left, right)
+    are_singletons = isinstance(left, TypeValue) or (integer_type(left) is bool and integer_type(right) is bool)
+    return same if are_singletons or same == FALSE else None
+
+
+def _compare_pair(machine: Machine, node: ast.Compare, sign: str, left: Value, right: Value) -> Value:
+    if sign in ("in", "not in"):
+        advice = "compare with each value: `x == a or x == b`"
+        raise Rejected(Code.UNSUPPORTED_SYNTAX, f"`{sign}` is not supported in a kernel", help=advice)
+    if sign not in ("is", "is not"):
+        return operate(machine, node, sign, left, right)
+    same = _identity(left, right)
+    return machine.opaque(bool) if same is None else of_term(same if sign == "is" else algebra.negation(same), bool)
+
+
+def _compare(machine: Machine, node: ast.Compare) -> Value:
+    if len(node.ops) > 1:
+        machine.require(Feature.CHAINED_COMPARISONS, "write `(a < b) & (b < c)`")
+
+    def results() -> Iterator[tuple[ast.expr, Value]]:
+        left = machine.evaluate(node.left)
+        for op, comparator in zip(node.ops, node.comparators, strict=True):
+            right = machine.evaluate(comparator)
+            yield node, _compare_pair(machine, node, SIGNS[type(op)], left, right)
+            left = right
+
+    return next(results())[1] if len(node.ops) == 1 else _short_circuit(machine, node, "and", results())
+
+
+def _boolean(machine: Machine, node: ast.BoolOp) -> Value:
+    operands: Iterator[tuple[ast.expr, Value]] = ((each, machine.evaluate(each)) for each in node.values)
+    if not machine.has(Feature.SHORT_CIRCUIT):
+        if len(node.values) > 2:
+            machine.require(Feature.SHORT_CIRCUIT, "add parentheses: `(a and b) and c`")
+        operands = iter(list(operands))
+    return _short_circuit(machine, node, SIGNS[type(node.op)], operands)
+
+
+def _short_circuit(machine: Machine, node: ast.expr, sign: str, operands: Iterator[tuple[ast.expr, Value]]) -> Value:
+    """A constexpr operand that decides the result stops the rest from being compiled."""
+    stops_on = sign == "or"
+    tensors: list[Value] = []
+    undecided: list[tuple[Term, Value]] = []
+    last: Value = UNKNOWN
+    with ExitStack() as guards:
+        for operand, last in operands:
+            static = as_static(machine, last)
+            if static is None:
+                tensors.append(last)
+            elif static.verdict is None:
+                undecided.append((static.condition, last))
+                guards.enter_context(machine.guarded(guard_for(machine, operand, static.condition, not stops_on)))
+            elif static.verdict == stops_on:
+                tensors = []
+                break
+    machine.span, machine.sources = machine.at(node), NO_SOURCES.union(*map(sources_of, tensors))
+    if tensors:
+        last = tensors[0]
+        for tensor in tensors[1:]:
+            last = operators.logical(machine, sign, last, tensor)
+    for condition, value in reversed(undecided):
+        last = _either(machine, sign, condition, value, last)
+    return last
+
+
+def _either(machine: Machine, sign: str, condition: Term, first: Value, rest: Value) -> Value:
+    """`first and rest` or `first or rest`, where `first` is an undecided constexpr with the given truth."""
+    if first is rest:
+        return first
+    if isinstance(rest, Tensor) and not is_untyped(rest):
+        if rest.shape != ():
+            return UNKNOWN
+        # Either a constexpr or a run-time scalar: only its truth is of use.
+        connect = algebra.conjunction if sign == "and" else algebra.disjunction
+        return (
+            Symbolic(connect(condition, rest.term or machine.unknown_data()), machine.opaque().term, bool)
+            if first is not UNKNOWN
+            else UNKNOWN
+        )
+    other = as_static(machine, rest)
+    if integer_type(first) is int or (other is None) or (isinstance(rest, Const) and integer_type(rest) is not bool):
+        return merge(condition, rest, first) if sign == "and" else merge(condition, first, rest)
+    truth = (algebra.conjunction if sign == "and" else algebra.disjunction)(condition, other.condition)
+    are_bools = integer_type(first) is bool and integer_type(rest) is bool
+    return of_term(truth, bool) if are_bools or truth.value is not None else Symbolic(truth, machine.opaque().term)
+
+
+def _formatted(machine: Machine, node: ast.JoinedStr) -> Value:
+    parts = [machine.evaluate(each.value if isinstance(each, ast.FormattedValue) else each) for each in node.values]
+    for part in parts:
+        if isinstance(part, Tensor) and not part.maybe_static:
+            advice = 'print it with tl.device_print("x", x)'
+            raise Rejected(Code.NOT_CONSTEXPR, f"an f-string takes only constexprs, got {part.describe()}", help=advice)
+    texts = [str(each.value) for each in parts if isinstance(each, Const)]
+    return Const("".join(texts)[:1000]) if len(texts) == len(parts) else machine.opaque()
+
+
+def _comprehension(machine: Machine, node: ast.ListComp) -> Value:
+    machine.require(Feature.COMPREHENSIONS, "write the elements out")
+    loop = node.generators[0]
+    over_range = isinstance(loop.iter, ast.Call) and getattr(
+        loop.iter.func, "attr", getattr(loop.iter.func, "id", "")
+    ) in ("range", "static_range")
+    items = None if over_range or len(node.generators) > 1 else machine.evaluate(loop.iter)
+    if items is None or (isinstance(items, Tensor) and not is_untyped(items)):
+        message = "a comprehension takes one `for`, over a tuple"
+        raise Rejected(
+            Code.UNSUPPORTED_SYNTAX, message, help="build the tuple in a `tl.static_range` loop: `t = t + (x,)`"
+        )
+    if not isinstance(items, TupleValue):
+        return UNKNOWN
+    results = []
+    for item in items.items:
+        assignments.assign(machine, loop.target, item, convert=False)
+        tests = [
+            as_static(machine, machine.evaluate(each))
+            for each in loop.ifs
+            if machine.has(Feature.COMPREHENSION_FILTERS)
+        ]
+        if any(test is None or test.verdict is None for test in tests):
+            return UNKNOWN
+        if all(test and test.verdict for test in tests):
+            results.append(machine.evaluate(node.elt))
+    return TupleValue(tuple(results))
+
+
+def _walrus(machine: Machine, node: ast.NamedExpr) -> Value:
+    assignments.assign(machine, node.target, machine.evaluate(node.value))
+    machine.require(Feature.WALRUS, "assign it in a statement of its own")
+    return machine.frame.names[node.target.id]
+
+
+EVALUATORS: dict[type[ast.expr], Callable[[Machine, Any], Value]] = {
+    ast.Name: names.read,
+    ast.Constant: _constant,
+    ast.Tuple: _sequence,
+    ast.List: _sequence,
+    ast.Slice: _slice,
+    ast.Attribute: _attribute,
+    ast.Subscript: _subscript,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.Compare: _compare,
+    ast.BoolOp: _boolean,
+    ast.IfExp: branches.evaluate_conditional,
+    ast.Call: calls.evaluate_call,
+    ast.JoinedStr: _formatted,
+    ast.ListComp: _comprehension,
+    ast.NamedExpr: _walrus,
+}

@@ -1,0 +1,144 @@
+"""One pass over a kernel, for one version and one set of arguments."""
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tile_analysis.index.definitions import Definition
+from tile_analysis.index.objects import Globals, JitFunction
+from tile_analysis.interpret import expressions, functions, names, statements
+from tile_analysis.interpret.machine import Assigned, CompilationEnds, Machine
+from tile_analysis.model import dtypes, limits
+from tile_analysis.model.accesses import Access
+from tile_analysis.model.dialects import Dialect
+from tile_analysis.model.facts import Facts
+from tile_analysis.model.findings import Code, Finding, Rejected
+from tile_analysis.model.launches import Specialization
+from tile_analysis.model.merging import settle
+from tile_analysis.model.terms import Term
+from tile_analysis.model.values import UNKNOWN, Choice, Const, Sources, Tensor, TupleValue, Value, Window
+from tile_analysis.ops.arguments import is_untyped
+from tile_analysis.subset.observer import Breach, RegionTypes, SubsetObserver
+from tile_analysis.syntax.trees import bound_names, inner_statements
+from tile_analysis.text.spans import Span
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """All that one pass found out."""
+
+    dialect: Dialect
+    specialization: Specialization
+    findings: tuple[Finding, ...]
+    accesses: tuple[Access, ...]
+    assigned: tuple[Assigned, ...]
+    entered: tuple[Definition, ...]
+    axes_read: frozenset[int]
+    conditions: tuple[Term, ...]  # The launch's, and whatever else must hold for the kernel to compile.
+    carried_sources: Mapping[str, Sources]
+    breaches: tuple[Breach, ...]
+
+
+class _Interpreter(Machine):
+    def evaluate(self, node: ast.expr) -> Value:
+        value = self.evaluate_choice(node)
+        return settle(value, self.facts) or UNKNOWN if isinstance(value, Choice) else value
+
+    def evaluate_choice(self, node: ast.expr) -> Value:
+        self.steps += 1
+        try:
+            return expressions.EVALUATORS.get(type(node), expressions.unsupported)(self, node)
+        except Rejected as fault:
+            self.report(fault, self.at(node))
+            return UNKNOWN
+
+    def execute(self, block: Sequence[ast.stmt]) -> None:
+        for statement in block:
+            self.steps += 1
+            if self.steps > limits.KERNEL_STEPS:
+                raise limits.LimitExceeded(f"checking it takes more than {limits.KERNEL_STEPS} steps")
+            try:
+                statements.EXECUTORS.get(type(statement), statements.unsupported)(self, statement)
+            except Rejected as fault:
+                self.report(fault, self._header(statement))
+                names.forget(self, bound_names([statement]))
+            if isinstance(statement, ast.Return):
+                break
+
+    def _header(self, statement: ast.stmt) -> Span:
+        span = self.at(statement)
+        if next(inner_statements(statement), None) is None:
+            return span
+        return span._replace(end_line=span.line, end_column=len(span.fragment.lines[span.line - 1].rstrip().encode()))
+
+    def call_jit(self, function: JitFunction, positional: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
+        return functions.call(self, function.definition, positional, keywords)
+
+    def call_function(self, function: Value, arguments: Sequence[Value]) -> Value:
+        if isinstance(function, JitFunction):
+            return self.call_jit(function, arguments, {})
+        if isinstance(function, Const | Tensor | TupleValue) and not is_untyped(function):
+            raise Rejected(
+                Code.BAD_ARGUMENT, f"the function to apply must be a jit function, got {function.describe()}"
+            )
+        return UNKNOWN
+
+    def register_regions(self, name: str, value: Value) -> None:
+        pointer = value.base if isinstance(value, Window) else value
+        if isinstance(value, TupleValue):
+            for at, item in enumerate(value.items):
+                self.register_regions(f"{name}[{at}]", item)
+        elif isinstance(value, Choice):
+            self.register_regions(name, value.when_true)
+            self.register_regions(name, value.when_false)
+        elif (
+            isinstance(pointer, Tensor) and pointer.term and pointer.term.atom and not pointer.dtypes <= dtypes.SCALARS
+        ):
+            self.regions.setdefault(pointer.term.atom, name)
+
+    def unsettled_doubts(self) -> list[Finding]:
+        """A `static_assert` anywhere in the kernel settles a doubt, if it is compiled whenever the doubtful code is."""
+        findings = []
+        for doubt in self.doubts:
+            facts = Facts().assume(doubt.guard)
+            for guard, condition in self.asserted:
+                facts = facts.assume(condition) if facts.decide(guard) else facts
+            if not facts.decide(doubt.condition):
+                findings.append(doubt.finding)
+        return findings
+
+
+def interpret(
+    definition: Definition,
+    specialization: Specialization,
+    dialect: Dialect,
+    world: Globals,
+    regions: RegionTypes | None,
+) -> Trace:
+    """With `regions`, also watch for what leaves the verified subset."""
+    facts = Facts()
+    for condition in specialization.conditions:
+        facts = facts.assume(condition)
+    machine = _Interpreter(definition, dialect, world, facts)
+    machine.observer = observer = None if regions is None else SubsetObserver(definition, regions)
+    for name, value in specialization.arguments:
+        machine.frame.names[name] = value
+        machine.register_regions(name, value)
+    try:
+        functions.run_body(machine)
+    except CompilationEnds:
+        machine.accesses.clear()
+    if observer:
+        observer.on_finish(machine.accesses)
+    return Trace(
+        dialect,
+        specialization,
+        (*machine.findings, *machine.unsettled_doubts()),
+        tuple(machine.accesses),
+        tuple(dict.fromkeys(machine.assigned)),
+        tuple(machine.entered),
+        frozenset(machine.axes_read),
+        machine.facts.conditions,
+        machine.carried_sources,
+        tuple(observer.breaches) if observer else (),
+    )

@@ -1,0 +1,300 @@
+"""`for` and `while`."""
+
+import ast
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from tile_analysis.interpret import calls, names
+from tile_analysis.interpret.branches import last_assignment
+from tile_analysis.interpret.carrying import Carried
+from tile_analysis.interpret.consistency import is_outside_ir, refined, require_same_type, settled
+from tile_analysis.interpret.machine import Machine
+from tile_analysis.model import algebra, dtypes, limits
+from tile_analysis.model.accesses import Loop
+from tile_analysis.model.dialects import Feature
+from tile_analysis.model.dtypes import INTEGERS
+from tile_analysis.model.findings import Code, Note, Rejected
+from tile_analysis.model.promotion import promote_all
+from tile_analysis.model.shapes import Size
+from tile_analysis.model.terms import TRUE, ZERO, Atom, Kind, Term, of_atom
+from tile_analysis.model.values import (
+    NO_SOURCES,
+    UNKNOWN,
+    Choice,
+    Const,
+    External,
+    Sources,
+    Symbolic,
+    Tensor,
+    Unbound,
+    Value,
+    of_size,
+)
+from tile_analysis.ops import api, dispatch
+from tile_analysis.ops.arguments import Call, is_mysterious, is_none, to_tensor
+from tile_analysis.syntax.trees import bound_names, target_names
+from tile_analysis.text.spans import Span
+
+_RANGE, _TL_RANGE, _STATIC_RANGE = "builtins.range", f"{api.LANGUAGE}.range", f"{api.LANGUAGE}.static_range"
+# Gives the condition under which a pass runs, and what that depends on.
+Test = Callable[[Term], tuple[Term, Sources]]
+
+
+def execute_for(machine: Machine, node: ast.For) -> None:
+    try:
+        call = _range_call(machine, node)
+        if call is not None and call.name == "static_range":
+            _static_for(machine, node, call)
+        elif call is not None:
+            _runtime_for(machine, node, call)
+    except Rejected as fault:
+        machine.report(fault, machine.at(node.iter))
+        call = None
+    if call is None:
+        names.forget(machine, list(target_names(node.target)))
+        _unrolled_unknown_times(machine, node, None, None)
+    if call is None or call.name != "static_range":
+        _reject_else(machine, node)
+
+
+def _reject_else(machine: Machine, node: ast.For | ast.While) -> None:
+    if node.orelse:
+        fault = Rejected(Code.UNSUPPORTED_SYNTAX, "a loop cannot have an `else`", help="put this after the loop")
+        machine.report(fault, machine.at(node.orelse[0]))
+        names.forget(machine, bound_names(node.orelse))
+
+
+def _range_call(machine: Machine, node: ast.For) -> Call | None:
+    iterator = machine.evaluate(node.iter.func) if isinstance(node.iter, ast.Call) else None
+    if iterator is UNKNOWN:
+        return None
+    if not isinstance(iterator, External) or iterator.path not in (_RANGE, _TL_RANGE, _STATIC_RANGE):
+        message = "`for` takes only `range`, `tl.range` or `tl.static_range`"
+        raise Rejected(
+            Code.UNSUPPORTED_SYNTAX, message, help="to go through a tuple, index it in `tl.static_range(len(t))`"
+        )
+    if not isinstance(node.target, ast.Name):
+        raise Rejected(Code.UNSUPPORTED_SYNTAX, "the counter of a `for` must be one name")
+    assert isinstance(node.iter, ast.Call)
+    arguments = calls.evaluate_arguments(machine, node.iter)
+    if arguments is None:
+        return None
+    positional, keywords = arguments
+    if iterator.path == _RANGE:
+        positional, keywords = positional[:3], {}  # Triton ignores the rest.
+    machine.span = machine.at(node.iter)
+    call = dispatch.bind(machine, "static_range" if iterator.path == _STATIC_RANGE else "range", positional, keywords)
+    if call and machine.subset and (extra := sorted(call.given - {"arg1", "arg2", "step"})):
+        machine.subset.outside(machine.span, f"`{extra[0]}` of tl.range")
+    return call
+
+
+def _bounds(call: Call) -> tuple[Value, Value, Value]:
+    start, stop = (Const(0), call["arg1"]) if is_none(call["arg2"]) else (call["arg1"], call["arg2"])
+    return start, stop, Const(1) if is_none(call["step"]) else call["step"]
+
+
+def _trips(start: Term, stop: Term, step: Term) -> Term:
+    if (step.value or 0) < 0:
+        start, stop, step = stop, start, -step
+    return algebra.maximum(ZERO, algebra.cdiv(stop - start, step))
+
+
+def _counting(start: Term, stop: Term, step: Term, sources: Sources) -> Test:
+    def test(passes: Term) -> tuple[Term, Sources]:
+        counter = start + step * passes
+        return algebra.less(stop, counter) if (step.value or 0) < 0 else algebra.less(counter, stop), sources
+
+    return test
+
+
+def _static_for(machine: Machine, node: ast.For, call: Call) -> None:
+    assert isinstance(node.target, ast.Name)
+    counter = node.target.id
+    start, stop, step = (call.size(each, "each bound of tl.static_range") for each in _bounds(call))
+    if step.value == 0:
+        raise call.reject(Code.BAD_ARGUMENT, "needs a step that is not zero")
+    trips = _trips(start.term, stop.term, step.term)
+    if trips.value is None or trips.value > limits.UNROLLED_PASSES or start.value is None or step.value is None:
+        _unrolled_abstractly(machine, node, counter, (start, stop, step), trips)
+        return
+    steps_before = machine.steps
+    for done in range(trips.value):
+        # Past a share of the budget, the remaining passes are checked as one.
+        if done and (machine.steps - steps_before) * trips.value // done + steps_before > limits.KERNEL_STEPS // 2:
+            rest = Size.of(start.value + done * step.value)
+            _unrolled_abstractly(machine, node, counter, (rest, stop, step), trips - done)
+            return
+        machine.frame.names[counter] = Const(start.value + done * step.value)
+        machine.execute(node.body)
+
+
+def _unrolled_abstractly(
+    machine: Machine, node: ast.For, counter: str, bounds: tuple[Size, Size, Size], trips: Term
+) -> None:
+    start, stop, step = (each.term for each in bounds)
+
+    def test(passes: Term) -> tuple[Term, Sources]:
+        position = start + step * passes
+        machine.frame.names[counter] = of_size(Size(position, machine.opaque().term))
+        return _counting(start, stop, step, NO_SOURCES)(passes)
+
+    _unrolled_unknown_times(machine, node, test, trips)
+    machine.frame.names[counter] = machine.opaque(int)
+
+
+def _unrolled_unknown_times(machine: Machine, node: ast.For, test: Test | None, trips: Term | None) -> None:
+    """One pass stands for all. Types may change from pass to pass, so only those that do not are kept."""
+    frame, assigned = machine.frame, bound_names(node.body)
+    kept = [name for name in assigned if isinstance(settled(machine, frame.names.get(name)), Tensor)]
+    names.forget(machine, [name for name in assigned if name not in kept])
+    _, finals, after = _one_pass(machine, node, kept, test or _never_known(machine), trips)
+    for name in assigned:
+        new = settled(machine, finals.get(name))
+        closed = after.get(name)
+        if isinstance(closed, Tensor) and isinstance(new, Tensor) and closed.shape == new.shape:
+            frame.names[name] = replace(closed, dtypes=closed.dtypes | new.dtypes)
+        elif name not in kept and isinstance(new, Tensor):
+            machine.sources = new.sources
+            frame.names[name] = machine.tensor(new.dtypes, new.shape)
+        else:
+            frame.names[name] = UNKNOWN
+
+
+def _never_known(machine: Machine) -> Test:
+    return lambda passes: (algebra.truth(algebra.data(machine.serial(), passes)), frozenset(["?"]))
+
+
+def _one_pass(
+    machine: Machine, node: ast.For | ast.While, carried_names: Sequence[str], test: Test, trips: Term | None
+) -> tuple[dict[str, Value], dict[str, Value], dict[str, Value]]:
+    """Check the body once. Return the carried values before it, all names at its end, and the carried ones after."""
+    frame, outer_names, outer_loops, first_access = (
+        machine.frame,
+        machine.frame.names,
+        machine.loops,
+        len(machine.accesses),
+    )
+    carried = {name: Carried(machine, settled(machine, outer_names[name]) or UNKNOWN) for name in carried_names}
+    frame.names = {**outer_names, **{name: each.inside for name, each in carried.items()}}
+    passes, span = (
+        Atom(Kind.PASS, machine.serial("pass")),
+        machine.at(node.iter if isinstance(node, ast.For) else node.test),
+    )
+    machine.loops = (*outer_loops, Loop(passes, TRUE, span, is_testing=True))
+    running, sources = test(of_atom(passes))
+    machine.loops = (*outer_loops, Loop(passes, running, span))
+    path = machine.path
+    machine.execute(node.body)
+    finals, frame.names, machine.loops = frame.names, outer_names, outer_loops
+    if machine.path != path:
+        machine.path = algebra.conjunction(path, machine.unknown_data())
+    varying = frozenset([passes, *(atom for each in carried.values() for atom in each.atoms)])
+    forms, after = {}, {}
+    for name, each in carried.items():
+        closed, after[name] = each.close(settled(machine, finals[name]) or UNKNOWN, passes, trips, varying, sources)
+        forms.update(closed)
+    machine.accesses[first_access:] = [
+        machine.placed(each.substituted(forms)) for each in machine.accesses[first_access:]
+    ]
+    return {name: each.initial for name, each in carried.items()}, finals, after
+
+
+def _runtime_loop(
+    machine: Machine, node: ast.For | ast.While, test: Test, trips: Term | None, counter: str = ""
+) -> None:
+    frame = machine.frame
+    assigned = [name for name in bound_names(node.body) if name != counter]
+    live = [name for name in assigned if settled(machine, frame.names.get(name)) is not None]
+    frame.loop_depth += 1
+    before, finals, after = _one_pass(machine, node, live, test, trips)
+    frame.loop_depth -= 1
+    header = machine.at(node.iter if isinstance(node, ast.For) else node.test)
+    for name in assigned:
+        if name in live:
+            is_sound = _check_carried(machine, node, name, before[name], finals[name], header)
+            frame.names[name] = refined(after[name], settled(machine, finals[name]) or UNKNOWN) if is_sound else UNKNOWN
+        elif name in finals and not isinstance(finals[name], Unbound):
+            frame.names[name] = Unbound(Note("it is assigned only inside the loop at {place}", header))
+    if counter in bound_names(node.body) and not machine.has(Feature.RETYPED_COUNTERS):
+        _check_carried(machine, node, counter, frame.names[counter], finals[counter], header)
+
+
+def _check_carried(machine: Machine, node: ast.For | ast.While, name: str, before: Value, final: Value, header: Span) -> bool:
+    after = UNKNOWN if isinstance(final, Choice) and is_outside_ir(before) else settled(machine, final) or UNKNOWN
+    machine.span = last_assignment(machine, node.body, name, node)
+    try:
+        _require_carriable(machine, name, before, after, Note("the loop is at {place}", header))
+    except Rejected as fault:
+        machine.report(fault)
+        return False
+    return True
+
+
+def _require_carriable(machine: Machine, name: str, before: Value, after: Value, note: Note) -> None:
+    def fault() -> Rejected:
+        message = f"`{name}` is {before.describe()} before the loop, and {after.describe()} at the end of its body"
+        advice = "give it the final type before the loop, as with tl.zeros, or convert it back inside"
+        if isinstance(before, Const | Symbolic):
+            advice = f"make it a run-time value first: `{name} = {name}`; a launch makes a constexpr of an integer 1"
+        return Rejected(Code.LOOP_CARRIED_TYPE, message, notes=(note,), help=advice)
+
+    if is_outside_ir(before) and after is not before and after is not UNKNOWN:
+        message = f"`{name}` holds {before.describe()} before the loop, so the loop cannot assign to it"
+        raise Rejected(Code.LOOP_CARRIED_TYPE, message, notes=(note,), help="start it as a tensor of its final type")
+    require_same_type(machine, before, after, fault)
+
+
+def _runtime_for(machine: Machine, node: ast.For, call: Call) -> None:
+    assert isinstance(node.target, ast.Name)
+    target, bounds = node.target, [to_tensor(each, "each bound of a loop") for each in _bounds(call)]
+    types = dtypes.only(dtypes.INT1)
+    for bound in bounds:
+        if bound.dtypes.isdisjoint(INTEGERS):
+            advice = "divide with `//` or tl.cdiv" if bound.dtypes <= dtypes.FLOATS else ""
+            raise Rejected(
+                Code.DTYPE_MISMATCH, f"the bounds of a loop must be integers, got {bound.describe()}", help=advice
+            )
+        if bound.shape:
+            raise Rejected(Code.SHAPE_MISMATCH, f"the bounds of a loop must be scalars, got {bound.describe()}")
+        types = promote_all(types, bound.dtypes & INTEGERS)
+    start, stop, step = (each.term or machine.unknown_data() for each in bounds)
+    sources = NO_SOURCES.union(*[each.sources for each in bounds])
+    counting = _counting(start, stop, step, sources)
+
+    def test(passes: Term) -> tuple[Term, Sources]:
+        machine.frame.names.pop(target.id, None)
+        names.bind(machine, target, Tensor(types, (), start + step * passes, bounds[0].sources | bounds[2].sources))
+        return counting(passes)
+
+    machine.frame.names[target.id] = Tensor(types, (), machine.unknown_data(), sources)
+    _runtime_loop(machine, node, test, _trips(start, stop, step), target.id)
+
+
+def execute_while(machine: Machine, node: ast.While) -> None:
+    def test(passes: Term) -> tuple[Term, Sources]:
+        value = machine.evaluate(node.test)
+        try:
+            _require_loop_condition(machine, value)
+        except Rejected as fault:
+            machine.report(fault, machine.at(node.test))
+        if not isinstance(value, Tensor) or value.term is None:
+            return _never_known(machine)(passes)
+        return algebra.truth(value.term), value.sources
+
+    _runtime_loop(machine, node, test, None)
+    _reject_else(machine, node)
+
+
+def _require_loop_condition(machine: Machine, value: Value) -> None:
+    if is_mysterious(value):
+        return
+    if not isinstance(value, Tensor):
+        advice = "keep a run-time flag, and clear it to leave the loop"
+        raise Rejected(
+            Code.UNSUPPORTED_SYNTAX, f"`while` needs a run-time condition, got {value.describe()}", help=advice
+        )
+    if value.shape:
+        raise Rejected(Code.SHAPE_MISMATCH, f"a condition must be a scalar, got {value.describe()}")
+    if dtypes.INT1 not in value.dtypes:
+        machine.require(Feature.INTEGER_WHILE, "compare it with zero")

@@ -1,0 +1,109 @@
+"""The state that the parts of the kernel interpreter share."""
+
+import ast
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tile_analysis.index.definitions import Definition
+from tile_analysis.index.objects import Globals, JitFunction
+from tile_analysis.model.dialects import Dialect, Feature, versions_text
+from tile_analysis.model.dtypes import DTypes
+from tile_analysis.model.facts import Facts
+from tile_analysis.model.findings import Code, Rejected
+from tile_analysis.model.shapes import Shape
+from tile_analysis.model.terms import TRUE, Term
+from tile_analysis.model.values import Sources, Value
+from tile_analysis.ops.context import Context, Guard
+from tile_analysis.subset.observer import SubsetObserver
+from tile_analysis.text.spans import Span
+
+
+class Returned(NamedTuple):
+    value: Value
+    guards: tuple[Guard, ...]
+    path: Term
+    span: Span
+
+
+class Assigned(NamedTuple):
+    """The type that one assignment gave to one name; None for what is unknown or is no tensor."""
+
+    definition: Definition
+    line: int
+    column: int
+    name: str
+    dtypes: DTypes | None
+    shape: Shape | None
+
+
+@dataclass
+class Frame:
+    definition: Definition
+    names: dict[str, Value]
+    guards_at_entry: int = 0
+    path_at_entry: Term = TRUE
+    returns: list[Returned] = field(default_factory=list)
+    loop_depth: int = 0
+    declared_constexprs: set[str] = field(default_factory=set)
+
+
+class Machine(Context):
+    def __init__(self, definition: Definition, dialect: Dialect, world: Globals, facts: Facts) -> None:
+        super().__init__(dialect, definition.span, facts)
+        self.world = world
+        self.frames = [Frame(definition, {})]
+        self.frame = self.frames[0]
+        self.steps = 0
+        self.assigned: list[Assigned] = []
+        self.entered: dict[Definition, None] = {}
+        self.asserted: list[tuple[Term, Term]] = []  # Each undecided `static_assert`: its guard and its condition.
+        self.carried_sources: dict[str, Sources] = {}  # What each loop variable is computed from.
+        self.global_values: dict[tuple[Definition, str], Value | None] = {}
+        self.observer: SubsetObserver | None = None
+
+    @abstractmethod
+    def evaluate(self, node: ast.expr) -> Value:
+        """Never raises `Rejected`: a fault is reported, and its expression becomes unknown."""
+
+    @abstractmethod
+    def evaluate_choice(self, node: ast.expr) -> Value:
+        """As `evaluate`, but a conditional on an undecided constexpr keeps both its values."""
+
+    @abstractmethod
+    def execute(self, block: Sequence[ast.stmt]) -> None: ...
+
+    @abstractmethod
+    def call_jit(self, function: JitFunction, positional: Sequence[Value], keywords: Mapping[str, Value]) -> Value: ...
+
+    @property
+    def subset(self) -> SubsetObserver | None:
+        return self.observer if len(self.frames) == 1 else None
+
+    def at(self, node: ast.AST) -> Span:
+        return self.frame.definition.chunk.span(node)
+
+    def has(self, feature: Feature) -> bool:
+        return self.dialect.has(feature)
+
+    def require(self, feature: Feature, advice: str = "") -> None:
+        """Reject a construct that this version lacks."""
+        if not self.dialect.has(feature):
+            minors, what = feature.value
+            message = f"{self.dialect} does not support {what}; {versions_text(minors)} {'does' if len(minors) == 1 else 'do'}"
+            raise Rejected(Code.UNSUPPORTED_SYNTAX, message, help=advice)
+
+    @contextmanager
+    def guarded(self, guard: Guard) -> Iterator[None]:
+        facts, guards = self.facts, self.guards
+        self.facts, self.guards = facts.assume(guard.condition), (*guards, guard)
+        try:
+            yield
+        finally:
+            self.facts, self.guards = facts, guards
+
+
+class CompilationEnds(Exception):
+    """A `static_assert` surely fails, so nothing after it is compiled."""

@@ -1,0 +1,59 @@
+"""What Triton rejects before it compiles anything, so even in code that a constexpr makes dead."""
+
+import ast
+
+from tile_analysis.index.objects import PlainFunction
+from tile_analysis.interpret import names
+from tile_analysis.interpret.machine import Machine
+from tile_analysis.model.dialects import Feature
+from tile_analysis.model.findings import Code, Rejected
+from tile_analysis.model.values import External
+from tile_analysis.ops import advice, api
+
+
+def prescan(machine: Machine) -> None:
+    """Scan the function of the current frame."""
+    definition, guards = machine.frame.definition, machine.guards
+    machine.guards = ()
+    _check_signature(machine)
+    for assignment in definition.multiple_assignments:
+        machine.report(
+            Rejected(
+                Code.UNSUPPORTED_SYNTAX, "`a = b = c` is not supported in a kernel", help="assign one name at a time"
+            ),
+            machine.at(assignment),
+        )
+    for node in definition.free_references:
+        try:
+            _check_reference(machine, node)
+        except Rejected as fault:
+            machine.report(fault, machine.at(node))
+    machine.guards = guards
+
+
+def _check_signature(machine: Machine) -> None:
+    definition = machine.frame.definition
+    arguments = definition.node.args
+    for parameter, feature in (
+        (next(iter(arguments.kwonlyargs), None), Feature.KEYWORD_ONLY_PARAMETERS),
+        (None if definition.is_damaged else arguments.vararg, Feature.STAR_PARAMETERS),
+    ):
+        try:
+            if parameter:
+                machine.require(feature, "use plain parameters")
+        except Rejected as fault:
+            machine.report(fault, machine.at(parameter or definition.node))
+
+
+def _check_reference(machine: Machine, node: ast.Name | ast.Attribute) -> None:
+    if isinstance(node, ast.Name):
+        if machine.has(Feature.SCANNED_FUNCTIONS) and isinstance(names.global_value(machine, node.id), PlainFunction):
+            raise names.plain_function_fault(node.id)
+        return
+    assert isinstance(node.value, ast.Name)
+    owner = names.global_value(machine, node.value.id)
+    if not isinstance(owner, External) or not api.is_namespace(owner.path):
+        return
+    feature = Feature.SCANNED_TL_NAMES if owner.path == api.LANGUAGE else Feature.SCANNED_LIBDEVICE_NAMES
+    if machine.has(feature) and not api.fact(owner.path, node.attr, machine.dialect) and node.attr[:2] != "__":
+        raise advice.missing_member(owner.path, node.attr, machine.dialect)

@@ -1,0 +1,140 @@
+"""What a kernel's parameters become, given what a launch passes."""
+
+from dataclasses import replace
+
+from tile_analysis.index.objects import JitFunction, Wrapped
+from tile_analysis.launch import tensors
+from tile_analysis.launch.containers import items_of
+from tile_analysis.launch.host import Host
+from tile_analysis.launch.parameters import Parameter
+from tile_analysis.launch.values import HostDescriptor, HostTensor, Kernel
+from tile_analysis.model import algebra, dtypes
+from tile_analysis.model.dtypes import LAUNCH_ARGUMENTS, LAUNCH_INTEGERS, POINTERS, only
+from tile_analysis.model.launches import Layout
+from tile_analysis.model.merging import narrow
+from tile_analysis.model.shapes import Size
+from tile_analysis.model.terms import Kind, Term, constant, symbol
+from tile_analysis.model.values import (
+    UNKNOWN,
+    Choice,
+    Const,
+    Descriptor,
+    Symbolic,
+    Tensor,
+    TupleValue,
+    TypeValue,
+    Value,
+    as_size,
+    of_size,
+)
+
+
+class Converter:
+    """Turns the host values of one launch into the kernel's."""
+
+    def __init__(self, host: Host, function: JitFunction, blocks_may_change: bool) -> None:
+        self._host, self._function, self._blocks_may_change = host, function, blocks_may_change
+        self.layouts: list[Layout] = []
+
+    def convert(self, parameter: Parameter, value: Value) -> Value:
+        value = narrow(value, self._host.facts)
+        if isinstance(value, Choice):
+            return replace(
+                value,
+                when_true=self.convert(parameter, value.when_true),
+                when_false=self.convert(parameter, value.when_false),
+            )
+        if isinstance(value, Wrapped):
+            return self.convert(
+                replace(parameter, is_constexpr=parameter.is_constexpr or not value.only_annotated), value.value
+            )
+        if isinstance(value, Kernel):
+            return UNKNOWN if value.layers else value.function
+        if isinstance(value, TupleValue):
+            items = (
+                self.convert(replace(parameter, name=f"{parameter.name}[{at}]"), each)
+                for at, each in enumerate(value.items)
+            )
+            return replace(value, items=tuple(items))
+        if isinstance(value, Symbolic):
+            term = self._host.facts.simplify(value.term)
+            value = (
+                replace(value, term=term)
+                if term.value is None or value.type is None
+                else of_size(Size(term, term), value.type)
+            )
+        converted = self._constexpr(parameter, value) if parameter.is_constexpr else self._runtime(parameter, value)
+        return converted or parameter.unknown(Kind.OPAQUE)
+
+    def _constexpr(self, parameter: Parameter, value: Value) -> Value | None:
+        spelling = symbol(Kind.CONSTEXPR, parameter.name)
+        if isinstance(value, Const):
+            return Const(value.value, spelling if type(value.value) is int else None)
+        if isinstance(value, Symbolic):
+            return Symbolic(value.term, spelling, value.type or (int if parameter.is_size else None))
+        return value if isinstance(value, TypeValue) else None
+
+    def _runtime(self, parameter: Parameter, value: Value) -> Value | None:
+        if isinstance(value, HostTensor):
+            return self._pointer(parameter.name, value)
+        if isinstance(value, HostDescriptor):
+            return self._descriptor(parameter.name, value)
+        if isinstance(value, Const):
+            return self._number(parameter, value)
+        if not isinstance(value, Symbolic):
+            return None
+        if parameter.annotated:
+            return Tensor(only(parameter.annotated), (), None if parameter.annotated.is_float else value.term)
+        if value.type in (bool, float):
+            return Tensor(dtypes.BOOL, (), value.term) if value.type is bool else Tensor(only(dtypes.FP32), ())
+        if value.type is int:
+            may_be_one = (
+                self._specializes(parameter) is not False
+                and self._host.facts.decide(algebra.equal(value.term, constant(1))) is not False
+            )
+            return Tensor(LAUNCH_INTEGERS, (), value.term, maybe_static=may_be_one)
+        tensor = tensors.as_tensor(value)
+        if tensor is None or value.term.atom not in self._host.used_as_tensor:
+            return Tensor(LAUNCH_ARGUMENTS, (), value.term, maybe_static=True)
+        # It keeps the host's symbol, so that `is None` means the same on both sides.
+        return replace(self._pointer(parameter.name, tensor), term=value.term, maybe_static=True)
+
+    def _specializes(self, parameter: Parameter) -> bool | None:
+        listed = self._function.unspecialized
+        return None if listed is None else parameter.name.partition("[")[0] not in listed
+
+    def _number(self, parameter: Parameter, value: Const) -> Value | None:
+        number = value.value
+        if not isinstance(number, int | float):
+            return None if parameter.annotated else Const(number)
+        term = constant(number) if isinstance(number, int) else None
+        if parameter.annotated:
+            return Tensor(only(parameter.annotated), (), None if parameter.annotated.is_float else term)
+        if type(number) is int and number == 1 and self._specializes(parameter) is not False:
+            return Const(1, symbol(Kind.CONSTEXPR, parameter.name)) if self._specializes(parameter) else None
+        if isinstance(number, bool | float):
+            return Tensor(dtypes.BOOL if term else only(dtypes.FP32), (), term)
+        dtype = next((each for each in (dtypes.INT32, dtypes.INT64, dtypes.UINT64) if each.holds(number)), None)
+        return dtype and Tensor(only(dtype), (), term)
+
+    def _pointer(self, name: str, tensor: HostTensor) -> Tensor:
+        host = self._host
+        self.layouts.append(
+            Layout(name, tensor.storage, tensors.sizes_of(host, tensor), tensors.strides_of(host, tensor))
+        )
+        elements = tensors.possible_dtypes(host, tensor.dtype)
+        return Tensor(
+            POINTERS if elements == dtypes.SCALARS else dtypes.pointers_to(elements), (), symbol(Kind.REGION, name)
+        )
+
+    def _descriptor(self, name: str, value: HostDescriptor) -> Value:
+        def terms(sequence: Value) -> tuple[Term, ...] | None:
+            sizes = [as_size(each) for each in items_of(sequence) or [UNKNOWN]]
+            return None if None in sizes else tuple(size.term for size in sizes if size)
+
+        tensor, block = tensors.as_tensor(value.tensor), None if self._blocks_may_change else terms(value.block)
+        base = self._pointer(name, tensor) if tensor else Tensor(POINTERS, (), symbol(Kind.REGION, name))
+        sizes, strides = terms(value.sizes), terms(value.strides)
+        if block is None or sizes is None or strides is None or not len(block) == len(sizes) == len(strides):
+            sizes = strides = None
+        return Descriptor(base, sizes, strides, None if block is None else tuple(Size(each, each) for each in block), padded=True)

@@ -1,0 +1,219 @@
+"""One `kernel[grid](...)`: its way through autotune and heuristics, down to the kernel's parameters."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from tile_analysis.launch.arguments import Converter
+from tile_analysis.launch.containers import items_of
+from tile_analysis.launch.host import Abandoned, Host
+from tile_analysis.launch.parameters import Parameter
+from tile_analysis.launch.records import Case, Launch
+from tile_analysis.launch.values import (
+    Arguments,
+    Autotune,
+    Closure,
+    Config,
+    Heuristics,
+    HostDict,
+    HostList,
+    Kernel,
+    Partial,
+)
+from tile_analysis.model.findings import Code, Finding, Note, Severity
+from tile_analysis.model.launches import Specialization
+from tile_analysis.model.merging import settle
+from tile_analysis.model.terms import ONE, Kind, Term
+from tile_analysis.model.values import UNKNOWN, Const, Symbolic, TupleValue, Value, as_size
+from tile_analysis.ops import api
+from tile_analysis.ops.dispatch import argument_fault
+from tile_analysis.text.spans import Span
+from tile_analysis.text.wording import did_you_mean
+
+OPTIONS = frozenset(api.names("launch options"))
+
+
+@dataclass(frozen=True)
+class _Pending:
+    """The arguments on their way in."""
+
+    keywords: dict[str, Value]
+    is_open: bool  # Something that we cannot see may add keywords.
+    config: Config | None = None
+    may_be_pruned: bool = False
+    is_obscured: bool = False  # An unknown decorator may also take arguments away.
+
+
+def config_faults(kernel: Kernel) -> Iterator[Finding]:
+    """What is wrong with the configs under every launch."""
+    definition, signature = kernel.function.definition, kernel.function.definition.signature
+    for at, layer in enumerate(kernel.layers):
+        if not isinstance(layer, Autotune) or None in kernel.layers[at:] or layer.may_prune or definition.is_damaged:
+            continue
+        for config in layer.configs or ():
+            for name in config.values.keys() - {*signature.names, *OPTIONS}:
+                message = f"the config sets `{name}`, which is not a parameter of `{definition.name}`"
+                yield Finding(
+                    Code.LAUNCH_MISMATCH, Severity.ERROR, config.span, message, help=did_you_mean(name, signature.names)
+                )
+
+
+class _Binder:
+    def __init__(
+        self, host: Host, kernel: Kernel, grid: Value, arguments: Arguments, signature: list[Parameter]
+    ) -> None:
+        self.host, self.kernel, self.grid, self.arguments, self.parameters = host, kernel, grid, arguments, signature
+        self.definition, self.site = kernel.function.definition, host.span
+        self.signature = self.definition.signature
+        self.by_position = dict(zip(self.signature.positional, arguments.positional, strict=False))
+
+    def fault(self, message: str, help: str = "", span: Span | None = None, config: Config | None = None) -> None:
+        notes = [Note(f"`{self.definition.name}` is defined at {{place}}", self.definition.span)]
+        notes += [Note("the config is at {place}", config.span)] if config else []
+        if span is not None and span.fragment.path == self.site.fragment.path:
+            notes.append(Note("for the launch at {place}", self.site))
+        else:
+            span = self.site
+        self.host.findings.append(Finding(Code.LAUNCH_MISMATCH, Severity.ERROR, span, message, "", help, tuple(notes)))
+
+    def through_layers(self) -> list[_Pending]:
+        states = [_Pending(self.arguments.keywords, not self.arguments.is_complete)]
+        for layer in self.kernel.layers:
+            if isinstance(layer, Autotune) and layer.configs:
+                states = [each for state in states for each in self._configured(state, layer)]
+            elif isinstance(layer, Heuristics) and layer.functions is not None:
+                states = [self._with_heuristics(state, layer) for state in states]
+            else:
+                states = [
+                    replace(state, is_open=True, is_obscured=state.is_obscured or layer is None) for state in states
+                ]
+        return states
+
+    def _configured(self, state: _Pending, layer: Autotune) -> Iterator[_Pending]:
+        seen = set()
+        # A name that is no parameter is reported once, on the config.
+        known = {*self.signature.names, *OPTIONS}
+        for config in layer.configs or ():
+            supplied = {name: value for name, value in {**config.options, **config.values}.items() if name in known}
+            doubled = next((name for name in supplied if name in state.keywords or name in self.by_position), None)
+            if doubled and not state.is_obscured and not layer.may_prune:
+                self.fault(
+                    f"`{doubled}` is passed here, and also set by the autotuner",
+                    "leave it to the configs",
+                    config=config,
+                )
+                return
+            compiled = tuple((name, value) for name, value in supplied.items() if name in self.signature.names)
+            if compiled not in seen:
+                seen.add(compiled)
+                keywords, is_open = {**state.keywords, **supplied}, state.is_open or config.is_open
+                yield replace(state, keywords=keywords, is_open=is_open, config=config, may_be_pruned=layer.may_prune)
+
+    def _with_heuristics(self, state: _Pending, layer: Heuristics) -> _Pending:
+        keywords = dict(state.keywords)
+        for name, function in (layer.functions or {}).items():
+            result = self._call_with_names(
+                function, {**self.by_position, **keywords}, state, f"the heuristic for `{name}`"
+            )
+            keywords[name] = self.host.named(result, name)
+        return replace(state, keywords=keywords)
+
+    def _call_with_names(self, function: Value, values: dict[str, Value], state: _Pending, who: str) -> Value:
+        names = self.host.new_dict(
+            {Const(name): value for name, value in values.items()}, state.is_open or self.definition.is_damaged
+        )
+        names.missed = []
+        try:
+            result = self.host.call(function, Arguments([names]))
+        except Abandoned:
+            result = UNKNOWN
+        for key, span in names.missed[:1]:
+            name = key.value if isinstance(key, Const) else "?"
+            self.fault(f"{who} reads `{name}`, which the launch does not have", did_you_mean(str(name), values), span)
+        return result
+
+    def case(self, state: _Pending) -> Case | None:
+        own = {
+            name: value for name, value in state.keywords.items() if name in self.signature.names or name not in OPTIONS
+        }
+        matched = self.signature.match(self.arguments.positional, own)
+        if state.is_open:
+            matched.missing = []
+        # Behind a test of the machine, an unknown keyword may be another backend's option.
+        if any(each.condition.mentions(Kind.OPAQUE) for each in self.host.branches):
+            matched.unexpected = {
+                name: each for name, each in matched.unexpected.items() if did_you_mean(name, self.signature.names)
+            }
+        fault = argument_fault(f"`{self.definition.name}`", self.signature, matched, Code.LAUNCH_MISMATCH)
+        if fault is not None:
+            if not state.is_obscured and not (state.may_be_pruned and matched.missing):
+                self.fault(fault.message, fault.help, config=state.config)
+            return None
+        values = dict(matched.named)
+        for name in () if state.is_open else self.signature.defaults.keys() - values.keys():
+            values[name] = self.host.resolver.default_of(self.definition, name)
+        return self._specialized(state, values)
+
+    def _specialized(self, state: _Pending, values: dict[str, Value]) -> Case | None:
+        host, config = self.host, state.config
+        for parameter in self.parameters:
+            value = values.get(parameter.name)
+            if isinstance(value, HostList | HostDict) and not parameter.is_constexpr and not state.is_obscured:
+                self.fault(
+                    f"`{parameter.name}` is passed {value.describe()}, which a kernel cannot take",
+                    "pass a tuple or a tensor",
+                )
+                return None
+        # A hook may set a descriptor's block, and so may any config that we cannot see.
+        converter = Converter(host, self.kernel.function, state.is_open or bool(config and config.has_hook))
+        arguments = [(each.name, converter.convert(each, values.get(each.name, UNKNOWN))) for each in self.parameters]
+        arguments += [(name, UNKNOWN) for name in (self.signature.star, self.signature.double_star) if name]
+        for name, converted in arguments:
+            if name not in values and isinstance(converted, Symbolic):
+                values[name] = converted  # So that the grid sees the same unknown as the kernel.
+        grid = self._grid(state, values)
+        specialization = Specialization(tuple(arguments), grid, host.facts.conditions, tuple(converter.layouts))
+        return Case(specialization, _config_note(config) if config else None, state.may_be_pruned)
+
+    def _grid(self, state: _Pending, values: dict[str, Value]) -> tuple[Term, ...] | None:
+        grid = self.grid
+        if isinstance(grid, Closure | Partial):
+            grid = self._call_with_names(grid, values, state, "the grid")
+        grid = settle(grid, self.host.facts) or UNKNOWN
+        if state.is_obscured and not isinstance(grid, TupleValue):
+            return None
+        if (isinstance(grid, Const) and grid.value is not None) or (isinstance(grid, Symbolic) and grid.type):
+            self.fault("the grid must be a tuple, got a number", "a tuple of one element needs a comma: `(n,)`")
+        items = items_of(grid)
+        if any(
+            isinstance(getattr(each, "value", None), float) or getattr(each, "type", None) is float
+            for each in items or ()
+        ):
+            self.fault("the grid must hold integers, got a float", "divide with triton.cdiv or `//`")
+        if not items:
+            return None
+        terms = [size.term if (size := as_size(each)) else self.host.opaque().term for each in items[:3]]
+        return (*terms, ONE, ONE)[:3]
+
+
+def _config_note(config: Config) -> Note:
+    shown = ", ".join(f"{name}={each.value!r}" for name, each in config.values.items() if isinstance(each, Const))
+    verb = "comes" if len(config.values) == 1 else "come"
+    return Note(
+        f"{shown} {verb} from the autotune config at {{place}}" if shown else "under the config at {place}", config.span
+    )
+
+
+def launch(host: Host, kernel: Kernel, grid: Value, arguments: Arguments) -> None:
+    definition = kernel.function.definition
+    if host.span.fragment.path != host.home or any(each.blind for each in host.branches):
+        return
+    arguments = replace(
+        arguments,
+        positional=[host.named(each, "") for each in arguments.positional],
+        keywords={name: host.named(each, name) for name, each in arguments.keywords.items()},
+    )
+    binder = _Binder(host, kernel, grid, arguments, host.resolver.parameters(definition))
+    cases = [] if definition.is_damaged else [binder.case(state) for state in binder.through_layers()]
+    callers = tuple(frame.call for frame in reversed(host.frames) if frame.call)
+    host.launches.append(Launch(definition, binder.site, callers, tuple(filter(None, cases))))
+    host.entered.update(frame.definition for frame in host.frames[1:] if frame.definition)

@@ -1,0 +1,206 @@
+"""Calls in host code."""
+
+import ast
+import contextlib
+
+from tile_analysis.index.objects import ConstexprFunction, NamedTupleType
+from tile_analysis.launch import binding, containers, python_api, tensors, torch_api, triton_api
+from tile_analysis.launch.host import Abandoned, Exit, Host, HostFrame
+from tile_analysis.launch.members import set_attribute
+from tile_analysis.launch.values import (
+    Arguments,
+    Autotune,
+    Closure,
+    Heuristics,
+    HostClass,
+    HostDict,
+    HostList,
+    HostTensor,
+    Kernel,
+    Launcher,
+    Partial,
+    Scope,
+    Static,
+)
+from tile_analysis.model import limits
+from tile_analysis.model.findings import Code, Finding, Severity
+from tile_analysis.model.merging import choose
+from tile_analysis.model.values import NONE, UNKNOWN, Const, External, Method, Symbolic, TupleValue, Value
+from tile_analysis.syntax.signatures import Signature
+
+
+def call(host: Host, function: Value, arguments: Arguments) -> Value:
+    first = arguments.get(0, "")
+    match function:
+        case Closure():
+            return call_closure(host, function, arguments)
+        case External():
+            return _call_external(host, function.path, arguments)
+        case Method():
+            return _call_method(host, function, arguments)
+        case Partial():
+            positional, keywords = (
+                [*function.positional, *arguments.positional],
+                {**function.keywords, **arguments.keywords},
+            )
+            return host.call(
+                function.function, Arguments(positional, keywords, arguments.more_positional, arguments.more_keywords)
+            )
+        case ConstexprFunction() | Static():
+            return host.call(function.function, arguments)
+        case Launcher():
+            binding.launch(host, function.kernel, function.grid, arguments)
+            return UNKNOWN
+        case Autotune() | Heuristics() if isinstance(first, Kernel):
+            return triton_api.wrap(function, first)
+        case Kernel():
+            _report_missing_grid(host, function)
+        case HostClass():
+            return _instantiate(host, function, arguments)
+        case NamedTupleType() if arguments.is_complete:
+            values = dict(zip(function.fields, arguments.positional, strict=False)) | arguments.keywords
+            return TupleValue(tuple(values.get(field, UNKNOWN) for field in function.fields), function.fields)
+        case Symbolic() if function.term in host.classes:
+            methods = host.classes[function.term]
+            return host.call(
+                Partial(methods.find("__call__") or methods.find("forward") or UNKNOWN, (function,)), arguments
+            )
+    for value in (*arguments.positional, *arguments.keywords.values()):
+        containers.lose_track(host, value)
+    return UNKNOWN
+
+
+def _report_missing_grid(host: Host, kernel: Kernel) -> None:
+    name = kernel.function.definition.name
+    if None not in kernel.layers and host.span.fragment.path == host.home and not host.branches:
+        message = f"`{name}` is a jit function, which host code can only launch with a grid"
+        host.findings.append(
+            Finding(Code.LAUNCH_MISMATCH, Severity.ERROR, host.span, message, help=f"write `{name}[grid](...)`")
+        )
+
+
+def _call_external(host: Host, path: str, arguments: Arguments) -> Value:
+    if path.startswith("triton."):
+        return triton_api.call(host, path, arguments)
+    if path.startswith("torch.") and not python_api.is_transparent(path):
+        return torch_api.call(host, path.removeprefix("torch."), arguments)
+    return python_api.call(host, path, arguments)
+
+
+def _call_method(host: Host, method: Method, arguments: Arguments) -> Value:
+    match method.receiver:
+        case HostTensor() as tensor if method.name.startswith("new_"):
+            sizes = arguments.positional[:1] if method.name == "new_full" else arguments.positional
+            return torch_api.make(host, sizes, tensor.dtype, arguments)
+        case HostTensor() as tensor:
+            return tensors.call_method(host, tensor, method.name, arguments)
+        case HostList() as items:
+            return containers.list_method(host, items, method.name, arguments)
+        case HostDict() as entries:
+            return containers.dict_method(host, entries, method.name, arguments)
+        case Kernel() as kernel:
+            grid = arguments.keywords.pop("grid", UNKNOWN)
+            arguments.keywords.pop("warmup", None)
+            binding.launch(host, kernel, grid, arguments)
+        case HostClass() as function:
+            return _apply_autograd(host, function, arguments)
+        case Symbolic() as context:
+            saved = TupleValue(tuple(arguments.positional)) if arguments.is_complete else UNKNOWN
+            set_attribute(host, context, "saved_tensors", saved)
+        case Const(value=int() as number):
+            return Const(number.bit_length())
+    return UNKNOWN
+
+
+def _instantiate(host: Host, kind: HostClass, arguments: Arguments) -> Value:
+    instance = host.opaque()
+    host.classes[instance.term] = kind
+    host.call(Partial(kind.find("__init__") or UNKNOWN, (instance,)), arguments)
+    return instance
+
+
+def _apply_autograd(host: Host, function: HostClass, arguments: Arguments) -> Value:
+    context = host.opaque(hint="ctx")
+    leading = () if function.find("setup_context") else (context,)
+    result = host.call(Partial(function.find("forward") or UNKNOWN, leading), arguments)
+    outputs = result.items if isinstance(result, TupleValue) else (result,)
+    # Only a file that asks for gradients runs `backward` with these arguments.
+    if leading and host.resolver.project.has_text(host.scope.path, ".backward(") and result is not UNKNOWN:
+        gradients: list[Value] = [
+            tensors.like(host, each, each.dtype) if isinstance(each, HostTensor) else UNKNOWN for each in outputs
+        ]
+        facts = host.facts
+        with contextlib.suppress(Abandoned):
+            host.call(Partial(function.find("backward") or UNKNOWN, leading), Arguments(gradients))
+        host.facts = facts
+    return result
+
+
+def _bound(host: Host, function: Closure, arguments: Arguments) -> dict[str, Value] | None:
+    signature = function.definition.signature if function.definition else Signature(function.node.args)
+    matched = signature.match(arguments.positional, arguments.keywords)
+    is_wrong = (
+        matched.doubled or (matched.rest and not signature.star) or (matched.unexpected and not signature.double_star)
+    )
+    if (
+        is_wrong
+        or (matched.missing and arguments.is_complete)
+        or (function.definition and function.definition.is_damaged)
+    ):
+        return None
+    names = dict(matched.named)
+    for name in signature.names:
+        if name not in names and name in signature.defaults and arguments.is_complete:
+            with host.inside(function.scope):
+                names[name] = function.defaults[name] if function.defaults else host.evaluate(signature.defaults[name])
+        names[name] = host.named(names.get(name, UNKNOWN), name)
+    if signature.star:
+        names[signature.star] = host.opaque() if arguments.more_positional else TupleValue(tuple(matched.rest))
+    if signature.double_star:
+        extra: dict[Value, Value] = {Const(name): value for name, value in matched.unexpected.items()}
+        names[signature.double_star] = host.new_dict(extra, arguments.more_keywords)
+    return names
+
+
+def _is_worth_entering(host: Host, function: Closure) -> bool:
+    definition = function.definition
+    if len(host.frames) > limits.HOST_CALL_DEPTH or isinstance(function.node, ast.AsyncFunctionDef):
+        return False
+    if definition is None:
+        return True
+    launches_elsewhere = definition.may_launch and definition.chunk.path != host.home
+    return not (
+        launches_elsewhere or definition.is_generator or any(frame.definition is definition for frame in host.frames)
+    )
+
+
+def call_closure(host: Host, function: Closure, arguments: Arguments) -> Value:
+    names = _bound(host, function, arguments) if _is_worth_entering(host, function) else None
+    if names is None:
+        return call(host, UNKNOWN, arguments)
+    frame = HostFrame(function.definition, host.span, len(host.branches))
+    facts, branches, span = host.facts, host.branches, host.span
+    host.frames.append(frame)
+    try:
+        with host.inside(Scope(function.index, names, function.scope)):
+            if isinstance(function.node, ast.Lambda):
+                return host.evaluate(function.node.body)
+            ending = host.execute(function.node.body)
+        if ending is None:
+            frame.returns.append((host.condition_since(frame.branches_at_entry), NONE))
+        if ending is Exit.RAISE and not frame.returns:
+            raise Abandoned
+        # What a function asserts still holds after it, unless it had several ways out.
+        if len(frame.returns) != 1 or len(host.branches) > len(branches):
+            host.facts = facts
+        return _returned(host, frame)
+    finally:
+        host.frames.pop()
+        host.branches, host.span = branches, span
+
+
+def _returned(host: Host, frame: HostFrame) -> Value:
+    result = frame.returns[-1][1] if frame.returns else UNKNOWN
+    for condition, value in reversed(frame.returns[:-1]):
+        result = choose(condition, host.named(value, ""), host.named(result, ""))
+    return result

@@ -1,0 +1,153 @@
+"""Lists, dicts and tuples in host code."""
+
+from tile_analysis.launch.host import Branch, Host
+from tile_analysis.launch.values import Arguments, HostDict, HostList
+from tile_analysis.model import algebra, limits
+from tile_analysis.model.folding import equality
+from tile_analysis.model.merging import choose, narrow
+from tile_analysis.model.terms import FALSE, TRUE, Kind, Term
+from tile_analysis.model.values import NONE, UNKNOWN, Choice, Const, SliceValue, Symbolic, TupleValue, Unbound, Value
+
+_READING = ("copy", "index", "count")
+
+
+def items_of(value: Value | None) -> list[Value] | None:
+    """The elements of an iterable, if we know them all."""
+    if isinstance(value, TupleValue):
+        return list(value.items)
+    if isinstance(value, HostList):
+        return value.items and list(value.items)
+    if isinstance(value, HostDict) and is_definite(value):
+        return list(value.entries)
+    return None
+
+
+def is_definite(dictionary: HostDict) -> bool:
+    return not dictionary.is_open and not any(map(may_be_absent, dictionary.entries.values()))
+
+
+def may_be_absent(value: Value) -> bool:
+    if isinstance(value, Choice):
+        return may_be_absent(value.when_true) or may_be_absent(value.when_false)
+    return isinstance(value, Unbound)
+
+
+def is_key(value: Value) -> bool:
+    """Whether comparing it as an object is comparing it as Python would."""
+    if isinstance(value, Symbolic):
+        return value.term.atom is not None and value.term.atom.op == Kind.TEXT
+    return isinstance(value, Const) or (isinstance(value, TupleValue) and all(map(is_key, value.items)))
+
+
+def keyword_entries(host: Host, dictionary: HostDict) -> tuple[dict[str, Value], bool]:
+    """The entries that are surely there, by name, and whether there may be more."""
+    values = {key: narrow(value, host.facts) for key, value in dictionary.entries.items()}
+    present = {key: value for key, value in values.items() if not isinstance(value, Unbound)}
+    sure = {
+        str(key.value): value for key, value in present.items() if isinstance(key, Const) and not may_be_absent(value)
+    }
+    return sure, dictionary.is_open or len(sure) < len(present)
+
+
+def lose_track(host: Host, value: Value) -> None:
+    """Code that we cannot see may change this container."""
+    if isinstance(value, HostList) and host.owns(value):
+        value.items = None
+    elif isinstance(value, HostDict) and host.owns(value):
+        value.entries, value.is_open = {}, True
+    elif isinstance(value, Choice):
+        lose_track(host, value.when_true)
+        lose_track(host, value.when_false)
+
+
+def element(items: list[Value], index: Value) -> Value | list[Value]:
+    """One element, or a list for a slice."""
+    if isinstance(index, Const) and isinstance(index.value, int) and -len(items) <= index.value < len(items):
+        return items[index.value]
+    if isinstance(index, SliceValue) and (part := index.as_slice()):
+        return items[part]
+    return UNKNOWN
+
+
+def lookup(host: Host, dictionary: HostDict, key: Value, default: Value | None = None) -> Value:
+    if not is_key(key):
+        return UNKNOWN
+    value = narrow(dictionary.entries.get(key, Unbound()), host.facts)
+    if not isinstance(value, Unbound):
+        return UNKNOWN if may_be_absent(value) else value
+    if dictionary.is_open:
+        return UNKNOWN
+    if default is None and dictionary.missed is not None and len(host.branches) == dictionary.guards:
+        dictionary.missed.append((key, host.span))
+    return default or UNKNOWN
+
+
+def store(host: Host, container: Value, key: Value, value: Value) -> None:
+    if isinstance(container, HostDict) and host.owns(container) and is_key(key):
+        absent = UNKNOWN if container.is_open else Unbound()
+        condition = host.condition_since(container.guards)
+        earlier = container.entries.get(key, absent)
+        container.entries[key] = value if condition == TRUE else choose(condition, value, earlier)
+    else:
+        lose_track(host, container)
+
+
+def contains(host: Host, container: Value, value: Value) -> Term | None:
+    if isinstance(container, Const) and isinstance(container.value, str) and isinstance(value, Const):
+        return TRUE if str(value.value) in container.value else FALSE
+    items = items_of(container)
+    tests = [equality(value, each) for each in items or ()]
+    known = [each for each in tests if each is not None]
+    if TRUE in known:
+        return TRUE
+    return algebra.disjunction(*known) if items is not None and len(known) == len(tests) <= 32 else None
+
+
+def list_method(host: Host, target: HostList, name: str, arguments: Arguments) -> Value:
+    if name in _READING:
+        return host.new_list(target.items) if name == "copy" else UNKNOWN
+    added = arguments.positional if name == "append" else items_of(arguments.get(0, "")) if name == "extend" else None
+    is_sure = host.owns(target) and len(host.branches) <= target.guards
+    if is_sure and target.items is not None and added is not None and len(target.items) < limits.SEQUENCE_LENGTH:
+        target.items += added
+    else:
+        lose_track(host, target)
+    return UNKNOWN
+
+
+def dict_method(host: Host, target: HostDict, name: str, arguments: Arguments) -> Value:
+    first = arguments.get(0, "")
+    if name == "get" and first:
+        return lookup(host, target, first, arguments.get(1, "") or NONE)
+    if name == "copy":
+        return host.new_dict(dict(target.entries), target.is_open)
+    if name in ("items", "keys", "values"):
+        views = {"keys": target.entries, "values": target.entries.values()}
+        pairs = [TupleValue(pair) for pair in target.entries.items()]
+        return host.new_list(list(views.get(name, pairs)) if is_definite(target) else None)
+    if name == "update" and arguments.is_complete and (first is None or isinstance(first, HostDict)):
+        update(host, target, first or host.new_dict({}))
+        for key, value in arguments.keywords.items():
+            store(host, target, Const(key), value)
+        return NONE
+    lose_track(host, target)
+    return UNKNOWN
+
+
+def update(host: Host, target: HostDict, source: Value) -> None:
+    """`target.update(source)`, and `**source` in a dict."""
+    source = narrow(source, host.facts)
+    if isinstance(source, Choice):
+        for condition, arm in (
+            (source.condition, source.when_true),
+            (algebra.negation(source.condition), source.when_false),
+        ):
+            with host.assuming(Branch(condition)):
+                update(host, target, arm)
+    elif not isinstance(source, HostDict):
+        lose_track(host, target)
+    else:
+        if source.is_open:
+            lose_track(host, target)
+        for key, value in list(source.entries.items()):
+            store(host, target, key, UNKNOWN if may_be_absent(value) and key in target.entries else value)

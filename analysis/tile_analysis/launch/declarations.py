@@ -1,0 +1,117 @@
+"""`import`, `def` and `class` in host code."""
+
+import ast
+
+from tile_analysis.index.objects import NamedTupleType, ProjectModule
+from tile_analysis.launch import members, triton_api
+from tile_analysis.launch.expressions import closure
+from tile_analysis.launch.host import Host
+from tile_analysis.launch.operators import over_choices
+from tile_analysis.launch.values import Arguments, Closure, HostClass, Kernel, Scope
+from tile_analysis.model.values import UNKNOWN, Choice, External, Unbound, Value
+from tile_analysis.syntax.trees import Function
+
+# These are never the project's own, even where a folder of theirs is in reach.
+_MODELLED = ("triton", "torch", "math", "itertools", "functools", "typing", "collections", "sys", "pytest", "numpy")
+
+
+def module_value(host: Host, name: str, level: int = 0) -> Value:
+    first, *rest = name.split(".")
+    if level == 0 and first in _MODELLED:
+        value: Value = External(first, guarded=bool(host.branches))
+        for part in rest:
+            value = members.attribute(host, value, part)
+        return value
+    path = host.resolver.project.resolve(host.scope.path, name, level)
+    return ProjectModule(path) if path else UNKNOWN if level else External(name)
+
+
+def execute_import(host: Host, node: ast.Import) -> None:
+    for alias in node.names:
+        name = alias.name if alias.asname else alias.name.split(".")[0]
+        host.scope.names[alias.asname or name] = module_value(host, name)
+
+
+def imported(host: Host, node: ast.ImportFrom, name: str) -> Value:
+    module = module_value(host, node.module or "", node.level)
+    is_self = isinstance(module, ProjectModule) and module.path == host.scope.path
+    value = UNKNOWN if is_self else members.attribute(host, module, name)
+    if value is UNKNOWN or (isinstance(module, External) and module.path.split(".")[0] not in _MODELLED):
+        submodule = module_value(host, f"{node.module}.{name}" if node.module else name, node.level)
+        return submodule if isinstance(submodule, ProjectModule) else value
+    if isinstance(value, External) and host.branches:
+        return External(value.path, guarded=True)
+    return value
+
+
+def execute_import_from(host: Host, node: ast.ImportFrom) -> None:
+    for alias in node.names:
+        name = alias.asname or alias.name
+        if alias.name != "*" and host.wanted in (None, name):
+            host.scope.names[name] = imported(host, node, alias.name)
+
+
+def decorated(host: Host, node: Function, function: Closure) -> Value:
+    value: Value = function
+    for expression in reversed(node.decorator_list):
+        decorator = host.evaluate(expression)
+        host.span = host.at(expression)
+        value = _decorate(host, decorator, value, function)
+    return value
+
+
+def _decorate(host: Host, decorator: Value, value: Value, function: Closure) -> Value:
+    arms = _alternatives(decorator)
+    jit = next(filter(triton_api.is_jit, arms), None)
+    if jit and function.definition:
+        return triton_api.kernel_of(function.definition, jit)
+    if isinstance(value, Kernel):
+        return triton_api.wrap(decorator, value)
+    return over_choices(host, decorator, lambda each: host.call(each, Arguments([value])))
+
+
+def _alternatives(value: Value) -> list[Value]:
+    if isinstance(value, Choice):
+        return _alternatives(value.when_true) + _alternatives(value.when_false)
+    return [] if isinstance(value, Unbound) else [value]
+
+
+def preferring_triton(value: Value) -> Value | None:
+    """Code often imports Triton under `try` or `if`, with a placeholder for machines that lack it."""
+    arms = _alternatives(value)
+    real = {each for each in arms if isinstance(each, External) and each.path.split(".")[0] == "triton"}
+    if len(real) == 1 and len(arms) > 1 and not any(isinstance(each, Kernel) for each in arms):
+        return External(real.pop().path, guarded=True)
+    return value if len(arms) > 1 else next(iter(arms), None)
+
+
+def execute_function(host: Host, node: Function) -> None:
+    definition = host.scope.index.definitions.get(node)
+    # Only a nested function can see values that are not in the text of the file.
+    if definition is not None and definition.outer is None and not host.scope.names.keys() & _decorator_names(node):
+        host.scope.names[node.name] = host.resolver.defined(definition)
+    else:
+        host.scope.names[node.name] = decorated(host, node, closure(host, node))
+
+
+def _decorator_names(node: Function) -> set[str]:
+    return {each.id for decorator in node.decorator_list for each in ast.walk(decorator) if isinstance(each, ast.Name)}
+
+
+def execute_class(host: Host, node: ast.ClassDef) -> None:
+    bases = tuple(map(host.evaluate, node.bases))
+    value: Value = UNKNOWN
+    if External("typing.NamedTuple") in bases:
+        value = NamedTupleType(
+            tuple(
+                each.target.id
+                for each in node.body
+                if isinstance(each, ast.AnnAssign) and isinstance(each.target, ast.Name)
+            )
+        )
+    elif not node.decorator_list:
+        body = Scope(host.scope.index, parent=host.scope)
+        with host.inside(body):
+            host.execute([each for each in node.body if isinstance(each, ast.FunctionDef | ast.Assign | ast.AnnAssign)])
+        value = HostClass(body.names, bases)
+    host.scope.names[node.name] = value

@@ -1,0 +1,53 @@
+"""The host interpreter, put together."""
+
+import ast
+from collections.abc import Sequence
+
+from tile_analysis.index.definitions import changed_names
+from tile_analysis.launch import calls, expressions, statements
+from tile_analysis.launch.host import Abandoned, Exit, Host, OutOfSteps
+from tile_analysis.launch.operators import over_choices
+from tile_analysis.launch.values import Arguments
+from tile_analysis.model import limits
+from tile_analysis.model.values import UNKNOWN, Choice, Symbolic, Value
+
+
+class Evaluator(Host):
+    def evaluate(self, node: ast.expr) -> Value:
+        self.steps += 1
+        if self.steps > limits.HOST_STEPS:
+            raise OutOfSteps
+        evaluator = expressions.EVALUATORS.get(type(node))
+        value = evaluator(self, node) if evaluator else UNKNOWN
+        return UNKNOWN if isinstance(value, Symbolic) and len(value.term.key) > limits.TERM_WEIGHT else value
+
+    def execute(self, block: Sequence[ast.stmt]) -> Exit | None:
+        for statement in block:
+            if self.wanted and len(self.frames) == 1 and _only_has_effects(statement):
+                continue
+            try:
+                ending = statements.EXECUTORS.get(type(statement), statements.unmodelled)(self, statement)
+            except Abandoned:
+                return Exit.RAISE
+            if ending:
+                return ending
+        return None
+
+    def call(self, function: Value, arguments: Arguments) -> Value:
+        if not isinstance(function, Choice):
+            return calls.call(self, function, arguments)
+        span = self.span
+
+        def call_one(each: Value) -> Value:
+            self.span = span
+            try:
+                return calls.call(self, each, arguments)
+            except Abandoned:
+                return UNKNOWN
+
+        return over_choices(self, function, call_one)
+
+
+def _only_has_effects(statement: ast.stmt) -> bool:
+    """Such a statement does nothing to the value of a global."""
+    return isinstance(statement, ast.Expr | ast.Assert) and not any(changed_names(statement))

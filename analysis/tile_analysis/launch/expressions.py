@@ -1,0 +1,255 @@
+"""Expressions in host code."""
+
+import ast
+import builtins
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from tile_analysis.launch import containers, members, tensors
+from tile_analysis.launch.containers import items_of, keyword_entries
+from tile_analysis.launch.host import Branch, Host
+from tile_analysis.launch.operators import binary, truth
+from tile_analysis.launch.values import Arguments, Closure, Extents, Scope
+from tile_analysis.model import algebra, limits
+from tile_analysis.model.folding import SIGNS
+from tile_analysis.model.merging import choose, integer_type, narrow
+from tile_analysis.model.terms import Kind, Term
+from tile_analysis.model.values import NONE, UNKNOWN, Const, External, SliceValue, TupleValue, Unbound, Value, of_term
+from tile_analysis.syntax.trees import parameter_defaults
+
+_RESHAPING_IN_PLACE = {"resize_", "unsqueeze_", "squeeze_", "t_", "transpose_", "set_", "as_strided_", "resize_as_"}
+
+
+def read(host: Host, name: str) -> Value:
+    scope: Scope | None = host.scope
+    outermost = host.scope
+    while scope is not None:
+        value = scope.names.get(name)
+        if value is not None and not isinstance(value := narrow(value, host.facts), Unbound):
+            return value
+        outermost, scope = scope, scope.parent
+    script = host.script
+    if script is not None and script.path == outermost.path and outermost.enclosing is None and name in script.names:
+        return script.names[name]
+    found = host.resolver.free_name(outermost.path, outermost.enclosing, name)
+    return found or (External(f"builtins.{name}") if hasattr(builtins, name) and name[0] != "_" else UNKNOWN)
+
+
+def assign(host: Host, target: ast.expr, value: Value) -> None:
+    if isinstance(target, ast.Name):
+        host.scope.names[target.id] = host.named(value, target.id)
+    elif isinstance(target, ast.Tuple | ast.List):
+        for element, item in zip(target.elts, _unpacked(host, target.elts, value), strict=True):
+            assign(host, element.value if isinstance(element, ast.Starred) else element, item)
+    elif isinstance(target, ast.Attribute):
+        members.set_attribute(host, host.evaluate(target.value), target.attr, host.named(value, target.attr))
+    elif isinstance(target, ast.Subscript):
+        containers.store(host, host.evaluate(target.value), host.evaluate(target.slice), host.named(value, ""))
+
+
+def _unpacked(host: Host, targets: list[ast.expr], value: Value) -> list[Value]:
+    star = next((at for at, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
+    if star is None:
+        value = tensors.unpack(host, value, len(targets)) if isinstance(value, Extents) else value
+        items = items_of(value)
+        if items is not None:
+            return items if len(items) == len(targets) else [UNKNOWN] * len(targets)
+    positions = [at if star is None or at < star else at - len(targets) for at in range(len(targets))]
+    return [
+        UNKNOWN if at == star else members.subscript(host, value, Const(index)) for at, index in enumerate(positions)
+    ]
+
+
+def branch_on(host: Host, test: ast.expr, condition: Term) -> Branch:
+    tests_a_local = any(isinstance(node, ast.Name) and node.id in host.scope.names for node in ast.walk(test))
+    return Branch(condition, len(host.frames) > 1 and tests_a_local and condition.mentions(Kind.OPAQUE))
+
+
+def _spread(host: Host, nodes: Sequence[ast.expr]) -> tuple[list[Value], bool]:
+    """The values up to the first `*` that we cannot see through, and whether there was none."""
+    values: list[Value] = []
+    for node in nodes:
+        if not isinstance(node, ast.Starred):
+            values.append(host.evaluate(node))
+            continue
+        spread = host.evaluate(node.value)
+        items = items_of(
+            tensors.extents(host, spread.tensor, spread.are_strides) if isinstance(spread, Extents) else spread
+        )
+        if items is None or len(values) + len(items) > limits.SEQUENCE_LENGTH:
+            return values, False
+        values += items
+    return values, True
+
+
+def _sequence(host: Host, node: ast.Tuple | ast.List | ast.Set) -> Value:
+    values, complete = _spread(host, node.elts)
+    if isinstance(node, ast.Tuple):
+        return TupleValue(tuple(host.named(each, "") for each in values)) if complete else UNKNOWN
+    return host.new_list(values if complete else None)
+
+
+def _dict(host: Host, node: ast.Dict) -> Value:
+    made = host.new_dict({})
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is None:
+            containers.update(host, made, host.evaluate(value))
+        else:
+            containers.store(host, made, host.evaluate(key), host.named(host.evaluate(value), ""))
+    return made
+
+
+def _call(host: Host, node: ast.Call) -> Value:
+    function = host.evaluate(node.func)
+    positional, complete = _spread(host, node.args)
+    arguments = Arguments(positional, more_positional=not complete)
+    for keyword in node.keywords:
+        value = host.evaluate(keyword.value)
+        if keyword.arg is not None:
+            arguments.keywords[keyword.arg] = value
+            continue
+        merged = host.new_dict({})
+        containers.update(host, merged, value)
+        entries, is_open = keyword_entries(host, merged)
+        arguments.keywords |= entries
+        arguments.more_keywords |= is_open
+    if (
+        isinstance(node.func, ast.Attribute)
+        and node.func.attr in _RESHAPING_IN_PLACE
+        and isinstance(node.func.value, ast.Name)
+    ):
+        assign(host, node.func.value, UNKNOWN)
+    host.span = host.at(node)
+    return host.call(function, arguments)
+
+
+def _subscript(host: Host, node: ast.Subscript) -> Value:
+    owner, index = host.evaluate(node.value), host.evaluate(node.slice)
+    host.span = host.at(node)
+    return members.subscript(host, owner, index)
+
+
+def _unary(host: Host, node: ast.UnaryOp) -> Value:
+    sign, operand = SIGNS[type(node.op)], host.evaluate(node.operand)
+    if sign == "not":
+        return of_term(algebra.negation(truth(host, operand)), bool)
+    return operand if sign == "+" else binary(host, "-", Const(0 if sign == "-" else -1), operand)
+
+
+def _compare(host: Host, node: ast.Compare) -> Value:
+    values = [host.evaluate(each) for each in (node.left, *node.comparators)]
+    results = [
+        binary(host, SIGNS[type(op)], *pair)
+        for op, pair in zip(node.ops, zip(values, values[1:], strict=False), strict=True)
+    ]
+    return (
+        results[0]
+        if len(results) == 1
+        else of_term(algebra.conjunction(*[truth(host, each) for each in results]), bool)
+    )
+
+
+def _either(
+    host: Host, test: ast.expr, value: Value, when_true: Callable[[], Value], when_false: Callable[[], Value]
+) -> Value:
+    condition = truth(host, value)
+    verdict = host.facts.decide(condition)
+    if verdict is not None:
+        return when_true() if verdict else when_false()
+    results = []
+    for taken, arm in ((condition, when_true), (algebra.negation(condition), when_false)):
+        with host.assuming(branch_on(host, test, taken)):
+            results.append(host.named(arm(), ""))
+    return choose(condition, *results)
+
+
+def _conditional(host: Host, node: ast.IfExp) -> Value:
+    return _either(
+        host, node.test, host.evaluate(node.test), lambda: host.evaluate(node.body), lambda: host.evaluate(node.orelse)
+    )
+
+
+def _boolean(host: Host, node: ast.BoolOp, start: int = 0) -> Value:
+    first = host.named(host.evaluate(node.values[start]), "")
+    if start == len(node.values) - 1:
+        return first
+    is_and = isinstance(node.op, ast.And)
+    stopped = Const(not is_and) if integer_type(first) is bool else first
+    arms = (lambda: _boolean(host, node, start + 1), lambda: stopped)
+    return _either(host, node.values[start], first, *(arms if is_and else arms[::-1]))
+
+
+class _Incomplete(Exception):
+    """A comprehension whose elements we cannot list."""
+
+
+def _passes(host: Host, generators: list[ast.comprehension]) -> Iterator[None]:
+    if not generators:
+        yield None
+        return
+    items = items_of(host.evaluate(generators[0].iter))
+    if items is None:
+        raise _Incomplete
+    for item in items:
+        assign(host, generators[0].target, item)
+        verdicts = [host.facts.decide(truth(host, host.evaluate(each))) for each in generators[0].ifs]
+        if False not in verdicts:
+            if None in verdicts:
+                raise _Incomplete
+            yield from _passes(host, generators[1:])
+
+
+def _comprehension(host: Host, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Value:
+    parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+    rows: list[list[Value]] | None = []
+    with host.inside(Scope(host.scope.index, parent=host.scope)):
+        try:
+            rows = [[host.evaluate(part) for part in parts] for _ in _passes(host, node.generators)]
+        except _Incomplete:
+            rows = None
+    if not isinstance(node, ast.DictComp):
+        return host.new_list(None if rows is None else [row[0] for row in rows])
+    made = host.new_dict({}, is_open=rows is None)
+    for key, value in rows or ():
+        containers.store(host, made, key, value)
+    return made
+
+
+def closure(host: Host, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> Closure:
+    defaults = {name: host.evaluate(each) for name, each in parameter_defaults(node.args).items()}
+    return Closure(node, host.scope, host.scope.index, defaults)
+
+
+def _walrus(host: Host, node: ast.NamedExpr) -> Value:
+    assign(host, node.target, host.evaluate(node.value))
+    return read(host, node.target.id)
+
+
+EVALUATORS: dict[type[ast.expr], Callable[[Host, Any], Value]] = {
+    ast.Name: lambda host, node: read(host, node.id),
+    ast.Constant: lambda host, node: (
+        Const(node.value) if isinstance(node.value, bool | int | float | str | None) else UNKNOWN
+    ),
+    ast.Tuple: _sequence,
+    ast.List: _sequence,
+    ast.Set: _sequence,
+    ast.Dict: _dict,
+    ast.Slice: lambda host, node: SliceValue(
+        *(host.evaluate(each) if each else NONE for each in (node.lower, node.upper, node.step))
+    ),
+    ast.Attribute: lambda host, node: members.attribute(host, host.evaluate(node.value), node.attr),
+    ast.Subscript: _subscript,
+    ast.BinOp: lambda host, node: binary(
+        host, SIGNS[type(node.op)], host.evaluate(node.left), host.evaluate(node.right)
+    ),
+    ast.UnaryOp: _unary,
+    ast.Compare: _compare,
+    ast.BoolOp: _boolean,
+    ast.IfExp: _conditional,
+    ast.Call: _call,
+    ast.Lambda: closure,
+    ast.ListComp: _comprehension,
+    ast.GeneratorExp: _comprehension,
+    ast.DictComp: _comprehension,
+    ast.NamedExpr: _walrus,
+}

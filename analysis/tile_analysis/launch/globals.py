@@ -1,0 +1,180 @@
+"""The values of global names, each evaluated when first needed from just the statements that bind it."""
+
+import ast
+import builtins
+from collections.abc import Callable, Hashable, Mapping, Sequence
+
+from tile_analysis.index import parameters
+from tile_analysis.index.definitions import Binding, ChunkIndex, Definition
+from tile_analysis.index.objects import HostObject, ProjectModule, Wrapped
+from tile_analysis.index.project import Project
+from tile_analysis.launch import declarations, members
+from tile_analysis.launch.evaluator import Evaluator
+from tile_analysis.launch.host import Abandoned, OutOfSteps
+from tile_analysis.launch.parameters import Parameter, parameters_of
+from tile_analysis.launch.values import Arguments, Closure, Kernel, Scope
+from tile_analysis.model.merging import settle
+from tile_analysis.model.values import UNKNOWN, External, Value
+from tile_analysis.ops import api
+from tile_analysis.syntax.trees import scope_statements
+
+_MOST_NESTED_LOOKUPS = 24
+
+
+class GlobalValues:
+    """Implements the host interpreter's `Resolver` and the kernel interpreter's `Globals`."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._pending: list[Hashable] = []
+
+    def _cached(self, path: str, key: Hashable, compute: Callable[[], Value | None]) -> Value | None:
+        if (path, key) in self._pending or len(self._pending) > _MOST_NESTED_LOOKUPS:
+            return UNKNOWN
+        self._pending.append((path, key))
+        try:
+            return self.project.cached(path, key, lambda: _contained(compute))
+        finally:
+            self._pending.pop()
+
+    def _host(self, index: ChunkIndex, enclosing: Definition | None, label: str) -> Evaluator:
+        return Evaluator(self, Scope(index, enclosing=enclosing), f"{index.chunk.path}:{label}", records=False)
+
+    def free_name(self, path: str, enclosing: Definition | None, name: str) -> Value | None:
+        while enclosing is not None:
+            if statements := enclosing.local_bindings.get(name):
+                return self._enclosing_local(enclosing, name, statements)
+            enclosing = enclosing.outer
+        return self._cached(path, ("global", name), lambda: self._global(path, name))
+
+    def _enclosing_local(self, function: Definition, name: str, statements: list[ast.stmt]) -> Value:
+        """Only imports and functions are the same on every call."""
+        if function.node in statements or not all(
+            isinstance(each, ast.Import | ast.ImportFrom | ast.FunctionDef) for each in statements
+        ):
+            return UNKNOWN
+        if len(statements) > 1:
+            return UNKNOWN
+        if statements[0] in function.index.definitions:
+            return self.defined(function.index.definitions[statements[0]])
+        return self._run_slice([Binding(function.index, statements[0])], name, function) or UNKNOWN
+
+    def _global(self, path: str, name: str) -> Value | None:
+        bindings = self.project.bindings(path, name)
+        if bindings is None:
+            return UNKNOWN
+        return self._run_slice(bindings, name, None) or UNKNOWN if bindings else self._from_star_imports(path, name)
+
+    def _run_slice(self, bindings: Sequence[Binding], name: str, enclosing: Definition | None) -> Value | None:
+        host = self._host(bindings[0].owner, enclosing, name)
+        host.wanted = name
+        for index, statement in bindings:
+            host.scope.index = index
+            if host.execute([statement]):
+                return UNKNOWN
+        value = host.scope.names.get(name)
+        return value and declarations.preferring_triton(value)
+
+    def _from_star_imports(self, path: str, name: str) -> Value | None:
+        found: Value | None = None
+        for index, top in self.project.bindings(path, "*") or ():
+            for node in scope_statements([top]):
+                if not isinstance(node, ast.ImportFrom) or node.names[0].name != "*":
+                    continue
+                module = declarations.module_value(self._host(index, None, name), node.module or "", node.level)
+                if isinstance(module, ProjectModule):
+                    found = self.free_name(module.path, None, name) or found
+                elif isinstance(module, External) and api.is_namespace(module.path):
+                    found = members.external_member(module, name) if api.minors_with(module.path, name) else found
+                elif module == External("triton") and name in (
+                    "jit",
+                    "autotune",
+                    "heuristics",
+                    "Config",
+                    "cdiv",
+                    "language",
+                ):
+                    found = members.external_member(External("triton"), name)
+                elif not hasattr(builtins, name):
+                    found = found or UNKNOWN
+        return found
+
+    def module_member(self, path: str, name: str) -> Value | None:
+        value = self.free_name(path, None, name)
+        if value in (None, UNKNOWN) and path.endswith("__init__.py") and (inner := self.project.resolve(path, name, 1)):
+            return ProjectModule(inner)
+        return value
+
+    def defined(self, definition: Definition) -> Value:
+        """A function under its decorators."""
+
+        def compute() -> Value:
+            host = self._host(definition.index, definition.outer, definition.name)
+            return declarations.decorated(host, definition.node, Closure(definition.node, host.scope, definition.index))
+
+        return self._cached(definition.chunk.path, ("def", definition), compute) or UNKNOWN
+
+    def _evaluated(self, definition: Definition, node: ast.expr) -> Value:
+        label = f"{definition.name}.{node.lineno}.{node.col_offset}"
+        return _contained(lambda: self._host(definition.index, definition.outer, label).evaluate(node)) or UNKNOWN
+
+    def default_of(self, definition: Definition, name: str) -> Value:
+        return self._evaluated(definition, definition.signature.defaults[name])
+
+    def parameters(self, definition: Definition) -> list[Parameter]:
+        def compute() -> list[Parameter]:
+            aliases = {
+                name: node for name, node in parameters.annotations(definition).items() if isinstance(node, ast.Name)
+            }
+            return parameters_of(
+                definition, {name: self._evaluated(definition, node) for name, node in aliases.items()}
+            )
+
+        return self.project.cached(definition.chunk.path, ("parameters", definition), compute)
+
+    def lookup(self, definition: Definition, name: str) -> Value | None:
+        value = self.free_name(definition.chunk.path, definition.outer, name)
+        return value and _for_kernels(value)
+
+    def member(self, module: ProjectModule | External, name: str) -> Value:
+        if isinstance(module, External):
+            value = members.external_member(module, name)
+            return External(f"torch.{name}") if module.path == "torch" else value
+        return _for_kernels(self.module_member(module.path, name) or UNKNOWN)
+
+    def visible_names(self, definition: Definition) -> Sequence[str]:
+        return self.project.global_names(definition.chunk.path)
+
+    def allows_plain_globals(self, definition: Definition) -> bool:
+        switches = ("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS", "allow_non_constexpr_globals")
+        return any(self.project.has_text(definition.chunk.path, each) for each in switches)
+
+    def default(self, definition: Definition, parameter: str) -> Value:
+        return _for_kernels(self.default_of(definition, parameter))
+
+    def call(
+        self,
+        definition: Definition,
+        label: str,
+        function: Value,
+        arguments: Sequence[Value],
+        keywords: Mapping[str, Value],
+    ) -> Value:
+        host = self._host(definition.index, None, label)
+        result = _contained(lambda: host.call(function, Arguments(list(arguments), dict(keywords)))) or UNKNOWN
+        return settle(result, host.facts) or UNKNOWN
+
+
+def _contained(compute: Callable[[], Value | None]) -> Value | None:
+    try:
+        return compute()
+    except (Abandoned, OutOfSteps):
+        return UNKNOWN
+
+
+def _for_kernels(value: Value) -> Value:
+    if isinstance(value, Kernel):
+        return UNKNOWN if value.layers else value.function
+    if isinstance(value, Wrapped) and isinstance(value.value, Kernel | HostObject):
+        return _for_kernels(value.value) if isinstance(value.value, Kernel) else UNKNOWN
+    return value

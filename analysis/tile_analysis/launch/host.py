@@ -1,0 +1,141 @@
+"""The state that the parts of the host interpreter share. It never runs the user's code: it only reads it."""
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+from tile_analysis.index.definitions import Definition
+from tile_analysis.index.project import Project
+from tile_analysis.launch.parameters import Parameter
+from tile_analysis.launch.records import Launch
+from tile_analysis.launch.values import Arguments, HostClass, HostDict, HostList, Mutable, Scope
+from tile_analysis.model import algebra
+from tile_analysis.model.facts import Facts
+from tile_analysis.model.findings import Finding
+from tile_analysis.model.terms import Atom, Kind, Term, symbol
+from tile_analysis.model.values import UNKNOWN, Symbolic, Value
+from tile_analysis.text.spans import Span
+
+
+class Exit(Enum):
+    RETURN = auto()
+    RAISE = auto()
+    BREAK = auto()
+    CONTINUE = auto()
+
+
+class Abandoned(Exception):
+    """The code surely raises here, as in `sys.exit()` or a helper's failed assertion."""
+
+
+class OutOfSteps(Exception):
+    """Ends the evaluation of one root. The launches found so far stand."""
+
+
+class Branch(NamedTuple):
+    """An undecided condition under which the current code runs."""
+
+    condition: Term
+    # It tests a caller's value in a way that we cannot follow, so a launch behind it may never be made.
+    blind: bool = False
+
+
+@dataclass
+class HostFrame:
+    definition: Definition | None
+    call: Span | None
+    branches_at_entry: int
+    returns: list[tuple[Term, Value]] = field(default_factory=list)
+    left_loop: bool = False  # An undecided `break` or `continue` was passed.
+
+
+class Resolver(Protocol):
+    project: Project
+
+    def free_name(self, path: str, enclosing: Definition | None, name: str) -> Value | None: ...
+
+    def module_member(self, path: str, name: str) -> Value | None: ...
+
+    def defined(self, definition: Definition) -> Value: ...
+
+    def default_of(self, definition: Definition, name: str) -> Value: ...
+
+    def parameters(self, definition: Definition) -> list[Parameter]: ...
+
+
+class Host(ABC):
+    def __init__(self, resolver: Resolver, scope: Scope, label: str, records: bool) -> None:
+        self.resolver, self.scope = resolver, scope
+        self.label = label  # Keeps this evaluation's symbols apart from those of others.
+        self.home = scope.path if records else None  # Launches are recorded in this file only.
+        self.script: Scope | None = None  # The globals so far, while a file runs from the top.
+        self.wanted: str | None = None  # The one global that this evaluation is for, if any.
+        self.span = scope.index.chunk.span(ast.Pass())
+        self.facts = Facts()
+        self.branches: tuple[Branch, ...] = ()
+        self.frames = [HostFrame(None, None, 0)]
+        self.steps = 0
+        self.launches: list[Launch] = []
+        self.findings: list[Finding] = []
+        self.entered: set[Definition] = set()
+        self.attributes: dict[tuple[Term, str], Value] = {}
+        self.classes: dict[Term, HostClass] = {}
+        self.used_as_tensor: set[Atom] = set()
+        self._serial = 0
+
+    @abstractmethod
+    def evaluate(self, node: ast.expr) -> Value: ...
+
+    @abstractmethod
+    def execute(self, block: Sequence[ast.stmt]) -> Exit | None: ...
+
+    @abstractmethod
+    def call(self, function: Value, arguments: Arguments) -> Value: ...
+
+    def at(self, node: ast.AST) -> Span:
+        return self.scope.index.chunk.span(node)
+
+    def fresh_name(self, hint: str = "") -> str:
+        self._serial += 1
+        return f"{hint}#{self.label}.{self._serial}"
+
+    def opaque(self, kind: type | None = None, hint: str = "") -> Symbolic:
+        term = symbol(Kind.OPAQUE, self.fresh_name(hint))
+        return Symbolic(term, term, kind)
+
+    def named(self, value: Value, hint: str) -> Value:
+        """Give an unknown value an identity, so that its uses agree."""
+        return self.opaque(hint=hint) if value is UNKNOWN else value
+
+    def new_list(self, items: Sequence[Value] | None) -> HostList:
+        return HostList(self.label, len(self.branches), None if items is None else list(items))
+
+    def new_dict(self, entries: dict[Value, Value], is_open: bool = False) -> HostDict:
+        return HostDict(self.label, len(self.branches), entries, is_open)
+
+    def condition_since(self, branches: int) -> Term:
+        return algebra.conjunction(*[each.condition for each in self.branches[branches:]])
+
+    def owns(self, container: Mutable) -> bool:
+        return container.owner == self.label
+
+    @contextmanager
+    def assuming(self, branch: Branch) -> Iterator[None]:
+        facts, branches = self.facts, self.branches
+        self.facts, self.branches = facts.assume(branch.condition), (*branches, branch)
+        try:
+            yield
+        finally:
+            self.facts, self.branches = facts, branches
+
+    @contextmanager
+    def inside(self, scope: Scope) -> Iterator[None]:
+        outer, self.scope = self.scope, scope
+        try:
+            yield
+        finally:
+            self.scope = outer

@@ -1,0 +1,123 @@
+"""Attributes and subscripts in host code."""
+
+from tile_analysis.index.objects import ProjectModule, Wrapped
+from tile_analysis.launch import containers, tensors, triton_api
+from tile_analysis.launch.host import Host
+from tile_analysis.launch.operators import over_choices
+from tile_analysis.launch.python_api import MATH_CONSTANTS
+from tile_analysis.launch.values import (
+    Closure,
+    Config,
+    Extents,
+    HostClass,
+    HostDict,
+    HostList,
+    HostTensor,
+    Kernel,
+    Launcher,
+    Partial,
+    Static,
+)
+from tile_analysis.model.merging import choose
+from tile_analysis.model.terms import TRUE, Kind, symbol
+from tile_analysis.model.values import UNKNOWN, Const, External, Method, Symbolic, TupleValue, Value, of_term
+from tile_analysis.ops import api, dispatch
+
+
+def external_member(owner: External, name: str) -> Value:
+    if api.is_namespace(owner.path):
+        return dispatch.member_in_any_version(owner.path, name)
+    path = triton_api.canonical(f"{owner.path}.{name}")
+    if owner.path == "torch" and (dtype := tensors.torch_dtype(name)):
+        return dtype
+    if owner == tensors.DEVICE and name == "type":
+        return Const("cuda")
+    return MATH_CONSTANTS.get(path) or (External(path, owner.guarded) if len(path) < 200 else UNKNOWN)
+
+
+def attribute(host: Host, value: Value, name: str) -> Value:
+    return over_choices(host, value, lambda owner: _attribute(host, owner, name))
+
+
+def _attribute(host: Host, owner: Value, name: str) -> Value:
+    match owner:
+        case External():
+            return external_member(owner, name)
+        case ProjectModule():
+            return host.resolver.module_member(owner.path, name) or UNKNOWN
+        case HostTensor():
+            return tensors.attribute(host, owner, name)
+        case Symbolic():
+            return _of_unknown_object(host, owner, name)
+        case HostList() | HostDict():
+            return Method(owner, name)
+        case Kernel() if name == "fn" and owner.layers and owner.layers[0] is not None:
+            return Kernel(owner.function, owner.layers[1:])
+        case Kernel() if name == "run":
+            return Method(owner, name)
+        case HostClass():
+            member = owner.find(name) or (Method(owner, name) if name == "apply" else UNKNOWN)
+            return member.function if isinstance(member, Static) else member
+        case Config() if name == "kwargs":
+            return host.new_dict({Const(key): each for key, each in owner.values.items()}, is_open=True)
+        case Config():
+            return owner.options.get(name, UNKNOWN)
+        case Wrapped() if name == "value":
+            return owner.value
+        case TupleValue() if owner.fields and name in owner.fields:
+            return owner.items[owner.fields.index(name)]
+        case Const(value=int()) if name == "bit_length":
+            return Method(owner, name)
+    return UNKNOWN
+
+
+def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
+    atom = owner.term.atom
+    if atom is None or owner.type is not None:
+        return UNKNOWN
+    if (owner.term, name) in host.attributes:
+        return host.attributes[owner.term, name]
+    if owner.term in host.classes:
+        member = host.classes[owner.term].find(name)
+        if isinstance(member, Closure | Static):
+            return Partial(member, (owner,)) if isinstance(member, Closure) else member.function
+        if isinstance(member, Kernel):
+            return member
+    elif name == "save_for_backward":
+        return Method(owner, name)
+    elif (name in tensors.METHODS or name in tensors.ATTRIBUTES) and (tensor := tensors.as_tensor(owner)):
+        if name in tensors.TELLTALES and name != "device":
+            host.used_as_tensor.add(atom)
+        return tensors.attribute(host, tensor, name)
+    return of_term(symbol(Kind.OPAQUE, f"{name}#{atom}"), None) if len(atom) < 200 else UNKNOWN
+
+
+def set_attribute(host: Host, owner: Value, name: str, value: Value) -> None:
+    if isinstance(owner, Symbolic):
+        # An attribute outlives the call that sets it, so it holds only under that call's own conditions.
+        condition = host.condition_since(0)
+        earlier = host.attributes.get((owner.term, name), UNKNOWN)
+        host.attributes[owner.term, name] = value if condition == TRUE else choose(condition, value, earlier)
+
+
+def subscript(host: Host, value: Value, index: Value) -> Value:
+    if isinstance(value, Kernel):
+        return Launcher(value, index)
+    return over_choices(host, value, lambda owner: over_choices(host, index, lambda key: _subscript(host, owner, key)))
+
+
+def _subscript(host: Host, owner: Value, index: Value) -> Value:
+    match owner:
+        case Kernel():
+            return Launcher(owner, index)
+        case Extents():
+            return tensors.extent(host, owner, index)
+        case HostTensor():
+            return tensors.indexed(host, owner, index)
+        case HostDict():
+            return containers.lookup(host, owner, index)
+    items = containers.items_of(owner)
+    found = UNKNOWN if items is None else containers.element(items, index)
+    if isinstance(found, list):
+        return TupleValue(tuple(found)) if isinstance(owner, TupleValue) else host.new_list(found)
+    return found

@@ -1,0 +1,62 @@
+"""A jit function's parameters, and their values when no launch is in sight."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tile_analysis.index import parameters
+from tile_analysis.index.definitions import Definition
+from tile_analysis.model.dtypes import LAUNCH_ARGUMENTS, DType, only
+from tile_analysis.model.launches import Specialization
+from tile_analysis.model.terms import Kind, symbol
+from tile_analysis.model.values import (
+    UNKNOWN,
+    External,
+    Symbolic,
+    Tensor,
+    Value,
+)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    is_constexpr: bool
+    is_size: bool  # The body computes a size from it, so it is an integer.
+    annotated: DType | None
+
+    def unknown(self, kind: Kind) -> Value:
+        """Its value when nothing is known of the argument."""
+        if self.is_constexpr:
+            own = symbol(Kind.CONSTEXPR, self.name)
+            term = symbol(Kind.OPAQUE, f"{self.name}#argument") if kind is Kind.OPAQUE else own
+            return Symbolic(term, own, int if self.is_size else None)
+        term = symbol(kind, self.name)
+        if self.annotated:
+            return Tensor(only(self.annotated), (), None if self.annotated.is_float else term)
+        return Tensor(LAUNCH_ARGUMENTS, (), term, maybe_static=True)
+
+
+def parameters_of(definition: Definition, annotation_values: Mapping[str, Value]) -> list[Parameter]:
+    texts = {name: parameters.annotation_text(node) for name, node in parameters.annotations(definition).items()}
+    sizes = parameters.names_used_as_sizes(definition)
+
+    def is_constexpr(name: str) -> bool:
+        return "constexpr" in texts.get(name, "") or annotation_values.get(name) == External(
+            "triton.language.constexpr"
+        )
+
+    return [
+        Parameter(name, is_constexpr(name), name in sizes, parameters.annotated_dtype(texts.get(name, "")))
+        for name in definition.signature.names
+    ]
+
+
+def unlaunched(definition: Definition, signature: list[Parameter], is_entry_point: bool) -> Specialization:
+    """A kernel's arguments are scalars. A helper's may be anything, a tile or a constexpr too."""
+
+    def value(parameter: Parameter) -> Value:
+        is_known = (is_entry_point or parameter.is_constexpr) and not definition.is_damaged
+        return parameter.unknown(Kind.PARAMETER) if is_known else UNKNOWN
+
+    stars = [(name, UNKNOWN) for name in (definition.signature.star, definition.signature.double_star) if name]
+    return Specialization((*((each.name, value(each)) for each in signature), *stars))

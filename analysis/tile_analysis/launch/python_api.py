@@ -1,0 +1,207 @@
+"""The builtins and the parts of the standard library that compute sizes and configs."""
+
+import itertools
+import math
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from tile_analysis.index.objects import NamedTupleType
+from tile_analysis.launch import tensors
+from tile_analysis.launch.containers import items_of, lose_track, update
+from tile_analysis.launch.host import Abandoned, Host
+from tile_analysis.launch.operators import binary, truth
+from tile_analysis.launch.values import Arguments, Extents, HostTensor, Partial, Static
+from tile_analysis.model import algebra, limits
+from tile_analysis.model.values import UNKNOWN, Const, External, Symbolic, TupleValue, Value, as_size, of_term
+
+# Each of these is total and quick on numbers of a bounded size.
+_NUMERIC: dict[str, Callable[..., Any]] = {f"builtins.{each.__name__}": each for each in (int, float, abs, bool)}
+_NUMERIC |= {
+    f"math.{name}": getattr(math, name) for name in ("ceil", "floor", "sqrt", "log", "log2", "exp", "gcd", "isqrt")
+}
+_RESULT_TYPES = {"builtins.int": int, "math.ceil": int, "math.floor": int, "math.gcd": int, "math.isqrt": int}
+MATH_CONSTANTS = {f"math.{name}": Const(getattr(math, name)) for name in ("pi", "e", "inf", "tau")}
+_STOPPING = {"sys.exit", "builtins.exit", "builtins.quit", "pytest.skip", "pytest.xfail", "pytest.fail"}
+# Decorators that pass a function's arguments through untouched.
+_TRANSPARENT: tuple[str, ...] = (
+    "functools.cache",
+    "functools.lru_cache",
+    "functools.wraps",
+    "torch.no_grad",
+    "torch.inference_mode",
+    "pytest.mark.",
+)
+_TRANSPARENT += ("torch.compile", "torch.library.custom_op", "torch.library.triton_op", "torch.amp.custom_bwd")
+_IDENTITY = External("builtins.<identity>")
+_HARMLESS = {
+    "builtins.print",
+    "builtins.str",
+    "builtins.repr",
+    "builtins.isinstance",
+    "builtins.hasattr",
+    "builtins.len",
+}
+
+
+def is_transparent(path: str) -> bool:
+    return path.startswith(_TRANSPARENT) or path == _IDENTITY.path
+
+
+def call(host: Host, path: str, arguments: Arguments) -> Value:
+    positional = arguments.positional
+    if path in _STOPPING:
+        raise Abandoned
+    if is_transparent(path):
+        is_decorating = len(positional) == 1 and path != "functools.wraps" and not isinstance(positional[0], Const)
+        return positional[0] if is_decorating else _IDENTITY
+    if path == "builtins.staticmethod" and positional:
+        return Static(positional[0])
+    if path == "functools.partial" and positional and arguments.is_complete:
+        return Partial(positional[0], tuple(positional[1:]), arguments.keywords)
+    if path == "builtins.dict":
+        return _dict(host, arguments)
+    if path in _NUMERIC and len(positional) in (1, 2):
+        return _numeric(host, path, positional)
+    handler = _ON_SEQUENCES.get(path)
+    if handler and arguments.is_complete and positional and arguments.keywords.keys() <= {"strict"}:
+        return handler(host, positional)
+    for value in () if path in _HARMLESS or handler else (*positional, *arguments.keywords.values()):
+        lose_track(host, value)
+    return UNKNOWN
+
+
+def _numeric(host: Host, path: str, values: list[Value]) -> Value:
+    first = values[0]
+    if all(isinstance(each, Const) for each in values):
+        try:
+            return Const(_NUMERIC[path](*[each.value for each in values if isinstance(each, Const)]))
+        except (TypeError, ValueError, OverflowError, ZeroDivisionError):
+            return UNKNOWN
+    if path == "builtins.bool":
+        return of_term(truth(host, first), bool)
+    if path == "builtins.int" and isinstance(first, Symbolic) and first.type in (int, bool):
+        return of_term(first.term)
+    return host.opaque(_RESULT_TYPES.get(path, None if path == "builtins.abs" else float))
+
+
+def _dict(host: Host, arguments: Arguments) -> Value:
+    made = host.new_dict({})
+    for source in arguments.positional:
+        update(host, made, source)
+    update(
+        host,
+        made,
+        host.new_dict({Const(key): value for key, value in arguments.keywords.items()}, not arguments.is_complete),
+    )
+    return made
+
+
+def _sequence(host: Host, value: Value) -> list[Value] | None:
+    return items_of(tensors.extents(host, value.tensor, value.are_strides) if isinstance(value, Extents) else value)
+
+
+def _length(host: Host, values: list[Value]) -> Value:
+    value = values[0]
+    if (items := items_of(value)) is not None:
+        return Const(len(items))
+    if isinstance(value, Extents):
+        return of_term(tensors.rank_term(host, value.tensor))
+    return tensors.extent(host, Extents(value), Const(0)) if isinstance(value, HostTensor) else host.opaque(int)
+
+
+def _range(host: Host, values: list[Value]) -> Value:
+    bounds = [size.value for each in values if (size := as_size(each)) and size.value is not None]
+    if len(bounds) != len(values) or len(bounds) > 3 or bounds[2:] == [0]:
+        return host.new_list(None)
+    numbers = range(*bounds)[: limits.SEQUENCE_LENGTH + 1]
+    return host.new_list(None if len(numbers) > limits.SEQUENCE_LENGTH else [Const(each) for each in numbers])
+
+
+def _folding(sign: str, start: Value | None = None) -> Callable[[Host, list[Value]], Value]:
+    def fold(host: Host, values: list[Value]) -> Value:
+        if sign == "*" and isinstance(values[0], Extents):
+            return of_term(tensors.numel(host, values[0].tensor))
+        items = _sequence(host, values[0]) if len(values) == 1 else values if start is None else None
+        items = items if start is None or items is None else [start, *items]
+        return reduce(lambda left, right: binary(host, sign, left, right), items) if items else UNKNOWN
+
+    return fold
+
+
+def _quantifier(host: Host, values: list[Value], every: bool) -> Value:
+    items = items_of(values[0])
+    if items is None or len(items) > 32:
+        return host.opaque(bool)
+    return of_term(
+        (algebra.conjunction if every else algebra.disjunction)(*[truth(host, each) for each in items]), bool
+    )
+
+
+def _combining(combine: Callable[..., Any]) -> Callable[[Host, list[Value]], Value]:
+    def combined(host: Host, values: list[Value]) -> Value:
+        sequences = [_sequence(host, each) for each in values]
+        if None in sequences:
+            return host.new_list(None)
+        rows = list(itertools.islice(combine(*sequences), limits.SEQUENCE_LENGTH + 1))
+        return host.new_list(None if len(rows) > limits.SEQUENCE_LENGTH else [TupleValue(row) for row in rows])
+
+    return combined
+
+
+def _tuple(host: Host, values: list[Value]) -> Value:
+    items = _sequence(host, values[0])
+    return (
+        values[0]
+        if isinstance(values[0], Extents) and items is None
+        else UNKNOWN
+        if items is None
+        else TupleValue(tuple(items))
+    )
+
+
+def _enumerate(host: Host, values: list[Value]) -> Value:
+    items = _sequence(host, values[0]) if len(values) == 1 else None
+    return host.new_list(items and [TupleValue((Const(at), each)) for at, each in enumerate(items)])
+
+
+def _named_tuple(host: Host, values: list[Value]) -> Value:
+    fields = values[-1]
+    if isinstance(fields, Const):
+        return NamedTupleType(tuple(str(fields.value).replace(",", " ").split()))
+    items = items_of(fields) or [UNKNOWN]
+    names = tuple(str(each.value) for each in items if isinstance(each, Const))
+    return NamedTupleType(names) if len(names) == len(items) else UNKNOWN
+
+
+def _isinstance(host: Host, values: list[Value]) -> Value:
+    if values[1:] == [External("torch.Tensor")] and isinstance(values[0], HostTensor | Const | TupleValue):
+        return Const(isinstance(values[0], HostTensor))
+    wanted = items_of(values[-1]) or [values[-1]]
+    names = [each.path.removeprefix("builtins.") for each in wanted if isinstance(each, External)]
+    if (
+        isinstance(values[0], Const)
+        and len(names) == len(wanted)
+        and set(names) <= {"int", "float", "str", "bool", "tuple", "list"}
+    ):
+        return Const(any(base.__name__ in names for base in type(values[0].value).__mro__))
+    return host.opaque(bool)
+
+
+_ON_SEQUENCES: dict[str, Callable[[Host, list[Value]], Value]] = {
+    "builtins.len": _length,
+    "builtins.range": _range,
+    "builtins.min": _folding("min"),
+    "builtins.max": _folding("max"),
+    "builtins.sum": _folding("+", Const(0)),
+    "math.prod": _folding("*", Const(1)),
+    "builtins.all": lambda host, values: _quantifier(host, values, every=True),
+    "builtins.any": lambda host, values: _quantifier(host, values, every=False),
+    "builtins.zip": _combining(zip),
+    "itertools.product": _combining(itertools.product),
+    "builtins.tuple": _tuple,
+    "builtins.list": lambda host, values: host.new_list(_sequence(host, values[0])),
+    "builtins.enumerate": _enumerate,
+    "builtins.isinstance": _isinstance,
+    "collections.namedtuple": _named_tuple,
+}

@@ -1,0 +1,32 @@
+"""What the evaluation of host code finds."""
+
+from dataclasses import dataclass
+
+from tile_analysis.index.definitions import Definition
+from tile_analysis.model.findings import Finding, Note
+from tile_analysis.model.launches import Specialization
+from tile_analysis.text.spans import Span
+
+
+@dataclass(frozen=True)
+class Case:
+    """One launch under one autotune config."""
+
+    specialization: Specialization
+    config: Note | None = None
+    may_be_pruned: bool = False
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: Definition
+    site: Span
+    callers: tuple[Span, ...]  # The calls that lead to the site, innermost first.
+    cases: tuple[Case, ...]
+
+
+@dataclass(frozen=True)
+class HostResult:
+    launches: tuple[Launch, ...]
+    findings: tuple[Finding, ...]
+    entered: frozenset[Definition]  # The functions on the way to a launch.

@@ -1,0 +1,128 @@
+"""Where the evaluation of host code starts: the file run as a script, and each function that leads to a launch."""
+
+import ast
+import itertools
+from collections.abc import Callable, Iterator
+
+from tile_analysis.index import parameters
+from tile_analysis.index.definitions import ChunkIndex, Definition
+from tile_analysis.index.modules import Module
+from tile_analysis.launch.containers import items_of
+from tile_analysis.launch.evaluator import Evaluator
+from tile_analysis.launch.globals import GlobalValues
+from tile_analysis.launch.host import Abandoned, OutOfSteps
+from tile_analysis.launch.records import HostResult
+from tile_analysis.launch.values import Scope
+from tile_analysis.model.findings import internal_error
+from tile_analysis.model.limits import LimitExceeded
+from tile_analysis.model.terms import Kind, symbol
+from tile_analysis.model.values import Const, External, Symbolic, Value
+from tile_analysis.syntax.trees import all_parameters
+
+_MOST_TEST_CASES = 16
+_ANNOTATED_TYPES = {"int": int, "bool": bool}
+
+
+def evaluate_host_code(world: GlobalValues, module: Module, kernels: list[Definition]) -> list[HostResult]:
+    functions = [each for each in module.definitions if each not in kernels and each.outer not in kernels]
+    reaching, names = _reaching_launches(functions, {each.name for each in kernels})
+    results: list[HostResult] = []
+    scripts = tuple(index for index in module.indexes if index.script)
+    if any(index.script_may_launch or not names.isdisjoint(index.script_mentions) for index in scripts):
+        results.append(world.project.cached(module.path, ("script", scripts), lambda: _run_script(world, scripts)))
+    # A function's callers know more than its signature does, unless they fix its sizes, as a script or a test does.
+    covered: set[Definition] = set()
+    for definition in reversed(reaching):
+        if definition not in covered:
+            result = world.project.cached(module.path, ("root", definition), lambda: _run_function(world, definition))  # noqa: B023
+            results.append(result)
+            covered |= result.entered if _takes_inputs(definition) else set()
+    return results
+
+
+def _reaching_launches(functions: list[Definition], kernel_names: set[str]) -> tuple[list[Definition], set[str]]:
+    """The functions from which a launch may be reached, callees first, and the names by which they are called."""
+    found: list[Definition] = []
+    names, rest = set(kernel_names), functions
+    while level := [each for each in rest if each.may_launch or not names.isdisjoint(each.mentions)]:
+        found += reversed(level)
+        rest = [each for each in rest if each not in level]
+        names |= {each.name for each in level} | {each.class_name for each in level if each.class_name}
+    return found, names
+
+
+def _takes_inputs(definition: Definition) -> bool:
+    is_parametrized = any("parametrize" in ast.dump(each) for each in definition.node.decorator_list)
+    return bool(definition.signature.names) and not is_parametrized
+
+
+def _result(host: Evaluator, run: Callable[[], None]) -> HostResult:
+    """A root that cannot be followed to its end keeps the launches found so far."""
+    start = host.span
+    try:
+        run()
+    except (OutOfSteps, Abandoned, RecursionError, LimitExceeded):
+        pass
+    except Exception as failure:
+        host.findings.append(internal_error(failure, host.span if host.span.fragment.path == host.home else start))
+    return HostResult(tuple(dict.fromkeys(host.launches)), tuple(dict.fromkeys(host.findings)), frozenset(host.entered))
+
+
+def _run_script(world: GlobalValues, scripts: tuple[ChunkIndex, ...]) -> HostResult:
+    scope = Scope(scripts[0], {"__name__": Const("__main__")})
+    host = Evaluator(world, scope, "script", records=True)
+    host.script = scope
+
+    def run() -> None:
+        for scope.index in scripts:
+            if host.execute(scope.index.script):
+                break
+
+    return _result(host, run)
+
+
+def _input(host: Evaluator, definition: Definition, parameter: ast.arg) -> Symbolic:
+    term, annotation = symbol(Kind.INPUT, parameter.arg), parameters.annotation_text(parameter.annotation)
+    if annotation in ("torch.Tensor", "Tensor") and term.atom:
+        host.used_as_tensor.add(term.atom)
+    may_be_none = getattr(definition.signature.defaults.get(parameter.arg), "value", 0) is None
+    return Symbolic(term, term, None if may_be_none else _ANNOTATED_TYPES.get(annotation))
+
+
+def _run_function(world: GlobalValues, definition: Definition) -> HostResult:
+    outer = Scope(definition.index, enclosing=definition.outer)
+    host = Evaluator(world, outer, definition.name, records=True)
+
+    def run() -> None:
+        inputs: dict[str, Value] = {
+            each.arg: _input(host, definition, each) for each in all_parameters(definition.node.args)
+        }
+        facts = host.facts
+        for given in _test_cases(host, definition):
+            host.facts, host.branches = facts, ()
+            with host.inside(Scope(definition.index, inputs | given, outer)):
+                host.execute(definition.node.body)
+
+    return _result(host, run)
+
+
+def _test_cases(host: Evaluator, definition: Definition) -> Iterator[dict[str, Value]]:
+    """The values of `pytest.mark.parametrize`: one empty case for any other function."""
+    axes: list[list[dict[str, Value]]] = []
+    for node in definition.node.decorator_list:
+        if (
+            isinstance(node, ast.Call)
+            and len(node.args) == 2
+            and host.evaluate(node.func) == External("pytest.mark.parametrize")
+        ):
+            spelt, rows = host.evaluate(node.args[0]), items_of(host.evaluate(node.args[1]))
+            names = [
+                name.strip()
+                for each in items_of(spelt) or [spelt]
+                if isinstance(each, Const)
+                for name in str(each.value).split(",")
+            ]
+            values = [[row] if len(names) == 1 else items_of(row) or [] for row in rows or ()]
+            axes.append([dict(zip(names, each, strict=True)) for each in values if len(each) == len(names)] or [{}])
+    for combination in itertools.islice(itertools.product(*axes), _MOST_TEST_CASES):
+        yield {name: host.named(value, name) for part in combination for name, value in part.items()}

@@ -1,0 +1,222 @@
+"""Statements in host code. An undecided branch is taken both ways, and the results are joined."""
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from tile_analysis.index.objects import Wrapped
+from tile_analysis.launch import containers, declarations
+from tile_analysis.launch.expressions import assign, branch_on
+from tile_analysis.launch.host import Branch, Exit, Host
+from tile_analysis.launch.operators import binary, truth
+from tile_analysis.launch.values import Arguments, HostDict, HostList
+from tile_analysis.model import algebra
+from tile_analysis.model.facts import Facts
+from tile_analysis.model.folding import SIGNS
+from tile_analysis.model.merging import choose
+from tile_analysis.model.values import NONE, UNKNOWN, Unbound, Value
+from tile_analysis.syntax.trees import bound_names, target_names
+
+_MOST_PASSES = 256
+_MOST_FACTS = 200
+_EXPECTS_FAILURE = ("raises", "assertRaises", "assertRaisesRegex")
+
+
+class _Arm(NamedTuple):
+    exit: Exit | None
+    names: dict[str, Value]
+    facts: Facts
+    branches: tuple[Branch, ...]
+
+
+def _run_arm(host: Host, branch: Branch, block: Sequence[ast.stmt]) -> _Arm:
+    scope, outer = host.scope, host.scope.names
+    scope.names = dict(outer)
+    try:
+        with host.assuming(branch):
+            return _Arm(host.execute(block), scope.names, host.facts, host.branches)
+    finally:
+        scope.names = outer
+
+
+def _fork(host: Host, branch: Branch, body: Sequence[ast.stmt], orelse: Sequence[ast.stmt]) -> Exit | None:
+    opposite = branch._replace(condition=algebra.negation(branch.condition))
+    arms = [_run_arm(host, branch, body), _run_arm(host, opposite, orelse)]
+    exits, depth = {arm.exit for arm in arms}, len(host.branches)
+    host.frames[-1].left_loop |= bool(exits & {Exit.BREAK, Exit.CONTINUE}) and len(exits - {Exit.RAISE}) > 1
+    going_on = [arm for arm in arms if arm.exit is None]
+    if not going_on:
+        return next((each for each in (Exit.CONTINUE, Exit.BREAK, Exit.RETURN) if each in exits), Exit.RAISE)
+    if len(going_on) == 1:
+        (arm,) = going_on
+        host.scope.names.update(arm.names)
+        # Past a `raise`, the rest is not conditional: there is no other way to go on.
+        host.facts = arm.facts
+        host.branches = host.branches + arm.branches[depth + 1 :] if Exit.RAISE in exits else arm.branches
+        return None
+    for name in arms[0].names | arms[1].names:
+        host.scope.names[name] = choose(branch.condition, *[arm.names.get(name, Unbound()) for arm in arms])
+    known = len(host.facts.conditions)
+    learnt = [algebra.conjunction(*arm.facts.conditions[known:]) for arm in arms]
+    if learnt != [branch.condition, opposite.condition] and sum(len(each.key) for each in learnt) < 2000:
+        host.facts = host.facts.assume(algebra.disjunction(*learnt))
+    if inner := [each for arm in arms for each in arm.branches[depth + 1 :]]:
+        host.branches += (Branch(algebra.truth(host.opaque().term), any(each.blind for each in inner)),)
+    return None
+
+
+def _if(host: Host, node: ast.If) -> Exit | None:
+    condition = truth(host, host.evaluate(node.test))
+    verdict = host.facts.decide(condition)
+    if verdict is None:
+        return _fork(host, branch_on(host, node.test, condition), node.body, node.orelse)
+    return host.execute(node.body if verdict else node.orelse)
+
+
+def _forget(host: Host, names: list[str]) -> None:
+    for name in names:
+        host.scope.names[name] = host.opaque(hint=name)
+
+
+def _any_passes(host: Host, node: ast.For | ast.While) -> None:
+    """One pass with unknown values stands for a loop that we cannot unroll."""
+    changed = bound_names([node])
+    _forget(host, changed)
+    _run_arm(host, Branch(algebra.truth(host.opaque().term)), node.body)
+    _forget(host, changed)
+
+
+def _loop(host: Host, node: ast.For | ast.While, next_pass: Callable[[int], bool | None]) -> Exit | None:
+    """`next_pass` prepares a pass, and says whether there is one."""
+    frame, outer = host.frames[-1], host.frames[-1].left_loop
+    try:
+        for done in range(_MOST_PASSES + 1):
+            frame.left_loop, facts, branches = False, host.facts, host.branches
+            goes_on = next_pass(done) if done < _MOST_PASSES else None
+            if goes_on is None:
+                break
+            if not goes_on:
+                return host.execute(node.orelse)
+            ending = host.execute(node.body)
+            if frame.left_loop:
+                host.facts, host.branches = facts, branches
+                break
+            if ending not in (None, Exit.CONTINUE):
+                return None if ending is Exit.BREAK else ending
+        _any_passes(host, node)
+        return None
+    finally:
+        frame.left_loop = outer
+
+
+def _for(host: Host, node: ast.For) -> Exit | None:
+    items = containers.items_of(host.evaluate(node.iter))
+
+    def next_pass(done: int) -> bool | None:
+        if items is None or len(items) > _MOST_PASSES:
+            return None
+        if done < len(items):
+            assign(host, node.target, items[done])
+        return done < len(items)
+
+    return _loop(host, node, next_pass)
+
+
+def _while(host: Host, node: ast.While) -> Exit | None:
+    return _loop(host, node, lambda done: host.facts.decide(truth(host, host.evaluate(node.test))))
+
+
+def _try(host: Host, node: ast.Try) -> Exit | None:
+    body = [*node.body, *node.orelse]
+    if node.handlers:
+        ending = _fork(host, Branch(algebra.truth(host.opaque().term)), body, node.handlers[0].body)
+    else:
+        ending = host.execute(body)
+    return host.execute(node.finalbody) or ending
+
+
+def _with(host: Host, node: ast.With) -> Exit | None:
+    _forget(host, [name for item in node.items for name in target_names(item.optional_vars)])
+    managers = [getattr(item.context_expr, "func", None) for item in node.items]
+    if any(getattr(each, "attr", getattr(each, "id", "")) in _EXPECTS_FAILURE for each in managers):
+        _forget(host, bound_names(node.body))
+        return None
+    return host.execute(node.body)
+
+
+def _assert(host: Host, node: ast.Assert) -> Exit | None:
+    condition = truth(host, host.evaluate(node.test))
+    if host.facts.decide(condition) is False:
+        return Exit.RAISE
+    if len(host.facts.conditions) < _MOST_FACTS:
+        host.facts = host.facts.assume(condition)
+    return None
+
+
+def _return(host: Host, node: ast.Return) -> Exit:
+    value, frame = host.evaluate(node.value) if node.value else NONE, host.frames[-1]
+    frame.returns.append((host.condition_since(frame.branches_at_entry), value))
+    return Exit.RETURN
+
+
+def _assign(host: Host, node: ast.Assign) -> None:
+    value = host.named(host.evaluate(node.value), next(target_names(node.targets[0]), ""))
+    for target in node.targets:
+        assign(host, target, value)
+
+
+def _annotated(host: Host, node: ast.AnnAssign) -> None:
+    if node.value is not None:
+        value = host.evaluate(node.value)
+        if len(host.frames) == 1 and "constexpr" in ast.unparse(node.annotation) and not isinstance(value, Wrapped):
+            value = Wrapped(value, only_annotated=True)
+        assign(host, node.target, value)
+
+
+def _augmented(host: Host, node: ast.AugAssign) -> None:
+    left, right = host.evaluate(node.target), host.evaluate(node.value)
+    if isinstance(left, HostList):
+        containers.list_method(host, left, "extend" if isinstance(node.op, ast.Add) else "", Arguments([right]))
+    elif isinstance(left, HostDict):
+        containers.update(host, left, right)
+    else:
+        assign(host, node.target, binary(host, SIGNS[type(node.op)], left, right))
+
+
+def _expression(host: Host, node: ast.Expr) -> None:
+    host.evaluate(node.value)
+
+
+def _delete(host: Host, node: ast.Delete) -> None:
+    for target in node.targets:
+        if isinstance(target, ast.Subscript):
+            containers.lose_track(host, host.evaluate(target.value))
+        else:
+            assign(host, target, UNKNOWN)
+
+
+def unmodelled(host: Host, node: ast.stmt) -> None:
+    _forget(host, bound_names([node]))
+
+
+EXECUTORS: dict[type[ast.stmt], Callable[[Host, Any], Exit | None]] = {
+    ast.Expr: _expression,
+    ast.Assign: _assign,
+    ast.AnnAssign: _annotated,
+    ast.AugAssign: _augmented,
+    ast.If: _if,
+    ast.For: _for,
+    ast.While: _while,
+    ast.Try: _try,
+    ast.With: _with,
+    ast.Assert: _assert,
+    ast.Return: _return,
+    ast.Delete: _delete,
+    ast.Raise: lambda host, node: Exit.RAISE,
+    ast.Break: lambda host, node: Exit.BREAK,
+    ast.Continue: lambda host, node: Exit.CONTINUE,
+    ast.Import: declarations.execute_import,
+    ast.ImportFrom: declarations.execute_import_from,
+    ast.FunctionDef: declarations.execute_function,
+    ast.ClassDef: declarations.execute_class,
+}

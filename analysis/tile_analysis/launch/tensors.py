@@ -1,0 +1,306 @@
+"""What host code can ask of a torch tensor: its dtype, sizes and strides, and the views that change them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+from tile_analysis.launch.containers import element, items_of
+from tile_analysis.launch.host import Host
+from tile_analysis.launch.values import Arguments, Extents, HostTensor
+from tile_analysis.model import algebra, dtypes
+from tile_analysis.model.dtypes import DType, DTypes
+from tile_analysis.model.terms import ONE, Kind, Term, constant, symbol
+from tile_analysis.model.values import (
+    NONE,
+    UNKNOWN,
+    Const,
+    External,
+    Method,
+    SliceValue,
+    Symbolic,
+    TupleValue,
+    Value,
+    as_size,
+    of_term,
+)
+
+_TORCH_NAMES = {"half": "fp16", "float": "fp32", "double": "fp64", "long": "int64", "int": "int32", "short": "int16"}
+_TORCH_NAMES |= {"float8_e4m3fn": "fp8e4nv", "float8_e5m2": "fp8e5", "float8_e4m3fnuz": "fp8e4b8"}
+_TORCH_NAMES |= {"float8_e5m2fnuz": "fp8e5b16"}
+DEVICE = External("torch.device")
+_UNCHANGED = {"cuda", "detach", "requires_grad_", "normal_", "uniform_", "fill_", "zero_", "copy_", "add_", "mul_"}
+# These keep the sizes, and the dtype if it is a float.
+FLOAT_PRESERVING = {"abs", "tanh", "sigmoid", "exp", "log", "sqrt", "relu", "softmax", "clamp", "neg", "tril", "triu"}
+_QUERIES = {"size", "stride", "numel", "nelement", "dim", "ndimension", "element_size", "is_contiguous"}
+_VIEWS = {"view", "reshape", "flatten", "t", "transpose", "permute", "unsqueeze", "squeeze", "expand", "view_as"}
+_CASTS = {"to", "type", "type_as", "float", "half", "bfloat16", "double", "long", "int", "bool"}
+METHODS = {*_UNCHANGED, *FLOAT_PRESERVING, *_QUERIES, *_VIEWS, *_CASTS, "contiguous", "clone"}
+METHODS |= {"new_empty", "new_zeros", "new_ones", "new_full"}
+ATTRIBUTES = {"shape", "dtype", "ndim", "device", "is_cuda", "T", "mT"}
+# No other object that is passed to a kernel has these.
+TELLTALES = {"stride", "numel", "contiguous", "is_contiguous", "device", "is_cuda", "element_size", "new_empty"}
+
+
+def torch_dtype(name: str) -> Symbolic | None:
+    dtype = dtypes.named(_TORCH_NAMES.get(name, name))
+    return dtype and Symbolic(dtype_term(dtype), dtype_term(dtype))
+
+
+def dtype_term(dtype: DType) -> Term:
+    return symbol(Kind.TEXT, f"torch.{dtype.name}")
+
+
+def possible_dtypes(host: Host, term: Term) -> DTypes:
+    atom = host.facts.simplify(term).atom
+    if atom is not None and atom.op == "select":
+        return possible_dtypes(host, atom.args[1]) | possible_dtypes(host, atom.args[2])
+    dtype = dtypes.named(atom.name.removeprefix("torch.")) if atom and atom.op == Kind.TEXT else None
+    return dtypes.only(dtype) if dtype else dtypes.SCALARS
+
+
+def as_tensor(value: Value | None) -> HostTensor | None:
+    """A tensor, or an unknown object seen as one."""
+    if isinstance(value, HostTensor):
+        return value
+    atom = value.term.atom if isinstance(value, Symbolic) and value.type is None else None
+    if atom is None or atom.op not in (Kind.INPUT, Kind.OPAQUE):
+        return None
+    kind = Kind.SIZE if atom.op == Kind.INPUT else Kind.OPAQUE
+    return HostTensor(atom.name, symbol(Kind.OPAQUE, _of(atom.name, "dtype")), shaped_like=atom.name, kind=kind)
+
+
+def _of(name: str, part: str) -> str:
+    """`x.shape[0]`, keeping whatever makes the name unique at its end."""
+    visible, mark, serial = name.partition("#")
+    return f"{visible}.{part}{mark}{serial}"
+
+
+def fresh_tensor(host: Host, dtype: Term, sizes: Sequence[Term] | None, contiguous: bool = True) -> HostTensor:
+    name = host.fresh_name()
+    return HostTensor(name, dtype, None if sizes is None else tuple(sizes), None, contiguous, name)
+
+
+def rank_term(host: Host, tensor: HostTensor) -> Term:
+    if tensor.sizes is not None:
+        return constant(len(tensor.sizes))
+    return host.facts.simplify(symbol(tensor.kind, _of(tensor.shaped_like, "ndim")))
+
+
+def sizes_of(host: Host, tensor: HostTensor) -> tuple[Term, ...] | None:
+    rank = rank_term(host, tensor).value
+    if tensor.sizes is not None or rank is None or not 0 <= rank < 16:
+        return tensor.sizes
+    return tuple(symbol(tensor.kind, _of(tensor.shaped_like, f"shape[{axis}]")) for axis in range(rank))
+
+
+def product(terms: Sequence[Term]) -> Term:
+    return reduce(Term.__mul__, terms, ONE)
+
+
+def _contiguity(tensor: HostTensor) -> Term:
+    return algebra.truth(symbol(Kind.STRIDE, _of(tensor.storage, "is_contiguous()")))
+
+
+def is_contiguous(host: Host, tensor: HostTensor) -> bool:
+    return tensor.contiguous or (tensor.strides is None and bool(host.facts.decide(_contiguity(tensor))))
+
+
+def strides_of(host: Host, tensor: HostTensor) -> tuple[Term, ...] | None:
+    sizes = sizes_of(host, tensor)
+    if tensor.strides is not None or sizes is None:
+        return tensor.strides
+    if is_contiguous(host, tensor):
+        return tuple(product(sizes[axis + 1 :]) for axis in range(len(sizes)))
+    return tuple(symbol(Kind.STRIDE, _of(tensor.storage, f"stride({axis})")) for axis in range(len(sizes)))
+
+
+def numel(host: Host, tensor: HostTensor) -> Term:
+    sizes = sizes_of(host, tensor)
+    return symbol(tensor.kind, _of(tensor.shaped_like, "numel()")) if sizes is None else product(sizes)
+
+
+def extents(host: Host, tensor: HostTensor, are_strides: bool) -> Value:
+    terms = strides_of(host, tensor) if are_strides else sizes_of(host, tensor)
+    return Extents(tensor, are_strides) if terms is None else TupleValue(tuple(map(of_term, terms)))
+
+
+def extent(host: Host, whole: Extents, index: Value) -> Value:
+    known, tensor = extents(host, whole.tensor, whole.are_strides), whole.tensor
+    if isinstance(known, TupleValue):
+        found = element(list(known.items), index)
+        return TupleValue(tuple(found)) if isinstance(found, list) else found
+    if not isinstance(index, Const) or not isinstance(index.value, int):
+        return UNKNOWN
+    if not whole.are_strides:
+        return of_term(symbol(tensor.kind, _of(tensor.shaped_like, f"shape[{index.value}]")))
+    if index.value == -1 and is_contiguous(host, tensor):
+        return Const(1)
+    return of_term(symbol(Kind.STRIDE, _of(tensor.storage, f"stride({index.value})")))
+
+
+def unpack(host: Host, whole: Extents, count: int) -> Value:
+    """`M, N = x.shape` tells the rank."""
+    tensor = whole.tensor
+    count_before = numel(host, tensor)
+    host.facts = host.facts.assume(algebra.equal(rank_term(host, tensor), constant(count)))
+    if any(count_before.atom in each.leaves for each in host.facts.conditions):
+        host.facts = host.facts.assume(algebra.equal(count_before, numel(host, tensor)))
+    return extents(host, tensor, whole.are_strides)
+
+
+def attribute(host: Host, tensor: HostTensor, name: str) -> Value:
+    if name in METHODS:
+        return Method(tensor, name)
+    match name:
+        case "shape":
+            return extents(host, tensor, False)
+        case "dtype":
+            return Symbolic(tensor.dtype, tensor.dtype)
+        case "ndim":
+            return of_term(rank_term(host, tensor))
+        case "T" | "mT":
+            return _view(host, tensor, "t" if name == "T" else "transpose", Arguments([Const(-2), Const(-1)]))
+    return {"device": DEVICE, "is_cuda": Const(True)}.get(name, UNKNOWN)
+
+
+def size_terms(host: Host, values: Sequence[Value]) -> list[Term] | None:
+    """Sizes given one by one, or as one sequence."""
+    if len(values) == 1 and not (isinstance(values[0], Const) or getattr(values[0], "type", None) is int):
+        single = values[0]
+        spread = items_of(extents(host, single.tensor, False) if isinstance(single, Extents) else single)
+        if spread is None:
+            is_number = isinstance(single, Symbolic) and single.term.atom is None
+            return [single.term] if is_number and isinstance(single, Symbolic) else None
+        values = spread
+    return [size.term if (size := as_size(each)) else host.opaque().term for each in values]
+
+
+def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
+    if name in _UNCHANGED:
+        return tensor
+    if not arguments.is_complete:
+        return UNKNOWN
+    if name in _QUERIES:
+        return _query(host, tensor, name, arguments.get(0, "dim"))
+    if name in _VIEWS:
+        return _view(host, tensor, name, arguments)
+    if name in _CASTS:
+        return _cast(host, tensor, name, arguments)
+    if name == "contiguous" and not arguments.keywords:
+        return replace(tensor, strides=None, contiguous=True)
+    if name in FLOAT_PRESERVING and not possible_dtypes(host, tensor.dtype) <= dtypes.FLOATS:
+        return like(host, tensor, host.opaque().term)
+    return like(host, tensor, tensor.dtype)
+
+
+def like(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
+    """A new tensor of the same sizes. torch keeps a dense layout, so only a contiguous one stays known."""
+    return replace(tensor, storage=host.fresh_name(), dtype=dtype, strides=None, contiguous=is_contiguous(host, tensor))
+
+
+def _query(host: Host, tensor: HostTensor, name: str, axis: Value | None) -> Value:
+    if name in ("size", "stride"):
+        return (
+            extents(host, tensor, name == "stride")
+            if axis is None
+            else extent(host, Extents(tensor, name == "stride"), axis)
+        )
+    if name == "is_contiguous":
+        return Const(True) if is_contiguous(host, tensor) else of_term(_contiguity(tensor), bool)
+    if name == "element_size":
+        dtype = dtypes.sole(possible_dtypes(host, tensor.dtype))
+        return (
+            Const(max(dtype.bits // 8, 1))
+            if dtype
+            else of_term(symbol(Kind.OPAQUE, f"element_size#{tensor.dtype.key}"))
+        )
+    return of_term(numel(host, tensor) if name in ("numel", "nelement") else rank_term(host, tensor))
+
+
+def dtype_argument(host: Host, value: Value | None, default: Term) -> Term:
+    if value is None or value == NONE:
+        return default
+    if isinstance(value, HostTensor):
+        return value.dtype
+    is_dtype = isinstance(value, Symbolic) and value.type is None
+    return value.term if is_dtype and isinstance(value, Symbolic) else host.opaque().term
+
+
+def _cast(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
+    if named := torch_dtype(name):
+        return like(host, tensor, named.term)
+    given = [each for each in arguments.positional if each != DEVICE and not isinstance(each, Const)]
+    wanted = arguments.keywords.get("dtype") or next(iter(given), None)
+    return tensor if wanted is None else like(host, tensor, dtype_argument(host, wanted, tensor.dtype))
+
+
+def unknown_view(host: Host, tensor: HostTensor) -> HostTensor:
+    return fresh_tensor(host, tensor.dtype, None, contiguous=False)
+
+
+def _view(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
+    sizes, strides = sizes_of(host, tensor), strides_of(host, tensor)
+    if name in ("view", "reshape") or (name == "flatten" and not arguments.positional and not arguments.keywords):
+        return _reshaped(host, tensor, arguments.positional or [Const(-1)])
+    given = size_terms(host, arguments.positional) or []
+    axes = [each.value for each in given if each.value is not None]
+    if sizes is None or strides is None or len(axes) < len(given) or arguments.keywords:
+        return unknown_view(host, tensor)
+    rank, order = len(sizes), list(range(len(sizes)))
+    if name == "unsqueeze" and len(axes) == 1 and -rank - 1 <= axes[0] <= rank:
+        at = axes[0] % (rank + 1)
+        step = sizes[at] * strides[at] if at < rank else ONE
+        return replace(tensor, sizes=(*sizes[:at], ONE, *sizes[at:]), strides=(*strides[:at], step, *strides[at:]))
+    if name == "t":
+        order.reverse()
+    elif name == "transpose" and len(axes) == 2 and all(-rank <= each < rank for each in axes):
+        order[axes[0]], order[axes[1]] = order[axes[1]], order[axes[0]]
+    elif name == "permute" and rank and sorted(each % rank for each in axes) == order:
+        order = axes
+    else:
+        return unknown_view(host, tensor)
+    return replace(
+        tensor, sizes=tuple(sizes[at] for at in order), strides=tuple(strides[at] for at in order), contiguous=False
+    )
+
+
+def _reshaped(host: Host, tensor: HostTensor, values: Sequence[Value]) -> Value:
+    sizes = size_terms(host, values)
+    if sizes is None or any(each.mentions(Kind.TEXT) for each in sizes):
+        # One unknown argument may be a dtype, as in `x.view(torch.int32)`.
+        first = values[0]
+        may_be_dtype = isinstance(first, Symbolic) and first.type is None
+        return unknown_view(
+            host, replace(tensor, dtype=first.term) if may_be_dtype and isinstance(first, Symbolic) else tensor
+        )
+    rest = product([each for each in sizes if each.value != -1])
+    sizes = [algebra.floordiv(numel(host, tensor), rest) if each.value == -1 else each for each in sizes]
+    if is_contiguous(host, tensor):
+        return replace(tensor, sizes=tuple(sizes), strides=None, contiguous=True)
+    return fresh_tensor(host, tensor.dtype, sizes, contiguous=False)
+
+
+def indexed(host: Host, tensor: HostTensor, index: Value) -> Value:
+    """`x[0]` and `x[:, :n]`"""
+    sizes, strides = sizes_of(host, tensor), strides_of(host, tensor)
+    parts = index.items if isinstance(index, TupleValue) else (index,)
+    if sizes is None or strides is None or len(parts) > len(sizes):
+        return unknown_view(host, tensor)
+    kept = []
+    for axis, (size, stride) in enumerate(zip(sizes, strides, strict=True)):
+        part = parts[axis] if axis < len(parts) else SliceValue(NONE, NONE, NONE)
+        if isinstance(part, SliceValue) and part.step == NONE:
+            kept.append((_slice_length(host, part, size), stride))
+        elif not (isinstance(part, Const) and type(part.value) is int):
+            return unknown_view(host, tensor)
+    new_sizes, new_strides = (tuple(pair[at] for pair in kept) for at in range(2))
+    return HostTensor(host.fresh_name(), tensor.dtype, new_sizes, new_strides)
+
+
+def _slice_length(host: Host, part: SliceValue, size: Term) -> Term:
+    if part.start == NONE and part.stop == NONE:
+        return size
+    known = part.as_slice()
+    if known is None or size.value is None or size.value >= 2**62:
+        return host.opaque().term
+    return constant(len(range(size.value)[known]))

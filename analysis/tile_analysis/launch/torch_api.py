@@ -1,0 +1,95 @@
+"""The torch functions that make tensors."""
+
+from tile_analysis.launch import tensors
+from tile_analysis.launch.containers import items_of
+from tile_analysis.launch.host import Host
+from tile_analysis.launch.tensors import as_tensor, dtype_argument, dtype_term, fresh_tensor, size_terms
+from tile_analysis.launch.values import Arguments, Extents, HostTensor
+from tile_analysis.model import dtypes
+from tile_analysis.model.terms import Term, constant
+from tile_analysis.model.values import UNKNOWN, Const, Value
+
+_BY_SIZES = {"empty", "zeros", "ones", "rand", "randn"}
+_LIKE = {f"{name}_like" for name in (*_BY_SIZES, "full", "randint")}
+_LITERAL_DTYPES = {bool: dtypes.INT1, int: dtypes.INT64}
+
+
+def _default_float(host: Host) -> Term:
+    changed = any(
+        host.resolver.project.has_text(host.scope.path, each)
+        for each in ("set_default_dtype", "set_default_tensor_type")
+    )
+    return host.opaque().term if changed else dtype_term(dtypes.FP32)
+
+
+def _literal_dtype(host: Host, values: list[Value]) -> Term:
+    types = {type(each.value) if isinstance(each, Const) else getattr(each, "type", None) for each in values}
+    if not types or not types <= {bool, int, float}:
+        return host.opaque().term
+    return _default_float(host) if float in types else dtype_term(_LITERAL_DTYPES[int if int in types else bool])
+
+
+def make(host: Host, sizes: list[Value], default: Term, arguments: Arguments) -> HostTensor:
+    dtype = (
+        host.opaque().term
+        if arguments.more_keywords
+        else dtype_argument(host, arguments.keywords.get("dtype"), default)
+    )
+    given = [arguments.keywords["size"]] if "size" in arguments.keywords else sizes
+    terms = None if arguments.more_positional or not given else size_terms(host, given)
+    made = fresh_tensor(host, dtype, terms, contiguous="memory_format" not in arguments.keywords)
+    if terms is None and given and isinstance(given[0], Extents) and not arguments.more_positional:
+        model = given[0].tensor
+        return HostTensor(made.storage, dtype, None, None, made.contiguous, model.shaped_like, model.kind)
+    return made
+
+
+def call(host: Host, name: str, arguments: Arguments) -> Value:
+    positional = arguments.positional
+    if name in _BY_SIZES:
+        return make(host, positional, _default_float(host), arguments)
+    if name == "full":
+        return make(host, positional[:1], _literal_dtype(host, [arguments.get(1, "fill_value") or UNKNOWN]), arguments)
+    if name == "randint":
+        return make(host, positional[-1:], dtype_term(dtypes.INT64), arguments)
+    if name in ("arange", "randperm"):
+        sizes: list[Value] = (
+            positional if len(positional) == 1 and getattr(positional[0], "type", int) is int else [host.opaque(int)]
+        )
+        return make(host, sizes, _literal_dtype(host, positional), arguments)
+    if name in ("tensor", "as_tensor") and positional:
+        return _from_literal(host, positional[0], arguments)
+    if name == "device":
+        return tensors.DEVICE
+    if name in ("nn.Parameter", "library.wrap_triton", "_library.capture_triton") and positional:
+        return positional[0]
+    source = as_tensor(arguments.get(0, "input"))
+    if name in _LIKE:
+        source = source or fresh_tensor(host, host.opaque().term, None, contiguous=False)
+        dtype = (
+            host.opaque().term
+            if arguments.more_keywords
+            else dtype_argument(host, arguments.keywords.get("dtype"), source.dtype)
+        )
+        if "memory_format" in arguments.keywords:
+            return fresh_tensor(host, dtype, tensors.sizes_of(host, source), contiguous=False)
+        return tensors.like(host, source, dtype)
+    if source and (name in tensors.FLOAT_PRESERVING or name in ("numel", "clone", "reshape", "transpose", "flatten")):
+        return tensors.call_method(host, source, name, Arguments(positional[1:], arguments.keywords))
+    return UNKNOWN
+
+
+def _from_literal(host: Host, data: Value, arguments: Arguments) -> Value:
+    level: list[Value] = [data]
+    sizes: list[Term] = []
+    while level and None not in (rows := [items_of(each) for each in level]) and len(sizes) < 8:
+        sizes.append(constant(len(rows[0] or ())))
+        level = [item for row in rows for item in row or ()]
+    is_known = all(isinstance(each, Const) or getattr(each, "type", None) for each in level)
+    default = _literal_dtype(host, level)
+    dtype = (
+        host.opaque().term
+        if arguments.more_keywords
+        else dtype_argument(host, arguments.keywords.get("dtype"), default)
+    )
+    return fresh_tensor(host, dtype, sizes if is_known else None)

@@ -1,0 +1,125 @@
+"""Triton's host API: `jit`, `autotune`, `heuristics`, `Config` and the small helpers."""
+
+from tile_analysis.index.definitions import Definition
+from tile_analysis.index.objects import ConstexprFunction, JitFunction, Wrapped
+from tile_analysis.launch import tensors
+from tile_analysis.launch.containers import items_of, keyword_entries
+from tile_analysis.launch.host import Host
+from tile_analysis.launch.values import (
+    Arguments,
+    Autotune,
+    Closure,
+    Config,
+    Heuristics,
+    HostDescriptor,
+    HostDict,
+    Kernel,
+    Partial,
+)
+from tile_analysis.model import algebra, dtypes
+from tile_analysis.model.merging import narrow
+from tile_analysis.model.values import NONE, UNKNOWN, Choice, Const, External, TypeValue, Value, as_size, of_term
+
+JIT = External("triton.jit")
+# The modules in which `triton`'s own names are defined, and may be imported from.
+_HOMES = ("triton.runtime.jit", "triton.runtime.autotuner", "triton.runtime")
+_EXPORTED = {"jit", "autotune", "heuristics", "Config", "constexpr_function"}
+_CONFIG_OPTIONS = {"num_warps": 4, "num_stages": 3, "num_ctas": 1}
+_DESCRIPTOR = "triton.tools.tensor_descriptor.TensorDescriptor"
+
+
+def canonical(path: str) -> str:
+    home, _, name = path.rpartition(".")
+    if path == "triton.jit.jit":  # `triton.runtime.jit` names both a module and the decorator.
+        return "triton.jit"
+    return f"triton.{name}" if name in _EXPORTED and home in (*_HOMES, "triton.jit") else path
+
+
+def is_jit(decorator: Value) -> bool:
+    return decorator == JIT or (isinstance(decorator, Partial) and decorator.function == JIT)
+
+
+def kernel_of(definition: Definition, decorator: Value) -> Kernel:
+    listed = decorator.keywords.get("do_not_specialize") if isinstance(decorator, Partial) else None
+    items = [] if listed in (None, NONE) else items_of(listed)
+    names = definition.signature.names
+    if items is None or not all(isinstance(each, Const) for each in items):
+        return Kernel(JitFunction(definition, None))
+    wanted = {each.value for each in items if isinstance(each, Const)}
+    return Kernel(JitFunction(definition, frozenset(name for at, name in enumerate(names) if wanted & {at, name})))
+
+
+def wrap(decorator: Value, kernel: Kernel) -> Kernel:
+    layer = decorator if isinstance(decorator, Autotune | Heuristics) else None
+    return Kernel(kernel.function, (layer, *kernel.layers))
+
+
+def call(host: Host, path: str, arguments: Arguments) -> Value:
+    first = arguments.get(0, "")
+    match path:
+        case "triton.jit":
+            decorator = Partial(JIT, (), arguments.keywords)
+            definition = first.definition if isinstance(first, Closure) else None
+            return decorator if first is None else kernel_of(definition, decorator) if definition else UNKNOWN
+        case "triton.autotune":
+            configs, varies = _configs(host, arguments.get(0, "configs") or UNKNOWN)
+            prunes = arguments.get(2, "prune_configs_by") not in (None, NONE) or arguments.more_keywords
+            return Autotune(configs, varies or prunes)
+        case "triton.heuristics":
+            values = arguments.get(0, "values")
+            functions, is_open = keyword_entries(host, values) if isinstance(values, HostDict) else ({}, True)
+            return Heuristics(None if is_open else functions)
+        case "triton.Config":
+            return _config(host, arguments)
+        case "triton.language.constexpr":
+            value = arguments.get(0, "value") or UNKNOWN
+            return value if isinstance(value, Wrapped) else Wrapped(host.named(value, ""))
+        case "triton.constexpr_function" | "triton.language.constexpr_function" if first:
+            return ConstexprFunction(first)
+        case "triton.language.pointer_type" if isinstance(first, TypeValue):
+            return TypeValue(dtypes.pointers_to(first.dtypes))
+        case "triton.cdiv" | "triton.next_power_of_2":
+            return _size_helper(host, path, arguments.positional)
+    return _descriptor(host, path, arguments) if path.startswith(_DESCRIPTOR) else UNKNOWN
+
+
+def _size_helper(host: Host, path: str, values: list[Value]) -> Value:
+    terms = [size.term for each in values if (size := as_size(each.value if isinstance(each, Wrapped) else each))]
+    if path == "triton.cdiv":
+        return of_term(algebra.cdiv(*terms)) if len(terms) == len(values) == 2 else host.opaque()
+    return of_term(algebra.next_power_of_2(*terms)) if len(terms) == len(values) == 1 else host.opaque(int)
+
+
+def _configs(host: Host, value: Value) -> tuple[tuple[Config, ...] | None, bool]:
+    """The configs, and whether the list depends on something that we do not know."""
+    value = narrow(value, host.facts)
+    if isinstance(value, Choice):
+        (one, _), (other, _) = _configs(host, value.when_true), _configs(host, value.when_false)
+        return None if one is None or other is None else one + other, True
+    items = items_of(value)
+    configs = tuple(each for each in items or () if isinstance(each, Config))
+    return configs if items and len(configs) == len(items) else None, False
+
+
+def _config(host: Host, arguments: Arguments) -> Value:
+    given = arguments.get(0, "kwargs")
+    values, is_open = keyword_entries(host, given) if isinstance(given, HostDict) else ({}, True)
+    options = {
+        name: arguments.get(at, name) or (UNKNOWN if arguments.more_keywords else Const(default))
+        for at, (name, default) in enumerate(_CONFIG_OPTIONS.items(), 1)
+    }
+    has_hook = "pre_hook" in arguments.keywords or arguments.more_keywords
+    return Config(values, {name: each for name, each in options.items() if each != NONE}, is_open, has_hook, host.span)
+
+
+def _descriptor(host: Host, path: str, arguments: Arguments) -> Value:
+    if path == _DESCRIPTOR:
+        parts = [
+            arguments.get(at, name) or UNKNOWN for at, name in enumerate(("base", "shape", "strides", "block_shape"))
+        ]
+        return HostDescriptor(*parts)
+    tensor = tensors.as_tensor(arguments.get(0, "tensor"))
+    if tensor is None or not path.endswith(".from_tensor"):
+        return UNKNOWN
+    sizes, strides = (tensors.extents(host, tensor, are_strides) for are_strides in (False, True))
+    return HostDescriptor(tensor, sizes, strides, arguments.get(1, "block_shape") or UNKNOWN)

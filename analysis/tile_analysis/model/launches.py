@@ -1,0 +1,34 @@
+"""One way in which a kernel is compiled and launched."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from tile_analysis.model.terms import Term
+from tile_analysis.model.values import Value
+
+
+class Layout(NamedTuple):
+    """The host tensor behind a pointer argument."""
+
+    parameter: str
+    storage: str  # Equal for tensors that share memory.
+    sizes: tuple[Term, ...] | None
+    strides: tuple[Term, ...] | None
+
+
+@dataclass(frozen=True)
+class Specialization:
+    """Compared by value, so that equal launches share one check."""
+
+    arguments: tuple[tuple[str, Value], ...]
+    grid: tuple[Term, ...] | None = None
+    conditions: tuple[Term, ...] = ()  # What the host code has established by the time of the launch.
+    layouts: tuple[Layout, ...] = ()
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.arguments, self.grid, self.conditions))
+
+    def __hash__(self) -> int:
+        return self._hash

@@ -1,0 +1,85 @@
+"""The cells that one access touches, as conditions that a solver can take."""
+
+from dataclasses import dataclass
+
+from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.model import algebra
+from tile_analysis.model.accesses import Access
+from tile_analysis.model.algebra import substitute, unbounded
+from tile_analysis.model.facts import Facts
+from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Monomial, Term, constant, of_atom
+from tile_analysis.verify.smt import is_expressible
+
+# These differ from one executed lane to another. All other leaves are fixed for a launch.
+PRIVATE = (Kind.PROGRAM, Kind.LANE, Kind.PASS)
+# The code does not say how these relate to each other, so a witness may not rely on choosing them.
+_UNRELATED = (Kind.CONSTEXPR, Kind.OPAQUE)
+
+
+@dataclass(frozen=True)
+class Footprint:
+    offset: Term
+    # The address as one index per symbolic stride. Equal indices give one cell whatever the strides are.
+    indices: tuple[Term, ...]
+    active: tuple[Term, ...]  # When a lane of a program executes the access.
+    grid: tuple[Term, ...]
+    assumed: tuple[Term, ...]  # What the host code has established.
+    guessed: tuple[Atom, ...]  # The tile sizes that no launch fixes, all set to one value.
+
+
+def footprint(trace: Trace, access: Access, tile_size: int) -> Footprint | None:
+    """None if the access depends on something that we cannot reason about, such as loaded data."""
+    if access.offset is None or access.shape is None or access.region is None:
+        return None
+    launched = trace.specialization.grid is not None
+    if access.guard != TRUE and (not launched or access.guard.mentions(*_UNRELATED)):
+        return None
+    facts = Facts()
+    for condition in (*trace.conditions, access.guard):
+        facts = facts.assume(condition)
+    sizes = [facts.simplify(size.term) for size in access.shape]
+    guessed = sorted({leaf for size in sizes for leaf in size.leaves if leaf.op in _UNRELATED})
+    grid = [_extent(trace, axis) for axis in range(3)]
+    values = dict.fromkeys(guessed, constant(tile_size))
+    values |= {
+        Atom(Kind.GRID, str(axis)): substitute(facts.simplify(extent), values) for axis, extent in enumerate(grid)
+    }
+    if not launched:
+        # Without a launch, a loop's bounds are unrelated to the strides around it.
+        values |= {loop.passes: ZERO for loop in access.loops}
+
+    def prepared(term: Term) -> Term:
+        return substitute(facts.simplify(unbounded(term)), values)
+
+    active = [prepared(each) for each in (access.mask, access.path, *(loop.running for loop in access.loops))]
+    active += [algebra.less(algebra.lane(axis), prepared(size)) for axis, size in enumerate(reversed(sizes))]
+    offset, extents = prepared(access.offset), tuple(values[Atom(Kind.GRID, str(axis))] for axis in range(3))
+    if not all(map(is_expressible, (offset, *active, *extents))) or any(
+        each.mentions(Kind.CARRIED) for each in (offset, *active)
+    ):
+        return None
+    assumed = [substitute(unbounded(each), values) for each in facts.conditions]
+    return Footprint(
+        offset, _indices(offset), tuple(active), extents, tuple(filter(is_expressible, assumed)), tuple(guessed)
+    )
+
+
+def _extent(trace: Trace, axis: int) -> Term:
+    """Where the launch does not say, an axis is in use if the kernel reads its program id."""
+    grid = trace.specialization.grid
+    if grid is not None and (axis in trace.axes_read or not grid[axis].mentions(Kind.OPAQUE)):
+        return grid[axis]
+    return algebra.grid_size(axis) if axis in trace.axes_read else ONE
+
+
+def is_private(atom: Atom) -> bool:
+    return of_atom(atom).mentions(*PRIVATE)
+
+
+def _indices(offset: Term) -> tuple[Term, ...]:
+    groups: dict[Monomial, list[tuple[Monomial, int]]] = {}
+    for monomial, factor in offset.parts:
+        private = tuple(filter(is_private, monomial))
+        if private:
+            groups.setdefault(tuple(atom for atom in monomial if atom not in private), []).append((private, factor))
+    return tuple(map(Term.of, groups.values()))

@@ -1,0 +1,69 @@
+"""Terms as SMT-LIB text, which is quicker to build than z3's objects and serves as a cache key."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from tile_analysis.model import algebra
+from tile_analysis.model.terms import Atom, Term
+
+# From the text of a problem to values that satisfy it; None if there are none, or none were found in time.
+Solve = Callable[[str], Mapping[str, int] | None]
+_LARGEST_POWER = 20
+_PRELUDE = """\
+(define-fun tdiv ((a Int) (b Int)) Int (ite (>= a 0) (div a b) (- (div (- a) b))))
+(define-fun tmod ((a Int) (b Int)) Int (ite (>= a 0) (mod a b) (- (mod (- a) b))))
+(define-fun least ((a Int) (b Int)) Int (ite (<= a b) a b))
+(define-fun most ((a Int) (b Int)) Int (ite (>= a b) a b))
+"""
+_POWERS = "".join(f"(ite (<= a {1 << bits}) {1 << bits} " for bits in range(_LARGEST_POWER))
+_PRELUDE += f"(define-fun pow2 ((a Int)) Int (ite (<= a 0) 0 {_POWERS}{1 << _LARGEST_POWER}{')' * _LARGEST_POWER}))\n"
+_DIVISIONS = {"div": "tdiv", "mod": "tmod", "floordiv": "div", "floormod": "mod"}
+_FUNCTIONS = {**_DIVISIONS, "min": "least", "max": "most", "next_power_of_2": "pow2"}
+_STRUCTURAL = {"le", "eq", "not", "and", "or", "select"}
+
+
+def is_expressible(term: Term) -> bool:
+    return all(not atom.args or atom.op in _FUNCTIONS or atom.op in _STRUCTURAL for atom in term.walk())
+
+
+class Problem:
+    """Conditions over integer leaves. Divisors are required to be positive."""
+
+    def __init__(self, conditions: Iterable[Term]) -> None:
+        self.names: dict[Atom, str] = {}
+        self._divisors: dict[str, None] = {}
+        asserted = [self._boolean(each) for each in conditions]
+        asserted += [f"(> {each} 0)" for each in self._divisors]
+        declarations = "".join(f"(declare-const {name} Int)\n" for name in self.names.values())
+        self.text = _PRELUDE + declarations + "".join(f"(assert {each})\n" for each in asserted)
+
+    def solve(self, solve: Solve) -> dict[Atom, int] | None:
+        model = solve(self.text)
+        return None if model is None else {atom: model.get(name, 0) for atom, name in self.names.items()}
+
+    def _boolean(self, term: Term) -> str:
+        atom = algebra.truth(term).atom
+        if atom is None:
+            return "true" if term.value else "false"
+        if atom.op in ("le", "eq"):
+            return f"({'<=' if atom.op == 'le' else '='} {self._integer(atom.args[0])} 0)"
+        return f"({atom.op} {' '.join(map(self._boolean, atom.args))})"
+
+    def _integer(self, term: Term) -> str:
+        products = []
+        for monomial, factor in term.parts:
+            factors = [] if factor == 1 and monomial else [str(factor) if factor >= 0 else f"(- {-factor})"]
+            factors += map(self._atom, monomial)
+            products.append(factors[0] if len(factors) == 1 else f"(* {' '.join(factors)})")
+        return "0" if not products else products[0] if len(products) == 1 else f"(+ {' '.join(products)})"
+
+    def _atom(self, atom: Atom) -> str:
+        if not atom.args:
+            return self.names.setdefault(atom, f"v{len(self.names)}")
+        if atom.op == "select":
+            return f"(ite {self._boolean(atom.args[0])} {self._integer(atom.args[1])} {self._integer(atom.args[2])})"
+        if atom.op in _STRUCTURAL:
+            return f"(ite {self._boolean(algebra.rebuild(atom, list(atom.args)))} 1 0)"
+        arguments = [self._integer(each) for each in atom.args]
+        if atom.op in _DIVISIONS and atom.args[1].value is None:
+            self._divisors[arguments[1]] = None
+        return f"({_FUNCTIONS[atom.op]} {' '.join(arguments)})"

@@ -1,0 +1,125 @@
+"""Checking many files, in several processes when that pays."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from tile_analysis.check.diagnostics import Diagnostic, diagnostics
+from tile_analysis.check.files import check_file
+from tile_analysis.check.races import solve_races
+from tile_analysis.check.summaries import KernelSummary, summaries
+from tile_analysis.index.project import Project
+from tile_analysis.model import limits
+from tile_analysis.model.findings import Code
+from tile_analysis.text.normalize import normalize
+from tile_server.cli.errors import CannotRun
+from tile_server.cli.progress import Progress
+from tile_server.solver.engine import solve
+from tile_server.workspace.discovery import discover
+from tile_server.workspace.failures import unchecked
+from tile_server.workspace.files import WorkspaceFiles, decode, read_source
+from tile_server.workspace.settings import BadSetting, Settings, SettingsResolver, parse_layer
+
+_FLAGS = ("triton_version", "profile", "target", "strict_regions", "exclude", "python", "select", "ignore")
+_FILES_PER_PROCESS = 16  # Below this, starting a process costs more than it saves.
+
+
+@dataclass(frozen=True)
+class Job:
+    shown: str  # The path as the user wrote it.
+    path: str
+    settings: Settings
+    wants_summaries: bool
+    data: bytes | None = None  # Standard input.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    diagnostics: list[Diagnostic]
+    lines: dict[int, str] = field(default_factory=dict)  # Those on which diagnostics start.
+    kernels: int = 0
+    summaries: list[KernelSummary] = field(default_factory=list)
+
+
+def plan(arguments: argparse.Namespace, wants_summaries: bool) -> list[Job]:
+    flags = {name: getattr(arguments, name, None) for name in _FLAGS}
+    if arguments.region:
+        flags["regions"] = dict(each.partition("=")[::2] for each in arguments.region)
+    if arguments.jobs is not None and arguments.jobs < 1:
+        raise CannotRun(f"--jobs must be at least 1, got {arguments.jobs}")
+    for path in arguments.paths:
+        if path != "-" and not os.path.lexists(path):
+            raise CannotRun(f"{path}: no such file or folder")
+    jobs: dict[str, Job] = {}
+    try:
+        resolver = SettingsResolver(parse_layer(flags, "the command line"))
+        for shown in discover(arguments.paths, resolver):
+            data = sys.stdin.buffer.read(limits.FILE_BYTES + 1) if shown == "-" else None
+            shown = (arguments.stdin_filename or "-") if data is not None else shown
+            path = os.path.abspath(shown)
+            jobs.setdefault(path, Job(shown, path, resolver.for_folder(os.path.dirname(path)), wants_summaries, data))
+    except BadSetting as fault:
+        raise CannotRun(str(fault)) from None
+    return list(jobs.values())
+
+
+def run_all(jobs: Sequence[Job], processes: int | None) -> list[Outcome]:
+    with Progress(len(jobs)) as progress:
+        return [progress.count(outcome) for outcome in _outcomes(jobs, processes)]
+
+
+def _outcomes(jobs: Sequence[Job], processes: int | None) -> Iterator[Outcome]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    processes = min(processes or cores, len(jobs) // _FILES_PER_PROCESS)
+    if processes <= 1:
+        yield from map(run_one, jobs)
+        return
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(processes, initializer=_leave_interrupts_to_parent)
+    try:
+        yield from pool.map(run_one, jobs, chunksize=4)
+    except BrokenExecutor:
+        raise CannotRun("a worker process was killed, perhaps for memory; try --jobs 1") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _leave_interrupts_to_parent() -> None:
+    import signal
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+@cache
+def _project() -> tuple[WorkspaceFiles, Project]:
+    """One per process, so that a helper's file is parsed once."""
+    files = WorkspaceFiles([os.getcwd()])
+    return files, Project(files)
+
+
+def run_one(job: Job) -> Outcome:
+    files, project = _project()
+    try:
+        text = read_source(job.path) if job.data is None else decode(job.data)
+        # A file with neither defines no kernel and launches none.
+        if "jit" not in text and "triton" not in text and "](" not in text:
+            return Outcome(job, [])
+        files.buffers = {job.path: text}
+        project.refresh()
+        report = check_file(project, job.path, job.settings.options)
+        assert report is not None
+        if job.wants_summaries or Code.STORE_RACE in job.settings.enabled:
+            solve_races(report, solve)
+        found, lines = job.settings.apply(diagnostics(report)), normalize(text).split("\n")
+        shown = {each.location.line: lines[each.location.line - 1] for each in found}
+        described = [replace(each, path=job.shown) for each in summaries(report)] if job.wants_summaries else []
+        return Outcome(job, found, shown, len(report.own_kernels), described)
+    except Exception as failure:
+        return Outcome(job, job.settings.apply([unchecked(job.path, failure)]))
+    finally:
+        project.drop_results(job.path)

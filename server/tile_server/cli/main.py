@@ -1,0 +1,92 @@
+"""The `tile-lsp` command. Each subcommand is imported only when it runs, since pygls alone takes longer than a check."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from tile_server.cli.errors import CannotRun
+
+
+def _add_analysis_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="files and folders; - is standard input")
+    parser.add_argument("--triton-version", metavar="VERSION", help="3.2 to 3.9, or any (default: the one installed)")
+    parser.add_argument("--profile", help="triton (default) or subset")
+    parser.add_argument("--target", help="cuda:90 (default), cuda:80, hip:gfx942, ...")
+    parser.add_argument("--region", action="append", metavar="NAME=DTYPE", help="declare a pointer parameter's dtype")
+    parser.add_argument("--strict-regions", action="store_true", default=None, help="report undeclared regions")
+    parser.add_argument("--exclude", metavar="PATTERNS", help="files and folders to skip, comma-separated")
+    parser.add_argument("--python", metavar="PATH", help="the interpreter whose Triton version to check for")
+    parser.add_argument("--stdin-filename", metavar="PATH", help="the path that standard input stands for")
+    parser.add_argument("--jobs", type=int, metavar="N", help="how many processes to use (default: one per core)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tile-lsp", description="A language server and checker for Triton GPU kernels."
+    )
+    parser.add_argument("--stdio", action="store_true", help="run the language server on standard input and output")
+    parser.add_argument("--clientProcessId", help=argparse.SUPPRESS)
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    check = commands.add_parser("check", help="report what is wrong in kernels")
+    _add_analysis_flags(check)
+    check.add_argument("--format", choices=("text", "json", "github", "sarif"), default="text")
+    check.add_argument("--select", metavar="CODES", help="report only these codes, comma-separated")
+    check.add_argument("--ignore", metavar="CODES", help="do not report these codes, comma-separated")
+    check.add_argument("--hints", action="store_true", help="print hints too")
+    inspect = commands.add_parser("inspect", help="print what is known of each kernel")
+    _add_analysis_flags(inspect)
+    inspect.add_argument("--format", choices=("text", "json"), default="text")
+    explain = commands.add_parser("explain", help="print a rule's page, or list the rules")
+    explain.add_argument("code", nargs="?", metavar="CODE")
+    return parser
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    if arguments.command == "check":
+        from tile_server.cli.check import check
+
+        return check(arguments)
+    if arguments.command == "inspect":
+        from tile_server.cli.inspect import inspect
+
+        return inspect(arguments)
+    from tile_server.cli.explain import explain
+
+    return explain(arguments.code)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    if arguments.version:
+        from tile_server.workspace.environment import own_version
+
+        print(f"tile-lsp {own_version()}")
+        return 0
+    if arguments.command is None:
+        if not arguments.stdio:
+            parser.error("give a command, or --stdio to run the language server")
+        from tile_server.lsp.serve import serve
+
+        return serve()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(arguments)
+        sys.stdout.flush()
+    except CannotRun as failure:
+        print(f"tile-lsp: {failure}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except OSError as failure:
+        # Python would try to flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(failure, BrokenPipeError):
+            print(f"tile-lsp: {failure}", file=sys.stderr)
+        return 2
+    return status

@@ -1,0 +1,58 @@
+"""Diagnostics for a person to read."""
+
+import os
+import sys
+import unicodedata
+from collections.abc import Sequence
+
+from tile_analysis.check.diagnostics import Diagnostic
+from tile_analysis.model.findings import Severity
+from tile_server.cli.batch import Outcome
+
+_COLOURS = {Severity.ERROR: "1;31", Severity.WARNING: "1;33", Severity.HINT: "1;36"}
+_BOLD, _GUTTER = "1", "34"
+_WIDEST_LINE = 200
+
+
+def _wants_colour() -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (sys.stdout.isatty() and os.environ.get("TERM") != "dumb")
+
+
+def printable(text: str) -> str:
+    """The user's text must not drive the terminal."""
+    return "".join("\ufffd" if unicodedata.category(each) == "Cc" else each for each in text.replace("\t", "    "))
+
+
+def _width(text: str) -> int:
+    return sum(
+        0 if unicodedata.combining(each) else 2 if unicodedata.east_asian_width(each) in "WF" else 1
+        for each in printable(text)
+    )
+
+
+def render(outcomes: Sequence[Outcome]) -> str:
+    coloured = _wants_colour()
+    return "".join(_one(each, outcome, coloured) for outcome in outcomes for each in outcome.diagnostics)
+
+
+def _one(diagnostic: Diagnostic, outcome: Outcome, coloured: bool) -> str:
+    def paint(text: str, style: str) -> str:
+        return f"\033[{style}m{printable(text)}\033[0m" if coloured else printable(text)
+
+    where, colour = diagnostic.location, _COLOURS[diagnostic.severity]
+    heading = paint(f"{outcome.job.shown}:{where.line}:{where.column}:", _BOLD)
+    lines = [f"{heading} {paint(f'{diagnostic.severity} {diagnostic.code}:', colour)} {printable(diagnostic.headline)}"]
+    if source := outcome.lines.get(where.line):
+        skipped = max(0, where.column - _WIDEST_LINE // 2) if len(source) > _WIDEST_LINE else 0
+        end = where.end_column - 1 if where.end_line == where.line else len(source.rstrip())
+        visible = source[skipped : skipped + _WIDEST_LINE]
+        before, marked = visible[: where.column - 1 - skipped], visible[where.column - 1 - skipped : end - skipped]
+        number = f"{where.line:>5}"
+        underline = f"{'^' * max(_width(marked), 1)} {diagnostic.label}".rstrip()
+        lines.append(f"{paint(f'{number} |', _GUTTER)} {printable(visible)}")
+        lines.append(f"{paint(' ' * len(number) + ' |', _GUTTER)} {' ' * _width(before)}{paint(underline, colour)}")
+    lines += [f"  {paint('note:', _BOLD)} {printable(note)}" for note in diagnostic.notes]
+    lines += [f"  {paint('help:', _BOLD)} {printable(diagnostic.help)}"] if diagnostic.help else []
+    return "\n".join(lines) + "\n\n"

@@ -1,0 +1,61 @@
+"""The server's side of the solver's process, which it can kill and start again."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import threading
+
+_PATIENCE_SECONDS = 20
+
+
+class SolverProcess:
+    """`solve` is for one thread; `close` may come from any."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._closed = False
+
+    def solve(self, problem: str) -> dict[str, int] | None:
+        """Implements the analysis's `Solve`. A process that has died is replaced once."""
+        for _ in range(2):
+            if self._closed:
+                break
+            process = self._process = self._process or self._start()
+            watchdog = threading.Timer(_PATIENCE_SECONDS, process.kill)
+            watchdog.daemon = True
+            watchdog.start()
+            try:
+                assert process.stdin is not None and process.stdout is not None
+                process.stdin.write(json.dumps(problem).encode() + b"\n")
+                process.stdin.flush()
+                answer: dict[str, int] | None = json.loads(process.stdout.readline())
+            except (OSError, ValueError):
+                self._stop()
+            else:
+                return answer
+            finally:
+                watchdog.cancel()
+        return None
+
+    @staticmethod
+    def _start() -> "subprocess.Popen[bytes]":
+        # Without -P, a file named z3.py in the user's folder would be imported.
+        command = [sys.executable, "-P", "-m", "tile_server.solver.worker"]
+        return subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=os.path.dirname(sys.executable)
+        )
+
+    def _stop(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            process.kill()
+            with contextlib.suppress(OSError, ValueError):
+                process.communicate()
+
+    def close(self) -> None:
+        self._closed = True
+        if process := self._process:
+            process.kill()
+            process.wait()

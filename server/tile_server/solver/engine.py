@@ -1,0 +1,24 @@
+"""z3, with limits under which an answer repeats."""
+
+from functools import lru_cache
+
+# About a tenth of a second of work. Unlike a time limit, it gives the same answer on every machine.
+_RESOURCE_LIMIT = 300_000
+# Some of z3's nonlinear reasoning does not count its work.
+_BACKSTOP_MILLISECONDS = 5_000
+
+
+@lru_cache(maxsize=2048)
+def solve(problem: str) -> dict[str, int] | None:
+    """Implements the analysis's `Solve`."""
+    import z3  # Most files never need it, and it takes longer to import than they take to check.
+
+    # A context that is used again can answer the same problem differently.
+    solver = z3.SimpleSolver(ctx=z3.Context())
+    solver.set("rlimit", _RESOURCE_LIMIT)
+    solver.set("timeout", _BACKSTOP_MILLISECONDS)
+    solver.from_string(problem)
+    if solver.check() != z3.sat:
+        return None
+    model = solver.model()
+    return {each.name(): model[each].as_long() for each in model.decls() if each.arity() == 0}

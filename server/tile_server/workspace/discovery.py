@@ -1,0 +1,39 @@
+"""The Python files under the paths that a command names."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from tile_server.workspace.settings import SettingsResolver
+
+_NEVER_ENTERED = {"__pycache__", "node_modules", "site-packages", "__pypackages__"}
+
+
+def discover(paths: Sequence[str], resolver: SettingsResolver) -> Iterator[str]:
+    """As in ruff, a file that is named is checked even if it is excluded."""
+    for path in paths:
+        if os.path.isdir(path):
+            yield from _walk(path, resolver)
+        else:
+            yield path
+
+
+def _walk(top: str, resolver: SettingsResolver) -> Iterator[str]:
+    unreadable: list[OSError] = []
+    for folder, folders, files in os.walk(top, onerror=unreadable.append):
+        absolute = os.path.abspath(folder)
+        settings = resolver.for_folder(absolute)
+        folders[:] = sorted(
+            name
+            for name in folders
+            if _is_source_folder(absolute, name) and not settings.excludes(os.path.join(absolute, name))
+        )
+        for name in sorted(files):
+            if name.endswith(".py") and not settings.excludes(os.path.join(absolute, name)):
+                yield os.path.normpath(os.path.join(folder, name))
+    # Each gets its message when it is read.
+    yield from (failure.filename for failure in unreadable)
+
+
+def _is_source_folder(parent: str, name: str) -> bool:
+    is_environment = any(os.path.exists(os.path.join(parent, name, marker)) for marker in ("pyvenv.cfg", "conda-meta"))
+    return not (name.startswith(".") or name in _NEVER_ENTERED or is_environment)

@@ -1,0 +1,16 @@
+"""The one diagnostic that a file gets when it cannot be checked at all."""
+
+from tile_analysis.check.diagnostics import Diagnostic
+from tile_analysis.model.findings import Code, Severity, failure_text
+from tile_analysis.text.spans import Location
+from tile_server.workspace.files import Unreadable
+
+
+def unchecked(path: str, failure: Exception) -> Diagnostic:
+    if isinstance(failure, Unreadable):
+        code, reason = failure.code, str(failure)
+    elif isinstance(failure, RecursionError | MemoryError):
+        code, reason = Code.LIMIT_EXCEEDED, "it is nested too deeply"
+    else:
+        code, reason = Code.INTERNAL_ERROR, f"tile-lsp failed on it ({failure_text(failure)})"
+    return Diagnostic(Location(path, 1, 1, 1, 1), Severity.WARNING, code, f"this file is not checked: {reason}")

@@ -1,0 +1,106 @@
+"""Source files: reading them as Python would, and finding the one that an import means."""
+
+import io
+import os
+import stat
+import tokenize
+from collections.abc import Iterator, Mapping, Sequence
+
+from tile_analysis.model import limits
+from tile_analysis.model.findings import Code
+
+
+class Unreadable(Exception):
+    def __init__(self, reason: str, code: Code = Code.UNREADABLE_FILE) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+def too_large() -> Unreadable:
+    return Unreadable(f"it is larger than {limits.FILE_BYTES:,} bytes", Code.LIMIT_EXCEEDED)
+
+
+def decode(data: bytes) -> str:
+    """Honour a byte-order mark or a coding line, as Python does."""
+    if len(data) > limits.FILE_BYTES:
+        raise too_large()
+    if b"\0" in data:
+        raise Unreadable("it holds NUL bytes, so it is binary or UTF-16, which Python does not read")
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        return data.decode(encoding)
+    except UnicodeDecodeError as failure:
+        line = data.count(b"\n", 0, failure.start) + 1
+        raise Unreadable(
+            f"line {line} is not valid {failure.encoding}; save it as UTF-8, or add a coding line"
+        ) from None
+    except (SyntaxError, LookupError, ValueError) as failure:
+        raise Unreadable(str(getattr(failure, "msg", failure))) from None
+
+
+def read_source(path: str) -> str:
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):  # Opening a pipe would wait for ever.
+            raise Unreadable("it is not a regular file")
+        with open(path, "rb") as file:
+            return decode(file.read(limits.FILE_BYTES + 1))
+    except (OSError, ValueError) as failure:
+        raise Unreadable(getattr(failure, "strerror", None) or str(failure)) from None
+
+
+class WorkspaceFiles:
+    """Implements the analysis's `Files`."""
+
+    def __init__(self, roots: Sequence[str] = ()) -> None:
+        self.roots = list(roots)
+        self.buffers: Mapping[str, str] = {}  # Unsaved text by path. It wins over the disk.
+        self._read: dict[str, tuple[tuple[int, ...], str | None]] = {}
+
+    def read(self, path: str) -> str | None:
+        if path in self.buffers:
+            return self.buffers[path] if len(self.buffers[path]) <= limits.FILE_BYTES else None
+        try:
+            status = os.stat(path)
+        except (OSError, ValueError):
+            return None
+        stamp = (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
+        if path not in self._read or self._read[path][0] != stamp:
+            if len(self._read) > 1000:
+                self._read.clear()
+            try:
+                self._read[path] = stamp, read_source(path)
+            except Unreadable:
+                self._read[path] = stamp, None
+        return self._read[path][1]
+
+    def resolve(self, importer: str, module: str, level: int) -> str | None:
+        parts = module.split(".") if module else []
+        for folder in self._search_path(importer, level):
+            stem = os.path.join(folder, *parts)
+            package = os.path.join(stem, "__init__.py")
+            for candidate in (package, f"{stem}.py") if parts else (package,):
+                if self._exists(candidate):
+                    return candidate
+        return None
+
+    def _exists(self, path: str) -> bool:
+        return path in self.buffers or os.path.isfile(path)
+
+    def _search_path(self, importer: str, level: int) -> Iterator[str]:
+        folders = list(ancestors(importer)) if os.path.isabs(importer) else []
+        if level:
+            yield from folders[level - 1 : level]
+            return
+        packages = [folder for folder in folders if self._exists(os.path.join(folder, "__init__.py"))]
+        # A script sees its own folder; inside a package, what lies above the package comes first.
+        for folder in (*(each for each in folders if each not in packages), *self.roots):
+            yield folder
+            yield os.path.join(folder, "src")
+        yield from folders[:1] if folders[:1] == packages[:1] else ()
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The folders above a path, nearest first."""
+    while (parent := os.path.dirname(path)) != path:
+        yield parent
+        path = parent

@@ -1,0 +1,210 @@
+"""Settings: `[tool.tile-lsp]` in the nearest pyproject.toml, then the editor's section, then flags."""
+
+import fnmatch
+import os
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tile_analysis.check.diagnostics import Diagnostic
+from tile_analysis.check.options import Options
+from tile_analysis.model import dtypes
+from tile_analysis.model.dialects import MINORS, NEWEST, OLDEST
+from tile_analysis.model.dtypes import DType
+from tile_analysis.model.findings import Code, Severity
+from tile_analysis.text.wording import did_you_mean, listed
+from tile_server.workspace.environment import installed_minor
+from tile_server.workspace.files import ancestors
+
+SECTION = "tile-lsp"
+# A file in a repository never chooses a program to execute.
+_NOT_FROM_FILES = ("python", "run-prefix", "run-timeout")
+
+
+class BadSetting(Exception):
+    """The message names the setting, its source and what it accepts."""
+
+
+def _version(value: object) -> str:
+    match = re.fullmatch(r"3\.(\d+)(?:\.\d+\S*)?", str(value))
+    if value != "any" and not (match and int(match[1]) in MINORS):
+        raise BadSetting(f"must be a version from 3.{OLDEST} to 3.{NEWEST}, or `any`")
+    return f"3.{match[1]}" if match else "any"
+
+
+def _one_of(*allowed: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        if value not in allowed:
+            raise BadSetting(f"must be {listed((f'`{each}`' for each in allowed), 'or')}")
+        return str(value)
+
+    return parse
+
+
+def _typed(kind: type | tuple[type, ...], wanted: str) -> Callable[[object], Any]:
+    def parse(value: object) -> object:
+        if not isinstance(value, kind):
+            raise BadSetting(f"must be {wanted}")
+        return value
+
+    return parse
+
+
+def _target(value: object) -> str:
+    if not re.fullmatch(r"cuda:\d{2,3}|hip:gfx\w+", str(value)):
+        raise BadSetting("must look like `cuda:90` or `hip:gfx942`")
+    return str(value)
+
+
+def _strings(value: object) -> tuple[str, ...]:
+    items = value.split(",") if isinstance(value, str) else value
+    if not isinstance(items, list | tuple) or not all(isinstance(each, str) for each in items):
+        raise BadSetting("must be a list of strings")
+    return tuple(each.strip() for each in items if each.strip())
+
+
+def code_named(name: str) -> Code:
+    if name not in list(Code):
+        raise BadSetting(
+            f"has no code `{name}`; {did_you_mean(name, map(str, Code)) or '`tile-lsp explain` lists them'}"
+        )
+    return Code(name)
+
+
+def _codes(value: object) -> frozenset[Code]:
+    return frozenset(code for name in _strings(value) for code in (Code if name == "ALL" else [code_named(name)]))
+
+
+def _severities(value: object) -> dict[Code, Severity | None]:
+    table = _typed(dict, "a table from codes to severities")(value)
+    levels = _one_of(*Severity, "off")
+    return {code_named(code): None if levels(level) == "off" else Severity(level) for code, level in table.items()}
+
+
+def _regions(value: object, prefix: str = "") -> tuple[tuple[str, DType], ...]:
+    regions: list[tuple[str, DType]] = []
+    for name, entry in _typed(dict, 'a table such as { x_ptr = "fp32" }')(value).items():
+        if isinstance(entry, dict) and not prefix:
+            regions += _regions(entry, f"{name}.")
+        elif dtype := dtypes.named(str(entry).removeprefix("*")):
+            regions.append((prefix + name, dtype))
+        else:
+            raise BadSetting(f"gives `{name}` no known dtype; write one such as `fp32` or `int64`")
+    return tuple(regions)
+
+
+_PARSERS: dict[str, Callable[[object], Any]] = {
+    "triton-version": _version,
+    "profile": _one_of("triton", "subset"),
+    "regions": _regions,
+    "strict-regions": _typed(bool, "true or false"),
+    "target": _target,
+    "select": _codes,
+    "ignore": _codes,
+    "severity": _severities,
+    "exclude": _strings,
+    "python": _typed(str, "the path of an interpreter"),
+    "run-prefix": _typed((str, list), "a command"),
+    "run-timeout": _typed((int, float), "a number of seconds"),
+}
+
+
+def parse_layer(table: object, source: str, from_file: bool = False) -> dict[str, Any]:
+    """Validate one source of settings. A null or an empty string is a setting left alone."""
+    if not isinstance(table, Mapping):
+        raise BadSetting(f"{source} must be a table of settings")
+    layer = {}
+    for spelt, value in table.items():
+        name = re.sub(r"_|(?<=[a-z])(?=[A-Z])", "-", str(spelt)).lower()
+        if name not in _PARSERS:
+            raise BadSetting(f"{source}: there is no setting `{spelt}`. {did_you_mean(name, _PARSERS)}".strip())
+        if from_file and name in _NOT_FROM_FILES:
+            raise BadSetting(f"{source}: `{name}` can be set only in the editor or by a flag")
+        try:
+            if value is not None and value != "":
+                layer[name] = _PARSERS[name](value)
+        except BadSetting as fault:
+            raise BadSetting(f"{source}: `{name}` {fault} (got {str(value)[:80]!r})") from None
+    return layer
+
+
+@dataclass(frozen=True)
+class Settings:
+    options: Options = field(default_factory=Options)
+    enabled: frozenset[Code] = frozenset(Code)
+    severities: Mapping[Code, Severity | None] = field(default_factory=dict)
+    exclude: tuple[str, ...] = ()
+    root: str = ""  # What `exclude` is relative to.
+
+    def apply(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+        levels = (
+            (each, self.severities.get(each.code, each.severity)) for each in diagnostics if each.code in self.enabled
+        )
+        return [replace(each, severity=level) for each, level in levels if level]
+
+    def excludes(self, path: str) -> bool:
+        """A pattern matches a path relative to the root, or the name of the file or of any folder on the way."""
+        if not self.exclude or not os.path.isabs(path):
+            return False
+        parts = os.path.relpath(path, self.root).split(os.sep)
+        candidates = [*parts, *("/".join(parts[: end + 1]) for end in range(len(parts)))]
+        patterns = [each.removeprefix("./").rstrip("/") for each in self.exclude]
+        patterns += [each.removeprefix("**/") for each in patterns]
+        return any(fnmatch.fnmatchcase(each, pattern) for each in candidates for pattern in patterns)
+
+
+class SettingsResolver:
+    """Remembers what it has read. Make a new one when a settings file or the environment changes."""
+
+    def __init__(self, overrides: Mapping[str, Any]) -> None:
+        self._overrides = overrides
+        self._by_folder: dict[str, Settings] = {}
+
+    def for_folder(self, folder: str) -> Settings:
+        if folder not in self._by_folder:
+            self._by_folder[folder] = self._resolve(folder)
+        return self._by_folder[folder]
+
+    def _resolve(self, folder: str) -> Settings:
+        root, layer = nearest_table(folder)
+        values = {**layer, **self._overrides}
+        version = values.get("triton-version")
+        minor = (
+            installed_minor(folder, values.get("python"))
+            if version is None
+            else None
+            if version == "any"
+            else int(version[2:])
+        )
+        options = Options(
+            minor,
+            values.get("target", Options.target),
+            values.get("profile") == "subset",
+            values.get("regions", ()),
+            values.get("strict-regions", False),
+        )
+        # As in ruff, a later `select` starts afresh, and `ignore` only ever takes away.
+        ignored = self._overrides.get("ignore", frozenset()) | (
+            frozenset() if "select" in self._overrides else layer.get("ignore", frozenset())
+        )
+        enabled = values.get("select", frozenset(Code)) - ignored
+        severities = {**layer.get("severity", {}), **self._overrides.get("severity", {})}
+        return Settings(options, enabled, severities, values.get("exclude", ()), root or os.getcwd())
+
+
+def nearest_table(folder: str) -> tuple[str | None, dict[str, Any]]:
+    """The folder of the nearest pyproject.toml that has our table, and that table."""
+    for parent in (folder, *ancestors(folder)):
+        path = os.path.join(parent, "pyproject.toml")
+        if not os.path.isfile(path):
+            continue
+        try:
+            with open(path, encoding="utf-8-sig") as file:
+                tools = tomllib.loads(file.read()).get("tool")
+        except (OSError, ValueError) as failure:
+            raise BadSetting(f"{path} cannot be read: {getattr(failure, 'strerror', None) or failure}") from None
+        if isinstance(tools, dict) and SECTION in tools:
+            return parent, parse_layer(tools[SECTION], f"[tool.{SECTION}] in {path}", from_file=True)
+    return None, {}
