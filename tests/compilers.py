@@ -10,8 +10,8 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, analyse
 
+from helpers import ROOT, analyse
 from tile_analysis.model import dtypes
 
 # CI must have these; any other version that is unpacked beside them is compared too.

@@ -86,5 +86,11 @@ def run(*arguments, env=None, **options):
     environment = {name: value for name, value in os.environ.items() if name not in ("NO_COLOR", "FORCE_COLOR")}
     command = [COMMAND, *map(str, arguments)]
     return subprocess.run(
-        command, capture_output=True, encoding="utf-8", timeout=120, check=False, env=environment | (env or {}), **options
+        command,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+        check=False,
+        env=environment | (env or {}),
+        **options,
     )

@@ -44,9 +44,16 @@ _REDUCING = "sum max min xor_sum reduce_or argmax argmin cumsum cumprod sort fli
 ELEMENTWISE = [
     *_each("tl.{}({})", _UNARY.split(), [*_FEW, TILES["fp64"], "2.0", "f"]),
     *_each("tl.{}({}, 0)", _REDUCING.split(), [*_FEW[:-1], TILES["uint8"], TILES["fp64"], "n"]),
-    *_each("tl.{}({}, {})", ["maximum", "fdiv", "div_rn", "umulhi", "cdiv"], _FEW[:-1], ["x", "xh", "xb", "o", "2", "0.5"]),
+    *_each(
+        "tl.{}({}, {})", ["maximum", "fdiv", "div_rn", "umulhi", "cdiv"], _FEW[:-1], ["x", "xh", "xb", "o", "2", "0.5"]
+    ),
     *_each("tl.{}(x, {})", ["minimum", "add", "sub", "mul", "join", "interleave"], ["x", "xh", "o", "m", "2"]),
-    *_each("tl.where({}, {}, {})", ["o > 1", "n > 1"], ["x", "xh", "xb", "o", "0", "0.5", "p"], ["xh", "0", "0.0", "m", "p"]),
+    *_each(
+        "tl.where({}, {}, {})",
+        ["o > 1", "n > 1"],
+        ["x", "xh", "xb", "o", "0", "0.5", "p"],
+        ["xh", "0", "0.0", "m", "p"],
+    ),
     *_each("tl.{}({}, {}, {})", ["fma", "clamp"], ["x", "xh", "xb", "o"], ["xh", "0.5", "0"], ["xb", "1.5", "o"]),
     *_each("{}.to(tl.{})", [*TILES.values(), "n"], _DTYPES),
     *_each("{}.to(tl.{}, bitcast=True)", _FEW, _DTYPES[1::2]),
@@ -55,15 +62,31 @@ ELEMENTWISE = [
 ]
 
 VIEWS = [
-    *_each("{}[{}]", ["x", "m", "n", "B"], [":, None", "None, :", "None", ":", ":, :, None", "None, :, :", ":, None, :"]),
+    *_each(
+        "{}[{}]", ["x", "m", "n", "B"], [":, None", "None, :", "None", ":", ":, :, None", "None, :, :", ":, None, :"]
+    ),
     *_each("tl.{}({}, {})", ["expand_dims", "squeeze", "unsqueeze", "flip"], ["n", "x[:, None]", "m"], [0, 1, -1, 3]),
     *_each("tl.{}(m, {})", ["sum", "max", "argmin", "cumsum", "softmax", "sort"], [0, 1, -1, 2, "None", "n"]),
-    *_each("tl.{}(m, {})", ["reshape", "view", "broadcast_to"], ["(512,)", "32, 16", "(16, 32)", "(4, 4)", "(n, 2)", "[2, 16, 32]"]),
+    *_each(
+        "tl.{}(m, {})",
+        ["reshape", "view", "broadcast_to"],
+        ["(512,)", "32, 16", "(16, 32)", "(4, 4)", "(n, 2)", "[2, 16, 32]"],
+    ),
     *_each("tl.{}(m{})", ["trans", "permute"], ["", ", 1, 0", ", (0, 1)", ", (0, 0)", ", (2, 1, 0)"]),
     *_each("{} + {}", ["x", "x[:, None]", "m", "m.T", "m[:, :, None]"], ["x", "x[None, :]", "m", "tl.arange(0, 32)"]),
-    *_each("tl.arange({})", ["0, 12", "3, 19", "0, 0", "-4, 4", "0, n", "0, B * 2", "0, B / 2", "0, 2**21", "16", "0, 1"]),
-    *_each("tl.zeros({}, {})", ["(4, 4)", "[B]", "16", "(12,)", "()", "(n,)", "x.shape", "(2048, 1024)"], ["tl.int8", "x.dtype", "16"]),
-    *_each("tl.full((4,), {}, tl.{})", ["0", "1", "0.0", "1.5", "n", "x", "True", "float('inf')"], ["int1", "int32", "float16"]),
+    *_each(
+        "tl.arange({})", ["0, 12", "3, 19", "0, 0", "-4, 4", "0, n", "0, B * 2", "0, B / 2", "0, 2**21", "16", "0, 1"]
+    ),
+    *_each(
+        "tl.zeros({}, {})",
+        ["(4, 4)", "[B]", "16", "(12,)", "()", "(n,)", "x.shape", "(2048, 1024)"],
+        ["tl.int8", "x.dtype", "16"],
+    ),
+    *_each(
+        "tl.full((4,), {}, tl.{})",
+        ["0", "1", "0.0", "1.5", "n", "x", "True", "float('inf')"],
+        ["int1", "int32", "float16"],
+    ),
     *_lines("""
     r = x.T
     r = tl.trans(x)
@@ -206,7 +229,10 @@ MATMUL = [
         [2, 16],
         [2, 4, 8, 16],
     ),
-    *_each("tl.dot(m, m.T, input_precision={})", ["'ieee'", "'TF32'", "'tf32x3'", "'bf16x3'", "'fast'", "'ieee', allow_tf32=True"]),
+    *_each(
+        "tl.dot(m, m.T, input_precision={})",
+        ["'ieee'", "'TF32'", "'tf32x3'", "'bf16x3'", "'fast'", "'ieee', allow_tf32=True"],
+    ),
     *_lines("""
     r = tl.dot(m, m)
     r = tl.dot(x, m)
@@ -231,8 +257,21 @@ MEMORY = [
     *(f"tl.store({pointer}, 0, mask={value} > 0)" for pointer, value in product(_POINTERS, _SHAPED)),
     *_each("tl.atomic_add({}, {})", _POINTERS, _SHAPED),
     *(f"tl.store({pointer} + o, {value})" for pointer, value in product(["p", "ip", "lp"], [*TILES.values(), "None"])),
-    *_each("tl.atomic_{}({} + o, 1)", ["add", "max", "min", "and", "or", "xor", "xchg"], ["p", "h", "bf", "ip", "lp", "bp", "dp"]),
-    *_each("tl.load(p + o, {})", ["cache_modifier='.cg'", "cache_modifier='.wb'", "cache_modifier='.cs'", "cache_modifier='cg'", "cache_modifier='.no'"]),
+    *_each(
+        "tl.atomic_{}({} + o, 1)",
+        ["add", "max", "min", "and", "or", "xor", "xchg"],
+        ["p", "h", "bf", "ip", "lp", "bp", "dp"],
+    ),
+    *_each(
+        "tl.load(p + o, {})",
+        [
+            "cache_modifier='.cg'",
+            "cache_modifier='.wb'",
+            "cache_modifier='.cs'",
+            "cache_modifier='cg'",
+            "cache_modifier='.no'",
+        ],
+    ),
     *_lines("""
     r = tl.load(o)
     r = tl.load(x)
@@ -347,7 +386,7 @@ LANGUAGE = [
     for i in range(f): ;;     pass
     for i in range(o): ;;     pass
     for i in range(n): ;;     r = x ;; s = r
-    for i in range(n): ;;     i = i.to(tl.int64)
+    for i in range(n): ;;     i = i.to(tl.int64) ;;     r = i ;; i = 0
     for i in range(n): ;;     B = 2
     r = None ;; for i in range(n): ;;     r = x
     r = tl.float16 ;; for i in range(n): ;;     r = tl.float16
@@ -512,7 +551,9 @@ LANGUAGE = [
     _HELPER.format("a", "return tl.arange(0, a)", "r = g(B)"),
     _HELPER.format("a", "return tl.arange(0, a)", "r = g(n)"),
     _HELPER.format("a", "tl.store(a, 1)", "r = g(p)"),
-    _HELPER.format("a, C: tl.constexpr", "if C == 0:\n        return a\n    else:\n        return g(a + 1, C - 1)", "r = g(x, 3)"),
+    _HELPER.format(
+        "a, C: tl.constexpr", "if C == 0:\n        return a\n    else:\n        return g(a + 1, C - 1)", "r = g(x, 3)"
+    ),
 ]
 
 FAMILIES = {

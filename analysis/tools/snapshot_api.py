@@ -13,6 +13,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 OUTPUT = Path(__file__).parent.parent / "tile_analysis" / "ops" / "api.json"
@@ -37,17 +38,23 @@ def overloads_of(function: Any) -> str:
     from triton.language import core
 
     tables: list[Any] = []
-    original = core.extern_elementwise
-    core.extern_elementwise = lambda *args, **kwargs: tables.append(args[3])
+    conversions: list[Any] = []
+    result = SimpleNamespace(to=lambda dtype, **_: conversions.append(dtype))
+
+    def dispatch(*args: Any, **_: Any) -> SimpleNamespace:
+        tables.append(args[3])
+        return result
+
+    original, core.extern_elementwise = core.extern_elementwise, dispatch
     try:
         plain = inspect.unwrap(function)
         plain(*[None] * len(inspect.signature(plain).parameters))
     except (AttributeError, TypeError):
-        pass  # It does more than dispatch, so its dtypes stay unknown.
+        tables.clear()  # It does more than dispatch, so its dtypes stay unknown.
     finally:
         core.extern_elementwise = original
     rows = tables[0].items() if tables else ()
-    return " ".join(f"{','.join(map(str, operands))}>{result[1]}" for operands, result in rows)
+    return " ".join(f"{','.join(map(str, operands))}>{[row[1], *conversions][-1]}" for operands, row in rows)
 
 
 def describe(name: str, value: Any, exported: dict[int, str]) -> str:

@@ -10,7 +10,18 @@ from tile_analysis.model.dialects import Feature
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.merging import narrow
 from tile_analysis.model.terms import Kind
-from tile_analysis.model.values import UNKNOWN, Choice, Const, External, Symbolic, Tensor, TupleValue, TypeValue, Unbound, Value
+from tile_analysis.model.values import (
+    UNKNOWN,
+    Choice,
+    Const,
+    External,
+    Symbolic,
+    Tensor,
+    TupleValue,
+    TypeValue,
+    Unbound,
+    Value,
+)
 from tile_analysis.ops import dispatch
 from tile_analysis.ops.arguments import is_untyped, to_tensor
 from tile_analysis.syntax.trees import root_name, target_names

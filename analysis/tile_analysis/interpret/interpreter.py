@@ -116,10 +116,7 @@ def interpret(
     regions: RegionTypes | None,
 ) -> Trace:
     """With `regions`, also watch for what leaves the verified subset."""
-    facts = Facts()
-    for condition in specialization.conditions:
-        facts = facts.assume(condition)
-    machine = _Interpreter(definition, dialect, world, facts)
+    machine = _Interpreter(definition, dialect, world, Facts.of(specialization.conditions))
     machine.observer = observer = None if regions is None else SubsetObserver(definition, regions)
     for name, value in specialization.arguments:
         machine.frame.names[name] = value

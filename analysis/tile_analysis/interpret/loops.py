@@ -220,7 +220,9 @@ def _runtime_loop(
         _check_carried(machine, node, counter, frame.names[counter], finals[counter], header)
 
 
-def _check_carried(machine: Machine, node: ast.For | ast.While, name: str, before: Value, final: Value, header: Span) -> bool:
+def _check_carried(
+    machine: Machine, node: ast.For | ast.While, name: str, before: Value, final: Value, header: Span
+) -> bool:
     after = UNKNOWN if isinstance(final, Choice) and is_outside_ir(before) else settled(machine, final) or UNKNOWN
     machine.span = last_assignment(machine, node.body, name, node)
     try:

@@ -11,7 +11,7 @@ from tile_analysis.launch.values import HostDescriptor, HostTensor, Kernel
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dtypes import LAUNCH_ARGUMENTS, LAUNCH_INTEGERS, POINTERS, only
 from tile_analysis.model.launches import Layout
-from tile_analysis.model.merging import narrow
+from tile_analysis.model.merging import choose, narrow
 from tile_analysis.model.shapes import Size
 from tile_analysis.model.terms import Kind, Term, constant, symbol
 from tile_analysis.model.values import (
@@ -27,6 +27,7 @@ from tile_analysis.model.values import (
     as_size,
     of_size,
 )
+from tile_analysis.ops.arguments import is_untyped
 
 
 class Converter:
@@ -39,11 +40,12 @@ class Converter:
     def convert(self, parameter: Parameter, value: Value) -> Value:
         value = narrow(value, self._host.facts)
         if isinstance(value, Choice):
-            return replace(
-                value,
-                when_true=self.convert(parameter, value.when_true),
-                when_false=self.convert(parameter, value.when_false),
-            )
+            arms = [self.convert(parameter, each) for each in (value.when_true, value.when_false)]
+            # `x.contiguous() if ... else x` is one argument, not a choice between two regions.
+            vague = next(filter(is_untyped, arms), None)
+            if vague and all(isinstance(each, Tensor) and not each.dtypes <= dtypes.SCALARS for each in arms):
+                return vague
+            return choose(value.condition, *arms)
         if isinstance(value, Wrapped):
             return self.convert(
                 replace(parameter, is_constexpr=parameter.is_constexpr or not value.only_annotated), value.value
@@ -137,4 +139,6 @@ class Converter:
         sizes, strides = terms(value.sizes), terms(value.strides)
         if block is None or sizes is None or strides is None or not len(block) == len(sizes) == len(strides):
             sizes = strides = None
-        return Descriptor(base, sizes, strides, None if block is None else tuple(Size(each, each) for each in block), padded=True)
+        return Descriptor(
+            base, sizes, strides, None if block is None else tuple(Size(each, each) for each in block), padded=True
+        )

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import zlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from tile_analysis.index import parameters
@@ -38,7 +39,12 @@ class GlobalValues:
             self._pending.pop()
 
     def _host(self, index: ChunkIndex, enclosing: Definition | None, label: str) -> Evaluator:
-        return Evaluator(self, Scope(index, enclosing=enclosing), f"{index.chunk.path}:{label}", records=False)
+        return Evaluator(
+            self,
+            Scope(index, enclosing=enclosing),
+            f"{zlib.crc32(index.chunk.path.encode(errors='replace')):x}{label}",
+            records=False,
+        )
 
     def free_name(self, path: str, enclosing: Definition | None, name: str) -> Value | None:
         while enclosing is not None:

@@ -13,10 +13,10 @@ from tile_analysis.index.project import Project
 from tile_analysis.launch.parameters import Parameter
 from tile_analysis.launch.records import Launch
 from tile_analysis.launch.values import Arguments, HostClass, HostDict, HostList, Mutable, Scope
-from tile_analysis.model import algebra
+from tile_analysis.model import algebra, limits
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Finding
-from tile_analysis.model.terms import Atom, Kind, Term, symbol
+from tile_analysis.model.terms import Atom, Kind, Term, constant, symbol
 from tile_analysis.model.values import UNKNOWN, Symbolic, Value
 from tile_analysis.text.spans import Span
 
@@ -85,6 +85,7 @@ class Host(ABC):
         self.attributes: dict[tuple[Term, str], Value] = {}
         self.classes: dict[Term, HostClass] = {}
         self.used_as_tensor: set[Atom] = set()
+        self._abridged: dict[Term, Term] = {}
         self._serial = 0
 
     @abstractmethod
@@ -118,7 +119,17 @@ class Host(ABC):
         return HostDict(self.label, len(self.branches), entries, is_open)
 
     def condition_since(self, branches: int) -> Term:
-        return algebra.conjunction(*[each.condition for each in self.branches[branches:]])
+        return self.abridged(algebra.conjunction(*[each.condition for each in self.branches[branches:]]))
+
+    def abridged(self, condition: Term) -> Term:
+        """A long condition is rarely decided and costly to try, so an unknown flag stands for it."""
+        if len(condition.key) <= limits.CONDITION_WEIGHT:
+            return condition
+        if (verdict := self.facts.decide(condition)) is not None:
+            return constant(verdict)
+        if condition not in self._abridged:
+            self._abridged[condition] = algebra.truth(self.opaque().term)
+        return self._abridged[condition]
 
     def owns(self, container: Mutable) -> bool:
         return container.owner == self.label

@@ -86,7 +86,8 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
     elif name == "save_for_backward":
         return Method(owner, name)
     elif (name in tensors.METHODS or name in tensors.ATTRIBUTES) and (tensor := tensors.as_tensor(owner)):
-        if name in tensors.TELLTALES and name != "device":
+        is_unconditional = not any(each.condition.mentions(Kind.OPAQUE) for each in host.branches)
+        if name in tensors.TELLTALES and is_unconditional:
             host.used_as_tensor.add(atom)
         return tensors.attribute(host, tensor, name)
     return of_term(symbol(Kind.OPAQUE, f"{name}#{atom}"), None) if len(atom) < 200 else UNKNOWN

@@ -40,6 +40,10 @@ def over_choices(host: Host, value: Value, operation: Callable[[Value], Value]) 
 
 
 def truth(host: Host, value: Value) -> Term:
+    return host.abridged(_truth(host, value))
+
+
+def _truth(host: Host, value: Value) -> Term:
     if isinstance(value, Choice):
         return algebra.select(value.condition, truth(host, value.when_true), truth(host, value.when_false))
     if isinstance(value, Wrapped):

@@ -10,7 +10,7 @@ from tile_analysis.launch.expressions import assign, branch_on
 from tile_analysis.launch.host import Branch, Exit, Host
 from tile_analysis.launch.operators import binary, truth
 from tile_analysis.launch.values import Arguments, HostDict, HostList
-from tile_analysis.model import algebra
+from tile_analysis.model import algebra, limits
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.folding import SIGNS
 from tile_analysis.model.merging import choose
@@ -58,7 +58,10 @@ def _fork(host: Host, branch: Branch, body: Sequence[ast.stmt], orelse: Sequence
         host.scope.names[name] = choose(branch.condition, *[arm.names.get(name, Unbound()) for arm in arms])
     known = len(host.facts.conditions)
     learnt = [algebra.conjunction(*arm.facts.conditions[known:]) for arm in arms]
-    if learnt != [branch.condition, opposite.condition] and sum(len(each.key) for each in learnt) < 2000:
+    if (
+        learnt != [branch.condition, opposite.condition]
+        and sum(len(each.key) for each in learnt) < limits.CONDITION_WEIGHT
+    ):
         host.facts = host.facts.assume(algebra.disjunction(*learnt))
     if inner := [each for arm in arms for each in arm.branches[depth + 1 :]]:
         host.branches += (Branch(algebra.truth(host.opaque().term), any(each.blind for each in inner)),)

@@ -38,7 +38,7 @@ METHODS = {*_UNCHANGED, *FLOAT_PRESERVING, *_QUERIES, *_VIEWS, *_CASTS, "contigu
 METHODS |= {"new_empty", "new_zeros", "new_ones", "new_full"}
 ATTRIBUTES = {"shape", "dtype", "ndim", "device", "is_cuda", "T", "mT"}
 # No other object that is passed to a kernel has these.
-TELLTALES = {"stride", "numel", "contiguous", "is_contiguous", "device", "is_cuda", "element_size", "new_empty"}
+TELLTALES = {"stride", "numel", "contiguous", "is_contiguous", "is_cuda", "element_size", "new_empty"}
 
 
 def torch_dtype(name: str) -> Symbolic | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 
 from tile_analysis.model.terms import FALSE, ONE, TRUE, ZERO, Atom, Kind, Monomial, Term, constant, of_atom, symbol
 
@@ -13,6 +13,7 @@ def _apply(op: str, *args: Term, name: str = "") -> Term:
     return of_atom(Atom(op, name, args))
 
 
+@lru_cache(maxsize=64)
 def lane(axis_from_end: int) -> Term:
     return symbol(Kind.LANE, str(axis_from_end))
 
@@ -158,6 +159,7 @@ def is_condition(term: Term) -> bool:
     return term.value in (0, 1) or (atom is not None and atom.op in _CONDITIONS)
 
 
+@lru_cache(maxsize=4096)
 def at_most(left: Term, right: Term = ZERO) -> Term:
     gap = left - right
     if gap.value is not None:
@@ -190,6 +192,7 @@ def truth(term: Term) -> Term:
     return term if is_condition(term) else negation(equal(term))
 
 
+@lru_cache(maxsize=4096)
 def negation(condition: Term) -> Term:
     atom = condition.atom
     if condition.value is not None:
@@ -211,6 +214,7 @@ def operands(condition: Term, op: str = "and") -> tuple[Term, ...]:
     return atom.args if atom and atom.op == op else (condition,)
 
 
+@lru_cache(maxsize=4096)
 def _connect(op: str, neutral: Term, conditions: tuple[Term, ...]) -> Term:
     members = {member for each in conditions for member in operands(truth(each), op)} - {neutral}
     if len(members) < 2:

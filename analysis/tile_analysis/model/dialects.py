@@ -41,6 +41,7 @@ class Feature(Enum):
     SCANNED_FUNCTIONS = "56789", "rejecting a plain Python function in dead code"
     CHECKED_LITERALS = "3456789", "rejecting an integer literal that the tile's type cannot hold"
     WEAK_COMPARISONS = "9", "a literal adopting the tile's type in comparisons, `maximum` and `minimum`"
+    FP8_DIVISION = "9", "`/` and `%` computing fp8 in fp32"
     NATIVE_BF16 = "9", "`maximum`, `max` and the scans keeping bf16"
     PROMOTING_FMA = "9", "`fma`, `fdiv` and `clamp` promoting all their operands"
     WIDENING_SUM = "3456789", "`sum` widening small integers and keeping bf16"
@@ -67,7 +68,7 @@ class Feature(Enum):
     MUST_USE_ADVANCE = "456789", "rejecting a discarded `advance`"
     CASTING_DESCRIPTORS = "56789", "a descriptor's `store` converting the value"
     ALIGNED_DESCRIPTORS = "9", "rejecting constant descriptor strides that are not 16-byte multiples"
-    ANY_CACHE_MODIFIER = "9", "loads and stores sharing their cache modifiers"
+    CACHE_POLICIES = "9", "`.cs` on loads, `evict_normal`, and cache modifiers without their dot"
 
 
 def versions_text(minors: str) -> str:

@@ -97,6 +97,12 @@ def sole(dtypes: DTypes) -> DType | None:
     return next(iter(dtypes)) if len(dtypes) == 1 else None
 
 
+def may_share_ir_type(one: DTypes, other: DTypes) -> bool:
+    """The IR has no signs, so of integers only the width must agree."""
+    kinds = [{each.bits if each.is_int else each for each in types} for types in (one, other)]
+    return not kinds[0].isdisjoint(kinds[1])
+
+
 def describe(dtypes: DTypes) -> str:
     if len(dtypes) <= 2:
         return listed(sorted(each.name for each in dtypes), "or").replace(" or ", "|")

@@ -1,7 +1,8 @@
 """What is known to hold on one path through the code, and what follows from it cheaply."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from functools import reduce
 
 from tile_analysis.model import algebra
 from tile_analysis.model.terms import Atom, Kind, Term, of_atom
@@ -11,26 +12,41 @@ _EVERYTHING: Interval = (-math.inf, math.inf)
 _NATURAL = {Kind.SIZE, Kind.STRIDE, Kind.PROGRAM, Kind.LANE, Kind.PASS}
 
 
-@dataclass(frozen=True)
 class Facts:
-    """Immutable, so that leaving a branch is just going back to the earlier object."""
+    """Immutable, so that leaving a branch is just going back to the earlier object, and answers can be kept."""
 
-    conditions: tuple[Term, ...] = ()
-    _values: dict[Atom, Term] = field(default_factory=dict, compare=False)
-    _bounds: dict[Term, Interval] = field(default_factory=dict, compare=False)
+    def __init__(
+        self,
+        conditions: tuple[Term, ...] = (),
+        values: dict[Atom, Term] | None = None,
+        bounds: dict[Term, Interval] | None = None,
+    ) -> None:
+        self.conditions = conditions
+        self._values, self._bounds = values or {}, bounds or {}
+        self._known = frozenset(conditions)
+        self._verdicts: dict[Term, bool | None] = {}
+        self._simplified: dict[Term, Term] = {}
+        self._extended: dict[Term, Facts] = {}
+
+    @staticmethod
+    def of(conditions: Iterable[Term]) -> "Facts":
+        return reduce(Facts.assume, conditions, Facts())
 
     def assume(self, condition: Term) -> "Facts":
         facts = self
         for member in algebra.operands(algebra.truth(condition)):
-            if member.value is None and member not in facts.conditions:
-                facts = facts._with(member)
+            if member.value is None and member not in facts._known:
+                if member not in facts._extended:
+                    facts._extended[member] = facts._with(member)
+                facts = facts._extended[member]
         return facts
 
     def _with(self, condition: Term) -> "Facts":
-        values, bounds, atom = self._values, self._bounds, self.simplify(condition).atom
+        values, bounds, atom = self._values, self._bounds, condition.atom
+        atom = self.simplify(condition).atom if atom and atom.op in ("le", "eq") else None
         if atom and atom.op == "eq" and (solved := _solve(atom.args[0])):
             values = {name: algebra.substitute(value, solved) for name, value in values.items()} | solved
-        elif atom and atom.op in ("le", "eq"):
+        elif atom and atom.op in ("le", "eq") and abs(atom.args[0].offset) < 2**53:
             gap = atom.args[0]
             variable, limit = gap - gap.offset, -gap.offset
             low, high = bounds.get(variable, _EVERYTHING)
@@ -42,26 +58,35 @@ class Facts:
         """Apply the known equalities, and take the known arm of each selection."""
         if term.value is not None or not self.conditions:
             return term
-        if ":select(" in term.key:
-            term = algebra.map_atoms(term, self._take_arm)
-        return algebra.substitute(term, self._values) if self._values else term
+        if term not in self._simplified:
+            taken = algebra.map_atoms(term, self._take_arm) if ":select(" in term.key else term
+            self._simplified[term] = algebra.substitute(taken, self._values) if self._values else taken
+        return self._simplified[term]
 
     def _take_arm(self, atom: Atom) -> Term:
         if atom.op == "select" and (verdict := self.decide(atom.args[0])) is not None:
             return self.simplify(atom.args[1 if verdict else 2])
-        return algebra.rebuild(atom, [self.simplify(each) for each in atom.args]) if atom.args else of_atom(atom)
+        if ":select(" not in atom:
+            return of_atom(atom)
+        return algebra.rebuild(atom, [self.simplify(each) for each in atom.args])
 
     def decide(self, condition: Term) -> bool | None:
         if condition.value is not None:
             return bool(condition.value)
-        condition = algebra.truth(condition)
-        if self.conditions:
-            if condition in self.conditions:
-                return True
-            if algebra.negation(condition) in self.conditions:
-                return False
-            condition = self.simplify(condition)
+        if condition not in self._verdicts:
+            self._verdicts[condition] = self._decide(algebra.truth(condition))
+        return self._verdicts[condition]
+
+    def _decide(self, condition: Term) -> bool | None:
+        if condition in self._known:
+            return True
+        if self._known and algebra.negation(condition) in self._known:
+            return False
         atom = condition.atom
+        if atom is not None and atom.op in ("le", "eq"):
+            simpler = self.simplify(condition)
+            if simpler != condition:
+                return self.decide(simpler)
         return bool(condition.value) if atom is None else self._decide_atom(atom)
 
     def _decide_atom(self, atom: Atom) -> bool | None:

@@ -52,11 +52,12 @@ Parts = tuple[tuple[Monomial, int], ...]
 
 
 class Term:
-    __slots__ = ("_key", "_leaves", "parts", "value")
+    __slots__ = ("_hash", "_key", "_leaves", "parts", "value")
 
     def __init__(self, parts: Parts) -> None:
         self.parts = parts
         self.value: int | None = 0 if not parts else parts[0][1] if len(parts) == 1 and not parts[0][0] else None
+        self._hash: int | None = None
         self._key: str | None = None
         self._leaves: frozenset[Atom] | None = None
 
@@ -109,7 +110,12 @@ class Term:
         return isinstance(other, Term) and self.parts == other.parts
 
     def __hash__(self) -> int:
-        return hash(self.parts)
+        if self._hash is None:
+            self._hash = hash(self.parts)
+        return self._hash
+
+    def __reduce__(self) -> "tuple[type[Term], tuple[Parts]]":
+        return Term, (self.parts,)  # A hash does not carry over to another process.
 
     def __add__(self, other: "Term | int") -> "Term":
         other = constant(other) if isinstance(other, int) else other
@@ -168,7 +174,7 @@ def _product(monomial: Monomial, factor: int, whole: Term) -> str:
 
 
 def _is_loose(atom: Atom) -> bool:
-    return atom.op in _INFIX or atom.op in ("le", "eq", "not", "select", "int32")
+    return atom.op in _INFIX or atom.op in ("le", "eq", "not", "is_none", "select", "int32")
 
 
 def _operand(term: Term) -> str:
@@ -194,6 +200,8 @@ def _spell(atom: Atom) -> str:
     if atom.op == "not":
         inner = first.atom
         return _comparison(inner.args[0], "!=") if inner and inner.op == "eq" else f"not {_operand(first)}"
+    if atom.op == "is_none":
+        return f"{first} is None"
     if atom.op == "select":
         return f"{atom.args[1]} if {first} else {atom.args[2]}"
     if atom.op == "int32":

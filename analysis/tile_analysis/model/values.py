@@ -6,14 +6,15 @@ from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dtypes import DTypes
 from tile_analysis.model.findings import Note
 from tile_analysis.model.shapes import Shape, Size, shape_text
-from tile_analysis.model.terms import Kind, Term, constant, symbol
+from tile_analysis.model.terms import Atom, Kind, Term, constant, symbol
 from tile_analysis.text.spans import Span
 
-# What a run-time value is computed from: `PROGRAM_SOURCES`, region names, `UNKNOWN_SOURCE` and loop variables.
+# What a run-time value is computed from: program ids and parts of them (as atoms), the names of regions and
+# of loop variables, and `UNKNOWN_SOURCE`.
 Sources = frozenset[str]
 NO_SOURCES: Sources = frozenset()
 UNKNOWN_SOURCE = "?"
-PROGRAM_SOURCES = ("program 0", "program 1", "program 2")
+PROGRAM_SOURCES = tuple(Atom(Kind.PROGRAM, str(axis)) for axis in range(3))
 NumberType = type
 Literal = bool | int | float | str | None
 

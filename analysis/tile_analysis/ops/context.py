@@ -12,7 +12,7 @@ from tile_analysis.model.dtypes import DTypes
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Finding, Note, Rejected, Severity
 from tile_analysis.model.shapes import Shape, Size
-from tile_analysis.model.terms import TRUE, Atom, Kind, Term, of_atom, symbol
+from tile_analysis.model.terms import TRUE, Atom, Kind, Term, constant, of_atom, symbol
 from tile_analysis.model.values import NO_SOURCES, Sources, Symbolic, Tensor, Value
 from tile_analysis.text.spans import Span
 
@@ -116,6 +116,14 @@ class Context(ABC):
         """Record a warning if the condition can be put in terms of the kernel's constexprs."""
         atoms = [*one.term.walk(), *other.term.walk()]
         if any(atom.op == "select" or (not atom.args and atom.op != Kind.CONSTEXPR) for atom in atoms):
+            return False
+        # `4 * (N // 4) == N` holds at every size that a tile is likely to have.
+        leaves = sorted(one.term.leaves | other.term.leaves)
+        typical = {leaf: constant(64 << at) for at, leaf in enumerate(leaves)}
+        if (
+            any(atom.args for atom in atoms)
+            and algebra.substitute(algebra.equal(one.term, other.term), typical) == TRUE
+        ):
             return False
         warning = fault()
         warning.severity = Severity.WARNING

@@ -65,6 +65,7 @@ def _full(call: Call) -> Value:
 @op("zeros_like")
 def _zeros_like(call: Call) -> Value:
     like = call.runtime("input")
+    call.require_dtype(like, dtypes.SCALARS, "numbers")
     return Tensor(like.dtypes, like.shape, None if like.dtypes <= dtypes.FLOATS else ZERO)
 
 

@@ -55,6 +55,9 @@ def _check_strides(call: Call, strides: tuple[Value, ...], element_bytes: int) -
         raise call.reject(
             _MISUSE, f"needs a last stride of 1, got {last.value}", help="the last axis must be contiguous"
         )
+    if isinstance(last, Tensor) and not last.maybe_static:
+        advice = "write a literal 1, and assert in the wrapper that the last axis is contiguous"
+        raise call.reject(_MISUSE, "needs a last stride that is the constexpr 1, got a run-time value", help=advice)
     for stride in outer if call.has(Feature.ALIGNED_DESCRIPTORS) else ():
         if isinstance(stride, Const) and isinstance(stride.value, int) and stride.value * element_bytes % 16:
             complaint = (
@@ -101,9 +104,7 @@ def _store(call: Call) -> Value:
         raise call.reject(_MISUSE, f"does not support a {descriptor.describe()}")
     if call.has(Feature.CASTING_DESCRIPTORS) and not is_atomic:
         require_convertible(value, descriptor.elements, call.role("value"))
-    elif not any(
-        one == other or (one.is_int and other.is_int) for one in value.dtypes for other in descriptor.elements
-    ):
+    elif not dtypes.may_share_ir_type(value.dtypes, descriptor.elements):
         complaint = f"does not convert for a {descriptor.describe()}, and the value is {value.describe()}"
         raise call.reject(_MISUSE, complaint, help="convert it: `.to(descriptor.dtype)`")
     _access(call, descriptor, Effect.ATOMIC if is_atomic else Effect.WRITE, value.sources)

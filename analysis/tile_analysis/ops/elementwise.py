@@ -50,7 +50,7 @@ def _same_width_pair(call: Call) -> Value:
         if isinstance(call[name], Tensor):
             call.require_dtype(call.tensor(name), allowed)
     result = binary(call.context, call.name, call["x"], call["y"], call.title, call.has(Feature.PROMOTING_FMA))
-    return call.context.tensor(result.dtypes & allowed or result.dtypes, result.shape)
+    return call.context.tensor(call.require_dtype(result, allowed), result.shape)
 
 
 @op("fdiv")
@@ -100,19 +100,12 @@ def extremum(context: Context, sign: str, left: Value, right: Value, subject: st
 @op("where", status=Status.SUPPORTED)
 def _where(call: Call) -> Value:
     context, condition, x, y = call.context, call.tensor("condition"), call.tensor("x"), call.tensor("y")
-    types = (
-        common_dtypes(context, "where", call.title, call["x"], call["y"]) if not _mixes_pointer(x, y) else dtypes.ANY
-    )
+    types = common_dtypes(context, "where", call.title, call["x"], call["y"])
     shape = broadcast(context, call.title, x, y, condition)
     one, other = widened(x, types), widened(y, types)
     if condition.term is None or one is None or other is None or types <= FLOATS:
         return context.tensor(types, shape)
     return context.tensor(types, shape, algebra.select(condition.term, one, other))
-
-
-def _mixes_pointer(x: Tensor, y: Tensor) -> bool:
-    """A pointer against an integer passes the front end's checks, so we leave it alone."""
-    return any(one.dtypes <= dtypes.POINTERS and other.dtypes <= dtypes.INTEGERS for one, other in ((x, y), (y, x)))
 
 
 def _operate(context: Context, sign: str, left: Value, right: Value, subject: str) -> Value:

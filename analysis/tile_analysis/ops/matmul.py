@@ -125,6 +125,10 @@ def _result_dtypes(call: Call, operands: DTypes, acc: Tensor | None) -> DTypes:
         raise call.reject(Code.DTYPE_MISMATCH, complaint, help=advice)
     if wanted == only(BF16) and INT8 not in operands:
         raise call.reject(Code.DTYPE_MISMATCH, "cannot accumulate in bf16", help="use tl.float32, then convert")
+    if wanted.isdisjoint((FP16, FP32)) and operands <= FP8S | {FP16}:
+        raise call.reject(
+            Code.DTYPE_MISMATCH, f"cannot accumulate {dtypes.describe(operands)} in {dtypes.describe(wanted)}"
+        )
     fixed = {INT8: only(INT32), FP32: only(FP32), BF16: only(FP32), FP64: only(FP64)}
     types = frozenset().union(*[fixed.get(each) or wanted & {FP16, FP32} or wanted for each in operands])
     return (acc and types & acc.dtypes) or types

@@ -1,6 +1,7 @@
 """Loads, stores and atomics."""
 
 from dataclasses import replace
+from functools import partial
 
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.accesses import Access, Effect
@@ -22,7 +23,7 @@ from tile_analysis.model.values import (
 )
 from tile_analysis.ops import block_pointers
 from tile_analysis.ops.arguments import Call, is_mysterious, is_none, is_untyped
-from tile_analysis.ops.broadcasting import broadcast, fit
+from tile_analysis.ops.broadcasting import broadcast, fit, require_same_shape
 from tile_analysis.ops.context import Context
 from tile_analysis.ops.conversion import require_convertible
 from tile_analysis.ops.table import op
@@ -74,12 +75,13 @@ def _mask_term(context: Context, mask: Tensor | None, shape: Shape | None) -> Te
 
 
 def _check_cache_options(call: Call, own: tuple[str, ...]) -> None:
-    shared = call.has(Feature.ANY_CACHE_MODIFIER)
-    if not (
-        shared and call["cache_modifier"] in [Const(each[1:]) for each in (*_LOAD_CACHES, *_STORE_CACHES, ".none")]
-    ):
-        call.option("cache_modifier", tuple(dict.fromkeys(_LOAD_CACHES + _STORE_CACHES)) if shared else own)
-    call.option("eviction_policy", ("evict_first", "evict_last", *(("evict_normal",) if shared else ())))
+    policies: tuple[str, ...] = ("evict_first", "evict_last")
+    if call.has(Feature.CACHE_POLICIES):
+        own, policies = tuple(dict.fromkeys((*own, ".cs"))), (*policies, "evict_normal")
+    is_undotted = call["cache_modifier"] in [Const(each[1:]) for each in (*own, ".none")]
+    if not (is_undotted and call.has(Feature.CACHE_POLICIES)):
+        call.option("cache_modifier", own)
+    call.option("eviction_policy", policies)
 
 
 def _uses_block_options(call: Call) -> bool:
@@ -217,8 +219,17 @@ def _atomic_cas(call: Call) -> Value:
     _check_ordering(call)
     pointer, elements = _pointer(call)
     _require_elements(call, elements, frozenset(each for each in SCALARS if each.bits >= 16))
-    call.tensor("cmp")
     value = call.tensor("val")
+    for name in ("cmp", "val"):
+        operand = call.tensor(name)
+        complaint = (
+            f"converts nothing, so `{name}` must match the pointer, {pointer.describe()}; got {operand.describe()}"
+        )
+        if not dtypes.may_share_ir_type(operand.dtypes, elements):
+            raise call.reject(Code.DTYPE_MISMATCH, complaint)
+        require_same_shape(
+            call.context, operand.shape, pointer.shape, partial(call.reject, Code.SHAPE_MISMATCH, complaint)
+        )
     call.context.record(Effect.ATOMIC, call.name, pointer.term, pointer.shape, TRUE, value.sources)
     return _atomic_result(call, value.dtypes, value.shape)
 

@@ -10,7 +10,7 @@ from tile_analysis.model.dtypes import BOOL, FLOATS, FP32, INT32, INTEGERS, POIN
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.folding import COMPARISONS, ON_TERMS
 from tile_analysis.model.promotion import promote_all
-from tile_analysis.model.terms import Term
+from tile_analysis.model.terms import Atom, Kind, Term
 from tile_analysis.model.values import UNKNOWN, Const, Symbolic, Tensor, Value
 from tile_analysis.ops.arguments import Call, to_tensor
 from tile_analysis.ops.broadcasting import broadcast
@@ -49,9 +49,23 @@ def common_dtypes(context: Context, sign: str, subject: str, left: Value, right:
         message = f"{subject} does not apply to {one.describe()} and {other.describe()}"
         raise Rejected(Code.DTYPE_MISMATCH, message, help=_advice(sign, one.dtypes, other.dtypes))
     for value in (left, right) if weak else ():
-        if isinstance(value, Const) and isinstance(value.value, int) and types <= INTEGERS:
-            _require_fit(context, value.value, types)
+        if isinstance(value, Const) and isinstance(value.value, int):
+            met = _computed_in("%", one.dtypes, other.dtypes, is_weak) if sign == "/" else types
+            if met <= INTEGERS and UNKNOWN not in (left, right):
+                _require_fit(context, value.value, met)
+    if sign in ("/", "%") and not context.dialect.has(Feature.FP8_DIVISION):
+        types = _without_fp8_widening(one.dtypes, other.dtypes, is_weak, types)
     return types
+
+
+def _without_fp8_widening(left: DTypes, right: DTypes, weak: tuple[bool, bool], types: DTypes) -> DTypes:
+    if not (left <= dtypes.FP8S or right <= dtypes.FP8S) or any(weak):
+        return types
+    met = promote_all(left, right)
+    if not met:
+        message = f"a division does not apply to {dtypes.describe(left)} and {dtypes.describe(right)}"
+        raise Rejected(Code.DTYPE_MISMATCH, message, help="convert both to tl.float32")
+    return met if left <= dtypes.FP8S and right <= dtypes.FP8S else types
 
 
 def _advice(sign: str, left: DTypes, right: DTypes) -> str:
@@ -99,6 +113,10 @@ def binary(context: Context, sign: str, left: Value, right: Value, subject: str 
             term = _ON_TERMS[sign](terms[0], terms[1])
     if term is None and sign == "&" and types == BOOL and shape is not None:
         term = algebra.conjunction(*[each.term or context.unknown_data(shape) for each in (one, other)])
+    if sign in ("//", "%") and term and term.atom and all(isinstance(each, Atom) for each in context.sources):
+        # Two programs that differ may still agree on `pid // n`, and so on all that is computed from it.
+        if not term.mentions(Kind.LANE, Kind.PASS, Kind.CARRIED) and term.mentions(Kind.PROGRAM):
+            context.sources = frozenset([term.atom])
     result = context.tensor(BOOL if sign in COMPARISONS else types, shape, term)
     if (one.maybe_static or not isinstance(left, Tensor)) and (other.maybe_static or not isinstance(right, Tensor)):
         return replace(result, maybe_static=one.maybe_static or other.maybe_static)

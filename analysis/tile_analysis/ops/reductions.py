@@ -123,13 +123,7 @@ def _require_closed(call: Call, tiles: list[Tensor], returned: Value) -> None:
     results = returned.items if isinstance(returned, TupleValue) else (returned,)
 
     def differs(tile: Tensor, result: Value) -> bool:
-        if not isinstance(result, Tensor):
-            return False
-        return not any(
-            one == other or (one.is_int and other.is_int and one.bits == other.bits)
-            for one in tile.dtypes
-            for other in result.dtypes
-        )
+        return isinstance(result, Tensor) and not dtypes.may_share_ir_type(tile.dtypes, result.dtypes)
 
     if len(results) != len(tiles) or any(map(differs, tiles, results)):
         wanted = ", ".join(dtypes.describe(each.dtypes) for each in tiles)
@@ -146,10 +140,11 @@ def _sort(call: Call) -> Value:
     if call.name != "topk" or not x.shape:
         return call.context.tensor(types, x.shape)
     k = call.size(call["k"], call.role("k"))
-    if k.value is not None and k.value & (k.value - 1) and not call.has(Feature.CHECKED_TOPK):
-        k = call.context.unknown_size()
+    is_too_large = k.value is not None and k.value > (x.shape[-1].value or k.value)
+    if k.value is not None and (is_too_large or k.value & (k.value - 1)) and not call.has(Feature.CHECKED_TOPK):
+        return UNKNOWN
     call.validate((k,))
-    if k.value and k.value > (x.shape[-1].value or k.value):
+    if is_too_large:
         raise call.reject(Code.SHAPE_MISMATCH, f"cannot take {k.explained()} of {x.shape[-1].explained()} elements")
     # It is built on `max`, which widens, unless there is nothing to drop.
     same = call.context.compare(k, x.shape[-1])

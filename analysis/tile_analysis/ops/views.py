@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tile_analysis.model import algebra
+from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.shapes import UNIT, Shape, Size, element_count, shape_text
@@ -137,6 +137,8 @@ def _reshape(call: Call) -> Value:
 @op("ravel", limit=_REMAPS)
 def _ravel(call: Call) -> Value:
     x = call.runtime("x")
+    if x.shape == ():
+        raise call.reject(Code.SHAPE_MISMATCH, "needs a tile, got a scalar", help="add an axis: `x[None]`")
     count = call.context.unknown_size() if x.shape is None else element_count(x.shape)
     return _reshaped(call.context, x, (count,), call.flag("can_reorder") is False)
 
@@ -168,9 +170,7 @@ def _broadcast(call: Call) -> Value:
 
 def _same_dtype(call: Call) -> tuple[Tensor, Tensor]:
     one, other = (call.runtime(name) for name in list(call.arguments)[:2])
-    # The IR has no signs, so only the width of integers must agree.
-    kinds = [{each.bits if each.is_int else each for each in operand.dtypes} for operand in (one, other)]
-    if kinds[0].isdisjoint(kinds[1]):
+    if not dtypes.may_share_ir_type(one.dtypes, other.dtypes):
         raise call.reject(
             Code.DTYPE_MISMATCH, f"needs operands of one type, got {one.describe()} and {other.describe()}"
         )

@@ -3,7 +3,8 @@
 from tile_analysis.model import dtypes
 from tile_analysis.model.dtypes import BOOL, FLOATS, FP32, INT32, INTEGERS, POINTERS, UINT32
 from tile_analysis.model.folding import COMPARISONS
-from tile_analysis.model.values import PROGRAM_SOURCES, Const, Sources, Tensor, Value
+from tile_analysis.model.terms import Atom
+from tile_analysis.model.values import Const, Sources, Tensor, Value
 from tile_analysis.ops.arguments import Call
 from tile_analysis.ops.table import Op, Status
 
@@ -14,7 +15,7 @@ _MODELLED_FLOATS = frozenset([FP32, dtypes.FP16, dtypes.BF16])
 
 
 def _is_loaded(sources: Sources) -> bool:
-    return any(each not in PROGRAM_SOURCES and "#" not in each for each in sources)
+    return any(not isinstance(each, Atom) and "#" not in each for each in sources)
 
 
 def channel(value: Value) -> str | None:

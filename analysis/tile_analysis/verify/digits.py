@@ -9,9 +9,7 @@ _QUOTIENTS = {"div": "mod", "floordiv": "floormod"}
 
 def determined_axes(footprint: Footprint) -> set[int]:
     """The grid axes on which two programs must agree to have the same indices."""
-    facts = Facts()
-    for condition in footprint.active:
-        facts = facts.assume(condition)
+    facts = Facts.of(footprint.active)
     known: set[Atom] = set()
     equal = list(footprint.indices)
     while True:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
-from tile_analysis.model.accesses import Access
+from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.algebra import substitute, unbounded
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Monomial, Term, constant, of_atom
+from tile_analysis.model.values import PROGRAM_SOURCES, UNKNOWN_SOURCE
 from tile_analysis.verify.smt import is_expressible
 
 # These differ from one executed lane to another. All other leaves are fixed for a launch.
@@ -25,6 +26,9 @@ class Footprint:
     grid: tuple[Term, ...]
     assumed: tuple[Term, ...]  # What the host code has established.
     guessed: tuple[Atom, ...]  # The tile sizes that no launch fixes, all set to one value.
+    # The axes whose id goes through a division or a selection that depends on something that we do not know.
+    doubtful_axes: frozenset[int]
+    inputs: tuple[Term, ...] | None  # The parts of the program id that the value depends on; None if on more.
 
 
 def footprint(trace: Trace, access: Access, tile_size: int) -> Footprint | None:
@@ -34,9 +38,7 @@ def footprint(trace: Trace, access: Access, tile_size: int) -> Footprint | None:
     launched = trace.specialization.grid is not None
     if access.guard != TRUE and (not launched or access.guard.mentions(*_UNRELATED)):
         return None
-    facts = Facts()
-    for condition in (*trace.conditions, access.guard):
-        facts = facts.assume(condition)
+    facts = Facts.of((*trace.conditions, access.guard))
     sizes = [facts.simplify(size.term) for size in access.shape]
     guessed = sorted({leaf for size in sizes for leaf in size.leaves if leaf.op in _UNRELATED})
     grid = [_extent(trace, axis) for axis in range(3)]
@@ -59,9 +61,44 @@ def footprint(trace: Trace, access: Access, tile_size: int) -> Footprint | None:
     ):
         return None
     assumed = [substitute(unbounded(each), values) for each in facts.conditions]
+    indices, inputs = _indices(offset), _inputs(trace, access)
     return Footprint(
-        offset, _indices(offset), tuple(active), extents, tuple(filter(is_expressible, assumed)), tuple(guessed)
+        offset,
+        indices,
+        tuple(active),
+        extents,
+        tuple(filter(is_expressible, assumed)),
+        tuple(guessed),
+        _doubtful_axes(indices, extents),
+        None if inputs is None else tuple(map(prepared, inputs)),
     )
+
+
+def _doubtful_axes(indices: tuple[Term, ...], grid: tuple[Term, ...]) -> frozenset[int]:
+    vague = (*_UNRELATED, Kind.PARAMETER, Kind.GRID)
+    compound = [of_atom(atom) for index in indices for atom in index.atoms() if atom.args]
+    return frozenset(
+        axis
+        for axis, program in enumerate(PROGRAM_SOURCES)
+        for term in compound
+        if program in term.leaves and (term.mentions(*vague) or grid[axis].mentions(*vague))
+    )
+
+
+def _inputs(trace: Trace, access: Access) -> list[Term] | None:
+    sources, pending = set(), list(access.sources)
+    while pending:
+        if (source := pending.pop()) not in sources:
+            sources.add(source)
+            pending += trace.carried_sources.get(source, ())
+    written = {each.region for each in trace.accesses if each.effect is not Effect.READ}
+    inputs = [of_atom(each) for each in sorted(sources) if isinstance(each, Atom)]
+    is_known = (
+        UNKNOWN_SOURCE not in sources
+        and sources.isdisjoint(written)
+        and all(is_expressible(unbounded(each)) for each in inputs)
+    )
+    return inputs if is_known else None
 
 
 def _extent(trace: Trace, axis: int) -> Term:

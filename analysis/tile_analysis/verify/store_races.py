@@ -13,7 +13,7 @@ from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.algebra import substitute
 from tile_analysis.model.findings import Code, Finding, Severity
 from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Term, constant, of_atom
-from tile_analysis.model.values import PROGRAM_SOURCES, UNKNOWN_SOURCE
+from tile_analysis.model.values import PROGRAM_SOURCES
 from tile_analysis.text.wording import listed
 from tile_analysis.verify.digits import determined_axes
 from tile_analysis.verify.footprints import PRIVATE, Footprint, footprint
@@ -31,6 +31,7 @@ class Witness:
     programs: tuple[tuple[int, ...], tuple[int, ...]]
     sizes: tuple[tuple[Term, int], ...]
     cell: Term
+    same_lanes: bool
 
 
 def find_store_races(trace: Trace, solve: Solve) -> Iterator[Finding]:
@@ -54,43 +55,28 @@ def _race(trace: Trace, access: Access, solve: Solve) -> Finding | None:
     cells = footprint(trace, access, _GUESSED_TILE_SIZES[0])
     if cells is None:
         return None
-    settled = determined_axes(cells)
+    settled = determined_axes(cells) | cells.doubtful_axes
     axes = [axis for axis in range(3) if cells.grid[axis] != ONE and axis not in settled]
-    ignored = [axis for axis in axes if Atom(Kind.PROGRAM, str(axis)) not in cells.offset.leaves]
-    varying = _axes_of_value(trace, access)
-    harmless = [axis for axis in ignored if axis not in varying]
-    for candidates, is_harmless in (([axis for axis in axes if axis not in harmless], False), (harmless, True)):
-        witness = _search(cells, candidates, solve, shrink=True) if candidates else None
-        if witness and all(
-            _collides(trace, access, size, candidates, solve) for size in _GUESSED_TILE_SIZES[1:] if cells.guessed
-        ):
-            return _finding(access, witness, ignored, is_harmless)
-    return None
-
-
-def _collides(trace: Trace, access: Access, tile_size: int, axes: Sequence[int], solve: Solve) -> bool:
-    cells = footprint(trace, access, tile_size)
-    return cells is not None and _search(cells, axes, solve, shrink=False) is not None
-
-
-def _axes_of_value(trace: Trace, access: Access) -> set[int]:
-    """The grid axes along which the stored value may differ."""
-    sources, pending = set(), list(access.sources)
-    while pending:
-        if (source := pending.pop()) not in sources:
-            sources.add(source)
-            pending += trace.carried_sources.get(source, ())
-    written = {each.region for each in trace.accesses if each.effect is not Effect.READ}
-    if UNKNOWN_SOURCE in sources or not sources.isdisjoint(written):
-        return {0, 1, 2}
-    return {axis for axis, source in enumerate(PROGRAM_SOURCES) if source in sources}
+    if not axes or not _search(cells, axes, None, solve):
+        return None
+    others = [footprint(trace, access, size) for size in _GUESSED_TILE_SIZES[1:] if cells.guessed]
+    if not all(each and _search(each, axes, None, solve) for each in others):
+        return None
+    # Programs that agree on the lane and on all that the value comes from write the same value.
+    lanes = [of_atom(leaf) for leaf in sorted(cells.offset.leaves) if leaf.op == Kind.LANE]
+    harmful = _search(cells, axes, None if cells.inputs is None else [*cells.inputs, *lanes], solve, shrink=True)
+    witness = harmful or _search(cells, axes, None, solve, shrink=True)
+    return _finding(access, cells, witness, is_harmless=harmful is None) if witness else None
 
 
 def _second(atom: Atom) -> Atom:
     return Atom(atom.op, f"{atom.name}'")
 
 
-def _search(cells: Footprint, axes: Sequence[int], solve: Solve, shrink: bool) -> Witness | None:
+def _search(
+    cells: Footprint, axes: Sequence[int], unequal: Sequence[Term] | None, solve: Solve, shrink: bool = False
+) -> Witness | None:
+    """Two programs on one cell that differ on one of `axes`, and on one of the terms in `unequal` if given."""
     programs = [Atom(Kind.PROGRAM, str(axis)) for axis in range(3)]
     own = [
         *cells.active,
@@ -105,6 +91,10 @@ def _search(cells: Footprint, axes: Sequence[int], solve: Solve, shrink: bool) -
     conditions.append(
         algebra.disjunction(*[algebra.less(of_atom(programs[axis]), renaming[programs[axis]]) for axis in axes])
     )
+    conditions += [algebra.equal(of_atom(programs[axis]), renaming[programs[axis]]) for axis in cells.doubtful_axes]
+    if unequal is not None:
+        same = algebra.conjunction(*[algebra.equal(each, substitute(each, renaming)) for each in unequal])
+        conditions.append(algebra.negation(same))
     conditions += _relevant(cells.assumed, conditions)
     conditions += [algebra.at_most(ZERO, each) for leaf in private for each in (of_atom(leaf), renaming[leaf])]
     model = _model(conditions, _SEARCH, solve)
@@ -124,7 +114,12 @@ def _search(cells: Footprint, axes: Sequence[int], solve: Solve, shrink: bool) -
     cell = substitute(
         cells.offset, dict.fromkeys(private, ZERO) | {atom: constant(value) for atom, value in model.items()}
     )
-    return Witness((first, second), tuple(sizes), cell)
+    same_lanes = all(
+        model[leaf] == model[_second(leaf)]
+        for leaf in private
+        if leaf in cells.offset.leaves and leaf.op != Kind.PROGRAM and leaf in model
+    )
+    return Witness((first, second), tuple(sizes), cell, same_lanes)
 
 
 def _relevant(assumed: Sequence[Term], conditions: Sequence[Term]) -> list[Term]:
@@ -145,6 +140,8 @@ def _model(conditions: list[Term], bounds: tuple[int, int], solve: Solve) -> Map
     for leaf in sorted({leaf for each in conditions for leaf in each.leaves}):
         if leaf.op == Kind.PROGRAM:
             ranges.append(algebra.at_most(of_atom(leaf), constant(bounds[0])))
+        elif leaf.op in (Kind.OPAQUE, Kind.STRIDE):
+            ranges.append(algebra.at_most(ZERO, of_atom(leaf)))
         elif leaf.op == Kind.TEXT:
             ranges.append(algebra.equal(of_atom(leaf), constant(-2 - len(ranges))))
         elif leaf.op in (Kind.SIZE, Kind.INPUT, Kind.PARAMETER, Kind.CONSTEXPR, Kind.GRID):
@@ -164,31 +161,26 @@ def _is_tested_for_zero(leaf: Atom, conditions: list[Term]) -> bool:
     return leaf.op != Kind.SIZE and algebra.equal(of_atom(leaf)) in conditions
 
 
-def _finding(access: Access, witness: Witness, ignored: list[int], is_harmless: bool) -> Finding:
+def _finding(access: Access, cells: Footprint, witness: Witness, is_harmless: bool) -> Finding:
     first, second = witness.programs
     given = f"with {', '.join(f'{name}={value}' for name, value in witness.sizes)}, " if witness.sizes else ""
-    where = (
-        f"{access.region}[{witness.cell}]" if not witness.cell.mentions(Kind.OPAQUE) else f"one cell of {access.region}"
-    )
-    message = f"{given}programs {_spelt(first)} and {_spelt(second)} both write {where}"
-    apart = [axis for axis in ignored if first[axis] != second[axis]]
-    if not apart:
-        advice = "step by the whole tile from one program to the next, or mask off the lanes that belong to a neighbour"
-        return Finding(
-            Code.STORE_RACE,
-            Severity.WARNING,
-            access.span,
-            f"{message}: their tiles overlap",
-            help=advice,
-            calls=access.calls,
-        )
-    cause = f"the address ignores {listed(f'tl.program_id({axis})' for axis in apart)}"
-    if is_harmless:
-        advice = f"they write the same value, so one is enough: guard it with `tl.program_id({apart[0]}) == 0`"
+    is_nameable = not witness.cell.mentions(Kind.OPAQUE)
+    where = f"{access.region}[{witness.cell}]" if is_nameable else f"one cell of {access.region}"
+    apart = [axis for axis in range(3) if first[axis] != second[axis]]
+    ignored = [f"tl.program_id({axis})" for axis in apart if PROGRAM_SOURCES[axis] not in cells.offset.leaves]
+    advice = "make the address differ between them, or combine the values with tl.atomic_add"
+    if len(ignored) == len(apart):
+        cause = f"the address ignores {listed(ignored)}"
+    elif witness.same_lanes and any(atom.args for index in cells.indices for atom in index.atoms()):
+        cause = "the address uses only part of the program id"
     else:
-        advice = "add that axis to the address, or combine the values with tl.atomic_add"
+        cause = "their tiles overlap"
+        advice = "step by the whole tile from one program to the next, or mask off the lanes that belong to a neighbour"
+    if is_harmless:
+        advice = "they write the same value, so one of them is enough"
+    message = f"{given}programs {_spelt(first)} and {_spelt(second)} both write {where}: {cause}"
     severity = Severity.HINT if is_harmless else Severity.WARNING
-    return Finding(Code.STORE_RACE, severity, access.span, f"{message}: {cause}", help=advice, calls=access.calls)
+    return Finding(Code.STORE_RACE, severity, access.span, message, help=advice, calls=access.calls)
 
 
 def _spelt(program: tuple[int, ...]) -> str:
