@@ -92,8 +92,8 @@ def collect() -> Facts:
     for name, value in vars(tl.tensor).items():
         # A stub that only documents a method does nothing when called.
         real = not inspect.isfunction(value) or value.__name__ == "wrapper" or hasattr(value, "__triton_builtin__")
-        if not name.startswith("_") and real:
-            facts["tensor"][name] = "method"
+        if not name.startswith("_"):
+            facts["tensor"][name] = "method" if real else "stub"
     for backend, options in (("nvidia", "CUDAOptions"), ("amd", "HIPOptions")):
         fields = getattr(importlib.import_module(f"triton.backends.{backend}.compiler"), options).__dataclass_fields__
         facts["launch options"].update(dict.fromkeys(fields, "option"))

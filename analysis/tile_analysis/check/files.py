@@ -28,6 +28,7 @@ class FileReport:
     kernels: list[KernelReport] = field(default_factory=list)  # Those launched here but defined elsewhere too.
     findings: list[Finding] = field(default_factory=list)  # Those that belong to no one kernel.
     first_lines: dict[Fragment, int] = field(default_factory=dict)  # Of this file and of those that it reaches.
+    texts: dict[str, str] = field(default_factory=dict)  # Likewise, by path.
 
     @property
     def own_kernels(self) -> list[KernelReport]:
@@ -59,12 +60,13 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
         kernel.findings += contained(
             definition.span, check_kernel, world, kernel, launches.get(definition, []), options
         )
-    _judge_helpers(report.kernels, has_launches=bool(launches))
+    _judge_helpers(report.kernels, called, has_launches=bool(launches))
     for kernel in report.own_kernels:
         kernel.findings += [*syntax_errors(kernel.definition), *subset_findings(kernel, options)]
         kernel.findings += config_faults(kernels[kernel.definition]) if kernel.definition in kernels else ()
     for each in project.current_modules():
         report.first_lines |= each.first_lines
+        report.texts[each.path] = each.text
     project.sweep(path)
     return report
 
@@ -111,7 +113,7 @@ def _find_kernels(world: GlobalValues, report: FileReport) -> list[tuple[Definit
     return found
 
 
-def _judge_helpers(kernels: list[KernelReport], has_launches: bool) -> None:
+def _judge_helpers(kernels: list[KernelReport], called: set[str], has_launches: bool) -> None:
     """Triton compiles a helper for each call and never on its own, so its callers' passes speak for it."""
     entered = {
         each for kernel in kernels for run in kernel.runs for each in run.trace.entered if each is not kernel.definition
@@ -122,7 +124,7 @@ def _judge_helpers(kernels: list[KernelReport], has_launches: bool) -> None:
         own = [each for each in kernel.findings if each.code in (Code.LIMIT_EXCEEDED, Code.INTERNAL_ERROR)]
         if kernel.definition in entered:
             kernel.findings = own
-        elif has_launches:
+        elif has_launches and (kernel.definition.name in called or parameters.returns_value(kernel.definition)):
             kernel.findings = list(_never_compiled(kernel.findings))
 
 

@@ -29,11 +29,11 @@ class Run(NamedTuple):
     launch: Launch | None = None
     case: Case | None = None
 
-    def explained(self, finding: Finding) -> Finding:
+    def explained(self, finding: Finding, blames_config: bool = True) -> Finding:
         """Add which launch and config the finding comes from."""
         if self.launch is None or self.case is None:
             return finding
-        notes = [self.case.config] if self.case.config else []
+        notes = [self.case.config] if self.case.config and blames_config else []
         passed = _constants_near(finding, self.case)
         notes.append(
             Note(
@@ -91,8 +91,12 @@ def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[L
         report.breaches += [each for run in runs for each in run.trace.breaches]
         for run, finding in _not_tuned_away(runs):
             is_own = (finding.span, finding.code) in everywhere or finding.severity is Severity.HINT
+            # A config is to blame if another does better, or if the message speaks of its sizes.
+            blames_config = finding.code is not Code.DTYPE_MISMATCH or not _is_in_all(finding, runs)
             report.findings.append(
-                finding if is_own and definition.chunk.path == launch.site.fragment.path else run.explained(finding)
+                finding
+                if is_own and definition.chunk.path == launch.site.fragment.path
+                else run.explained(finding, blames_config)
             )
     if not launches:
         report.runs = [Run(symbolic)]
@@ -101,21 +105,30 @@ def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[L
         report.findings += [each for each in symbolic.findings if each.severity is Severity.ERROR]
 
 
+def _is_in_all(finding: Finding, runs: Sequence[Run]) -> bool:
+    return all(any(each.span == finding.span for each in run.trace.findings) for run in runs)
+
+
 def _not_tuned_away(runs: Sequence[Run]) -> Iterator[tuple[Run, Finding]]:
     """The autotuner skips a config that fails a `static_assert`, and may prune others before it compiles them."""
     viable = [run for run in runs if all(each.code is not Code.STATIC_ASSERT for each in run.trace.findings)]
     for run in viable or runs:
         for finding in run.trace.findings:
             may_be_pruned = run.case is not None and run.case.may_be_pruned
-            if not may_be_pruned or all(
-                finding.span in [each.span for each in other.trace.findings] for other in viable
-            ):
+            if not may_be_pruned or _is_in_all(finding, viable):
                 yield run, finding
 
 
 def subset_findings(report: KernelReport, options: Options) -> Iterable[Finding]:
+    # What Triton itself rejects has its diagnostic already.
+    rejected = {
+        each.span[:3]
+        for each in report.findings
+        if each.severity is Severity.ERROR and each.code is not Code.REMOVED_API
+    }
     breaches = sorted(
-        {(each.span, each.code): each for each in reversed(report.breaches)}.values(), key=lambda each: each.span[1:]
+        {(each.span, each.code): each for each in reversed(report.breaches) if each.span[:3] not in rejected}.values(),
+        key=lambda each: each.span[1:],
     )
     if options.subset_profile:
         return [

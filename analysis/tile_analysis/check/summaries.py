@@ -8,7 +8,6 @@ from tile_analysis.check.races import race_findings
 from tile_analysis.interpret.machine import Assigned
 from tile_analysis.model import dtypes
 from tile_analysis.model.findings import Code, Severity
-from tile_analysis.model.terms import Kind
 
 
 @dataclass(frozen=True)
@@ -83,8 +82,5 @@ def _agreed_shape(assignments: list[Assigned]) -> list[str | None] | None:
     shapes = [each.shape for each in assignments if each.shape is not None]
     if len({len(each) for each in shapes}) != 1:
         return None
-    spellings = [{size.spelling for size in sizes} for sizes in zip(*shapes, strict=True)]
-    return [
-        str(next(iter(each))) if len(each) == 1 and not next(iter(each)).mentions(Kind.OPAQUE) else None
-        for each in spellings
-    ]
+    by_axis = [{str(size) for size in sizes if size.is_nameable} for sizes in zip(*shapes, strict=True)]
+    return [each.pop() if len(each) == 1 else None for each in by_axis]

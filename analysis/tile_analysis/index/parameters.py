@@ -70,7 +70,12 @@ def looks_like_entry_point(definition: Definition) -> bool:
     tiles += [node.value for node in definition.nodes if isinstance(node, ast.Subscript) or _is_shape(node)]
     if any(isinstance(each, ast.Name) and each.id in unchanged for each in tiles):
         return False
-    return any(_callee(node) in ("program_id", "arange", "make_block_ptr", "make_tensor_descriptor") for node in calls)
+    expects_tiles = bool(tiles) or any(
+        _callee(node) in ("zeros", "full", "reduce", "associative_scan") for node in calls
+    )
+    return not expects_tiles or any(
+        _callee(node) in ("program_id", "arange", "make_block_ptr", "make_tensor_descriptor") for node in calls
+    )
 
 
 def _is_shape(node: ast.AST) -> TypeGuard[ast.Attribute]:

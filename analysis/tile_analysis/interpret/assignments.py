@@ -66,7 +66,7 @@ def assign(machine: Machine, target: ast.expr, value: Value, convert: bool = Tru
             machine.frame.declared_constexprs.discard(target.id)
         elif convert:
             if isinstance(value, TupleValue) and not machine.has(Feature.TUPLES) and value.items:
-                value = UNKNOWN  # Triton 3.2 keeps only its first element.
+                value = value.items[0]  # Triton 3.2 silently drops the rest.
             value = materialized(value)
         names.bind(machine, target, value)
     elif isinstance(target, ast.Tuple | ast.List):
@@ -91,6 +91,8 @@ def _unpacked(machine: Machine, target: ast.Tuple | ast.List, value: Value) -> t
             _unpacked(machine, target, value.when_true), _unpacked(machine, target, value.when_false), strict=False
         )
         return tuple(Choice(value.condition, *pair) for pair in arms)
+    if isinstance(value, Tensor | Const) and machine.has(Feature.FEWER_VALUES):
+        return (value,)
     if isinstance(value, Tensor | Const) and not is_untyped(value):
         advice = "split a last axis of size 2 with tl.split" if isinstance(value, Tensor) else ""
         raise Rejected(

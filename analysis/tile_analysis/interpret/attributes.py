@@ -88,9 +88,12 @@ def _of_tensor(machine: Machine, tensor: Tensor, name: str) -> Value:
     if name == "T":
         machine.sources = tensor.sources
         return views.transposed(machine, tensor, batched=False)
-    if api.fact("tensor", name, machine.dialect):
+    fact = api.fact("tensor", name, machine.dialect)
+    if fact == "method":
+        if api.fact(f"{api.LANGUAGE}.standard", name, machine.dialect):
+            machine.require(Feature.JIT_METHODS, f"write `tl.{name}(x, ...)`")
         return Method(tensor, "cast" if name == "to" else name)
-    if name in ("handle", "sort") or name.startswith("_") or (tensor.maybe_static and name == "value"):
+    if fact or name == "handle" or name.startswith("_") or (tensor.maybe_static and name == "value"):
         return UNKNOWN
     if tensor.shape is None and tensor.dtypes == dtypes.ANY:
         return UNKNOWN

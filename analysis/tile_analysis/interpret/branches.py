@@ -114,7 +114,7 @@ def _merge_name(
 ) -> Value:
     before, one, other = values
     place = machine.at(node.test)
-    if before is not None and is_outside_ir(before):
+    if before is not None and is_outside_ir(before) and machine.has(Feature.OUTSIDE_IR_BRANCHES):
         if one is before or other is before:
             return before  # Triton drops the assignment.
         before = None

@@ -170,7 +170,11 @@ def _boolean(machine: Machine, node: ast.BoolOp) -> Value:
     if not machine.has(Feature.SHORT_CIRCUIT):
         if len(node.values) > 2:
             machine.require(Feature.SHORT_CIRCUIT, "add parentheses: `(a and b) and c`")
-        operands = iter(list(operands))
+        both = list(operands)
+        if any(isinstance(value, Tensor) and not is_untyped(value) for _, value in both):
+            machine.span, machine.sources = machine.at(node), sources_of(both[0][1]) | sources_of(both[1][1])
+            return operators.logical(machine, SIGNS[type(node.op)], both[0][1], both[1][1])
+        operands = iter(both)
     return _short_circuit(machine, node, SIGNS[type(node.op)], operands)
 
 

@@ -83,6 +83,9 @@ class _Interpreter(Machine):
             )
         return UNKNOWN
 
+    def name_of(self, value: Value) -> str | None:
+        return next((name for name, each in self.frame.names.items() if each is value), None)
+
     def register_regions(self, name: str, value: Value) -> None:
         pointer = value.base if isinstance(value, Window) else value
         if isinstance(value, TupleValue):

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.objects import Globals, JitFunction
-from tile_analysis.model.dialects import Dialect, Feature, versions_text
+from tile_analysis.model.dialects import Dialect
 from tile_analysis.model.dtypes import DTypes
 from tile_analysis.model.facts import Facts
-from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.shapes import Shape
 from tile_analysis.model.terms import TRUE, Term
 from tile_analysis.model.values import Sources, Value
@@ -84,16 +83,6 @@ class Machine(Context):
 
     def at(self, node: ast.AST) -> Span:
         return self.frame.definition.chunk.span(node)
-
-    def has(self, feature: Feature) -> bool:
-        return self.dialect.has(feature)
-
-    def require(self, feature: Feature, advice: str = "") -> None:
-        """Reject a construct that this version lacks."""
-        if not self.dialect.has(feature):
-            minors, what = feature.value
-            message = f"{self.dialect} does not support {what}; {versions_text(minors)} {'does' if len(minors) == 1 else 'do'}"
-            raise Rejected(Code.UNSUPPORTED_SYNTAX, message, help=advice)
 
     @contextmanager
     def guarded(self, guard: Guard) -> Iterator[None]:

@@ -35,7 +35,12 @@ _UNSUPPORTED: dict[type[ast.stmt], tuple[str, str]] = {
 
 def unsupported(machine: Machine, node: ast.stmt) -> None:
     what, advice = _UNSUPPORTED.get(type(node), (f"`{type(node).__name__}`", ""))
-    raise Rejected(Code.UNSUPPORTED_SYNTAX, f"{what} is not supported in a kernel", help=advice)
+    raise Rejected(
+        Code.UNSUPPORTED_SYNTAX,
+        f"{what} is not supported in a kernel",
+        help=advice,
+        deliberate=isinstance(node, ast.Raise),
+    )
 
 
 def _expression(machine: Machine, node: ast.Expr) -> None:

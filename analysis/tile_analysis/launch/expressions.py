@@ -12,15 +12,34 @@ from tile_analysis.launch.operators import binary, truth
 from tile_analysis.launch.values import Arguments, Closure, Extents, Scope
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.folding import SIGNS
-from tile_analysis.model.merging import choose, integer_type, narrow
+from tile_analysis.model.merging import choose, narrow
 from tile_analysis.model.terms import Kind, Term
-from tile_analysis.model.values import NONE, UNKNOWN, Const, External, SliceValue, TupleValue, Unbound, Value, of_term
+from tile_analysis.model.values import (
+    NONE,
+    UNKNOWN,
+    Const,
+    External,
+    SliceValue,
+    Symbolic,
+    TupleValue,
+    Unbound,
+    Value,
+    of_term,
+)
 from tile_analysis.syntax.trees import parameter_defaults
 
 _RESHAPING_IN_PLACE = {"resize_", "unsqueeze_", "squeeze_", "t_", "transpose_", "set_", "as_strided_", "resize_as_"}
 
 
 def read(host: Host, name: str) -> Value:
+    value = _read(host, name)
+    script = host.script
+    is_global = script is not None and script.names.get(name) is value
+    # A function may have changed it since the script assigned it.
+    return UNKNOWN if is_global and host.resolver.project.bindings(host.home or "", name) is None else value
+
+
+def _read(host: Host, name: str) -> Value:
     scope: Scope | None = host.scope
     outermost = host.scope
     while scope is not None:
@@ -174,7 +193,7 @@ def _boolean(host: Host, node: ast.BoolOp, start: int = 0) -> Value:
     if start == len(node.values) - 1:
         return first
     is_and = isinstance(node.op, ast.And)
-    stopped = Const(not is_and) if integer_type(first) is bool else first
+    stopped = Const(not is_and) if isinstance(first, Symbolic) and algebra.is_condition(first.term) else first
     arms = (lambda: _boolean(host, node, start + 1), lambda: stopped)
     return _either(host, node.values[start], first, *(arms if is_and else arms[::-1]))
 

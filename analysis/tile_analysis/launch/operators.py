@@ -1,6 +1,7 @@
 """Operators in host code. Whatever would raise gives an unknown value: host errors are other tools' business."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from tile_analysis.index.objects import Wrapped
 from tile_analysis.launch import tensors
@@ -11,7 +12,7 @@ from tile_analysis.model import algebra, dtypes, limits
 from tile_analysis.model.findings import Rejected
 from tile_analysis.model.folding import COMPARISONS, equality, fold_binary, noneness
 from tile_analysis.model.merging import choose, narrow
-from tile_analysis.model.terms import TRUE, Term, constant
+from tile_analysis.model.terms import TRUE, Kind, Term, constant
 from tile_analysis.model.values import (
     NONE,
     UNKNOWN,
@@ -70,9 +71,15 @@ def binary(host: Host, sign: str, left: Value, right: Value) -> Value:
     if any(isinstance(each, HostList | HostDict | Extents) for each in (left, right)):
         return _on_containers(host, sign, left, right)
     try:
-        return fold_binary(sign, left, right, host.opaque)
+        result = fold_binary(sign, left, right, host.opaque)
     except (Rejected, limits.LimitExceeded):
         return UNKNOWN
+    # An operand of unknown type may be a tensor, and then so is the result.
+    may_be_tensor = any(isinstance(each, Symbolic) and each.type is None for each in (left, right))
+    is_about_text = isinstance(result, Symbolic) and result.term.mentions(Kind.TEXT)
+    return (
+        replace(result, type=None) if isinstance(result, Symbolic) and may_be_tensor and not is_about_text else result
+    )
 
 
 def _identity(left: Value, right: Value) -> Term | None:

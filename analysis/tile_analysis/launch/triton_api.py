@@ -17,7 +17,7 @@ from tile_analysis.launch.values import (
     Partial,
 )
 from tile_analysis.model import algebra, dtypes
-from tile_analysis.model.merging import narrow
+from tile_analysis.model.merging import integer_type, narrow
 from tile_analysis.model.values import NONE, UNKNOWN, Choice, Const, External, TypeValue, Value, as_size, of_term
 
 JIT = External("triton.jit")
@@ -86,7 +86,8 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
 def _size_helper(host: Host, path: str, values: list[Value]) -> Value:
     terms = [size.term for each in values if (size := as_size(each.value if isinstance(each, Wrapped) else each))]
     if path == "triton.cdiv":
-        return of_term(algebra.cdiv(*terms)) if len(terms) == len(values) == 2 else host.opaque()
+        kind = int if all(integer_type(each) for each in values) else None  # It takes tensors too.
+        return of_term(algebra.cdiv(*terms), kind) if len(terms) == len(values) == 2 else host.opaque()
     return of_term(algebra.next_power_of_2(*terms)) if len(terms) == len(values) == 1 else host.opaque(int)
 
 

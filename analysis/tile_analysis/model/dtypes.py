@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from tile_analysis.text.wording import listed
-
 
 class DType(NamedTuple):
     name: str
@@ -104,8 +102,8 @@ def may_share_ir_type(one: DTypes, other: DTypes) -> bool:
 
 
 def describe(dtypes: DTypes) -> str:
-    if len(dtypes) <= 2:
-        return listed(sorted(each.name for each in dtypes), "or").replace(" or ", "|")
+    if dtype := sole(dtypes):
+        return dtype.name
     families: Iterable[tuple[str, DTypes]] = (("pointer", POINTERS), ("float", FLOATS), ("int", INTEGERS))
     return next((name for name, members in families if dtypes <= members), "?")
 

@@ -24,14 +24,18 @@ class Size(NamedTuple):
     def combine(self, other: "Size", operation: Callable[[Term, Term], Term]) -> "Size":
         return Size(operation(self.term, other.term), operation(self.spelling, other.spelling))
 
+    @property
+    def is_nameable(self) -> bool:
+        return not self.spelling.mentions(Kind.OPAQUE) and ":select(" not in self.spelling.key
+
     def __str__(self) -> str:
-        return "?" if self.spelling.mentions(Kind.OPAQUE) else str(self.spelling)
+        return str(self.spelling) if self.is_nameable else "?"
 
     def explained(self) -> str:
         """`BLOCK (32)`"""
         if self.term == self.spelling or self.term.mentions(Kind.OPAQUE):
             return str(self)
-        return str(self.term) if str(self) == "?" else f"{self} ({self.term})"
+        return str(self.term) if not self.is_nameable else f"{self} ({self.term})"
 
 
 Shape = tuple[Size, ...]
@@ -48,3 +52,12 @@ def element_count(shape: Shape) -> Size:
 
 def shape_text(shape: Shape | None) -> str:
     return "[...]" if shape is None else f"[{', '.join(map(str, shape))}]"
+
+
+def spellings(shape: Shape | None) -> tuple[Term, ...] | None:
+    """The shape in the kernel's own names, if every size has one."""
+    return (
+        tuple(size.spelling for size in shape)
+        if shape is not None and all(size.is_nameable for size in shape)
+        else None
+    )

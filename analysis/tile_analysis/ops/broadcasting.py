@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from tile_analysis.model import algebra
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.shapes import UNIT, Shape, Size, shape_text
-from tile_analysis.model.terms import Atom, Kind, Term
+from tile_analysis.model.terms import ONE, Atom, Kind, Term
 from tile_analysis.model.values import Tensor
 from tile_analysis.ops.arguments import require_modest
 from tile_analysis.ops.context import Context
@@ -26,7 +26,7 @@ def _pair(context: Context, subject: str, left: Shape, right: Shape, operands: t
     def fault(one: Size, other: Size) -> Rejected:
         message = f"{subject} cannot broadcast {shape_text(left)} with {shape_text(right)}: "
         advice = "give each its own axis, as in `a[:, None]` and `b[None, :]`" if 1 in (len(left), len(right)) else ""
-        label = f"the operands are {operands[0].describe()} and {operands[1].describe()}"
+        label = context.label(*operands)
         sizes = f"{one.explained()} against {other.explained()}"
         return Rejected(Code.SHAPE_MISMATCH, message + sizes, label=label, help=advice)
 
@@ -42,17 +42,28 @@ def _size(context: Context, one: Size, other: Size, fault: Callable[[Size, Size]
         return other if one.spelling.value == 1 else one
     if 1 in (one.value, other.value):
         return other if one.value == 1 else one
+    for narrow, wide in ((one, other), (other, one)):
+        if _is_either(narrow.term, wide.term):
+            return wide
     same, one_is_unit, other_is_unit = (context.compare(*pair) for pair in ((one, other), (one, UNIT), (other, UNIT)))
     if same or one_is_unit or other_is_unit:
         return other if one_is_unit else one
     if same is False and one_is_unit is False and other_is_unit is False:
         raise fault(one, other)
     if context.doubt(one, other, lambda: fault(one, other)):
-        context.facts = context.facts.assume(algebra.equal(one.term, other.term))
+        context.presume_equal(one, other)
         return one
     if one_is_unit is False or other_is_unit is False:
         return one if one_is_unit is False else other
     return context.unknown_size()
+
+
+def _is_either(term: Term, wide: Term) -> bool:
+    """Whether a size that depends on a constexpr branch is 1 or `wide` in every arm."""
+    atom = term.atom
+    return term in (ONE, wide) or (
+        atom is not None and atom.op == "select" and all(_is_either(each, wide) for each in atom.args[1:])
+    )
 
 
 def padded(shape: Shape, rank: int) -> Shape:
@@ -77,7 +88,7 @@ def fit(context: Context, value: Tensor, target: Shape | None, role: str, code: 
         if is_unit is False and same is False:
             raise fault(detail)
         if context.doubt(one, other, lambda detail=detail: fault(detail)):  # type: ignore[misc]
-            context.facts = context.facts.assume(algebra.equal(one.term, other.term))
+            context.presume_equal(one, other)
 
 
 def require_same_shape(context: Context, one: Shape | None, other: Shape | None, fault: Callable[[], Rejected]) -> None:

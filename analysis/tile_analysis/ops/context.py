@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from tile_analysis.model import algebra, dtypes, limits
 from tile_analysis.model.accesses import Access, Axis, Effect, Loop
-from tile_analysis.model.dialects import Dialect
+from tile_analysis.model.dialects import Dialect, Feature, versions_text
 from tile_analysis.model.dtypes import DTypes
 from tile_analysis.model.facts import Facts
-from tile_analysis.model.findings import Finding, Note, Rejected, Severity
+from tile_analysis.model.findings import Code, Finding, Note, Rejected, Severity
 from tile_analysis.model.shapes import Shape, Size
 from tile_analysis.model.terms import TRUE, Atom, Kind, Term, constant, of_atom, symbol
 from tile_analysis.model.values import NO_SOURCES, Sources, Symbolic, Tensor, Value
@@ -47,6 +47,7 @@ class Context(ABC):
         self.regions: dict[Atom, str] = {}  # The arguments that are or may be pointers, in the signature's order.
         self.findings: list[Finding] = []
         self.doubts: list[Doubt] = []
+        self.presumed: set[Term] = set()
         self.accesses: list[Access] = []
         self.axes_read: set[int] = set()
         self._serial = 0
@@ -55,9 +56,28 @@ class Context(ABC):
     def call_function(self, function: Value, arguments: Sequence[Value]) -> Value:
         """Check a jit function that an op takes as an argument."""
 
+    @abstractmethod
+    def name_of(self, value: Value) -> str | None:
+        """A local that holds this very value, for messages."""
+
+    def label(self, left: Value, right: Value) -> str:
+        """`a is fp16[M, K], b is fp16[N, K]`"""
+        sides = ((left, "the left operand"), (right, "the right"))
+        return ", ".join(f"{self.name_of(value) or side} is {value.describe()}" for value, side in sides)
+
     @property
     def guard(self) -> Term:
         return algebra.conjunction(*[each.condition for each in self.guards])
+
+    def has(self, feature: Feature) -> bool:
+        return self.dialect.has(feature)
+
+    def require(self, feature: Feature, advice: str = "") -> None:
+        """Reject a construct that this version lacks."""
+        if not self.dialect.has(feature):
+            minors, what = feature.value
+            message = f"{self.dialect} does not support {what}; {versions_text(minors)} {'does' if len(minors) == 1 else 'do'}"
+            raise Rejected(Code.UNSUPPORTED_SYNTAX, message, help=advice)
 
     def serial(self, name: str = "") -> str:
         self._serial += 1
@@ -110,7 +130,13 @@ class Context(ABC):
             raise fault()
         if verdict is None:
             self.doubt(one, other, fault)
-            self.facts = self.facts.assume(algebra.equal(one.term, other.term))
+            self.presume_equal(one, other)
+
+    def presume_equal(self, one: Size, other: Size) -> None:
+        """The kernel compiles only if so, and one doubt about it is enough."""
+        condition = algebra.equal(one.term, other.term)
+        self.presumed.add(condition)
+        self.facts = self.facts.assume(condition)
 
     def doubt(self, one: Size, other: Size, fault: Callable[[], Rejected]) -> bool:
         """Record a warning if the condition can be put in terms of the kernel's constexprs."""

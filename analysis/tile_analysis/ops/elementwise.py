@@ -1,6 +1,7 @@
 """Lane-wise functions: `tl.math`, libdevice, selection and inline assembly."""
 
 from dataclasses import replace
+from functools import reduce
 
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dialects import Feature
@@ -149,6 +150,9 @@ def _libdevice(call: Call) -> Value:
         for types, result in rows
         if all(dtype in operand.dtypes for dtype, operand in zip(types, operands, strict=False))
     }
+    if len(operands) > 1 and call.has(Feature.PROMOTING_LIBDEVICE):
+        common = reduce(promote_all, [each.dtypes for each in operands])
+        fitting = fitting or {result for types, result in rows if len(set(types)) == 1 and types[0] in common}
     if rows and not fitting:
         accepted = listed((f"({', '.join(map(str, types))})" for types, _ in rows), "or")
         got = ", ".join(dtypes.describe(each.dtypes) for each in operands)

@@ -29,7 +29,7 @@ def smallest_sizes(dialect: Dialect, dtype: DType) -> tuple[int, int]:
 def _dot(call: Call) -> Value:
     a, b = call.runtime("input"), call.runtime("other")
     acc = None if is_none(call["acc"]) or is_untyped(call["acc"]) else call.runtime("acc")
-    label = f"the operands are {a.describe()} and {b.describe()}"
+    label = call.context.label(a, b)
     shape = _product_shape(call, a, b, label)
     operands = _operand_dtypes(call, a, b, label)
     _require_large_enough(call, a, b, operands, label)
@@ -63,9 +63,9 @@ def _product_shape(call: Call, a: Tensor, b: Tensor, label: str) -> Shape | None
     def inner_fault() -> Rejected:
         advice = ""
         if context.compare(left[-1], right[-1]):
-            advice = "transpose the right operand with tl.trans"
+            advice = f"transpose the right operand: tl.trans({context.name_of(b) or '...'})"
         elif context.compare(left[-2], right[-2]):
-            advice = "transpose the left operand with tl.trans"
+            advice = f"transpose the left operand: tl.trans({context.name_of(a) or '...'})"
         complaint = f"needs equal inner sizes, got {left[-1].explained()} and {right[-2].explained()}"
         return call.reject(Code.SHAPE_MISMATCH, complaint, label=label, help=advice)
 
@@ -119,18 +119,19 @@ def _result_dtypes(call: Call, operands: DTypes, acc: Tensor | None) -> DTypes:
         wanted = call.dtype("out_dtype")
     else:
         wanted = acc.dtypes if acc else only(FP32)
-    if acc and acc.dtypes.isdisjoint(wanted):
-        advice = "pass `out_dtype` to match it" if acc.dtypes != only(BF16) else "accumulate in tl.float32"
-        complaint = f"has `out_dtype` {dtypes.describe(wanted)}, but `acc` is {acc.describe()}"
-        raise call.reject(Code.DTYPE_MISMATCH, complaint, help=advice)
     if wanted == only(BF16) and INT8 not in operands:
         raise call.reject(Code.DTYPE_MISMATCH, "cannot accumulate in bf16", help="use tl.float32, then convert")
-    if wanted.isdisjoint((FP16, FP32)) and operands <= FP8S | {FP16}:
+    if acc is None and wanted.isdisjoint((FP16, FP32)) and operands <= FP8S | {FP16}:
         raise call.reject(
             Code.DTYPE_MISMATCH, f"cannot accumulate {dtypes.describe(operands)} in {dtypes.describe(wanted)}"
         )
     fixed = {INT8: only(INT32), FP32: only(FP32), BF16: only(FP32), FP64: only(FP64)}
     types = frozenset().union(*[fixed.get(each) or wanted & {FP16, FP32} or wanted for each in operands])
+    expected = wanted if call.has(Feature.ACC_MATCHES_OUT_DTYPE) else types
+    if acc and acc.dtypes.isdisjoint(expected):
+        advice = "pass `out_dtype` to match it" if acc.dtypes != only(BF16) else "accumulate in tl.float32"
+        complaint = f"accumulates in {dtypes.describe(expected)}, but `acc` is {acc.describe()}"
+        raise call.reject(Code.DTYPE_MISMATCH, complaint, help=advice)
     return (acc and types & acc.dtypes) or types
 
 

@@ -77,7 +77,9 @@ def _mask_term(context: Context, mask: Tensor | None, shape: Shape | None) -> Te
 def _check_cache_options(call: Call, own: tuple[str, ...]) -> None:
     policies: tuple[str, ...] = ("evict_first", "evict_last")
     if call.has(Feature.CACHE_POLICIES):
-        own, policies = tuple(dict.fromkeys((*own, ".cs"))), (*policies, "evict_normal")
+        policies += ("evict_normal",)
+    if call.name == "load" and call.has(Feature.STREAMING_LOADS):
+        own += (".cs",)
     is_undotted = call["cache_modifier"] in [Const(each[1:]) for each in (*own, ".none")]
     if not (is_undotted and call.has(Feature.CACHE_POLICIES)):
         call.option("cache_modifier", own)
@@ -220,7 +222,7 @@ def _atomic_cas(call: Call) -> Value:
     pointer, elements = _pointer(call)
     _require_elements(call, elements, frozenset(each for each in SCALARS if each.bits >= 16))
     value = call.tensor("val")
-    for name in ("cmp", "val"):
+    for name in ("cmp", "val") if call.has(Feature.CHECKED_CAS) else ():
         operand = call.tensor(name)
         complaint = (
             f"converts nothing, so `{name}` must match the pointer, {pointer.describe()}; got {operand.describe()}"

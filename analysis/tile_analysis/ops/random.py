@@ -1,6 +1,7 @@
 """Random numbers."""
 
 from tile_analysis.model import dtypes
+from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import FP32, INTEGERS, UINT32, UINT64, only
 from tile_analysis.model.shapes import UNIT
 from tile_analysis.model.values import TupleValue, Value
@@ -14,9 +15,14 @@ _WORDS = frozenset(each for each in INTEGERS if each.bits >= 32)
 
 @op("rand", "randn", "randint", "rand4x", "randn4x", "randint4x")
 def _draw(call: Call) -> Value:
-    seed, offset = call.tensor("seed"), call.runtime("offsets" if "offsets" in call.arguments else "offset")
-    call.require_dtype(seed, INTEGERS, "an integer seed")
+    name = "offsets" if "offsets" in call.arguments else "offset"
+    is_old = call.has(Feature.WIDE_RANDOM)
+    seed, offset = call.tensor("seed"), call.tensor(name) if is_old else call.runtime(name)
+    if not is_old:
+        call.require_dtype(seed, INTEGERS, "an integer seed")
     types, shape = only(UINT32 if "int" in call.name else FP32), broadcast(call.context, call.title, seed, offset)
+    if is_old and any(each.bits == 64 for each in offset.dtypes):
+        types, shape = types | {UINT64} if "int" in call.name else types, shape or None
     draws = tuple(call.context.tensor(types, shape) for _ in range(4 if call.name.endswith("4x") else 1))
     return draws[0] if len(draws) == 1 else TupleValue(draws)
 

@@ -11,6 +11,7 @@ from tile_analysis.model.values import UNKNOWN, Const, SliceValue, Symbolic, Ten
 from tile_analysis.ops.arguments import Call, is_none, require_modest
 from tile_analysis.ops.broadcasting import broadcast, fit, lane_of, require_same_shape, with_lanes
 from tile_analysis.ops.context import Context
+from tile_analysis.ops.elementwise import without_bf16
 from tile_analysis.ops.table import Status, op
 from tile_analysis.text.wording import counted
 
@@ -65,6 +66,8 @@ def _expand_dims(call: Call) -> Value:
     ]
     if x.shape is None or None in axes:
         return call.context.tensor(x.dtypes, None)
+    if call.name == "unsqueeze" and not call.has(Feature.WRAPPED_SQUEEZE):
+        axes = [len(x.shape[: axes[0]])]  # It slices the shape.
     rank = len(x.shape) + len(axes)
     new = {call.wrap_axis(each or 0, rank) for each in axes}
     if len(new) < len(axes):
@@ -223,8 +226,16 @@ def _flip(call: Call) -> Value:
         return call.context.tensor(x.dtypes, x.shape)
     rank = len(x.shape)
     axis = call.wrap_axis(-1, rank) if call["dim"] == Const(None) else call.axis("dim", rank)
+    if (
+        not call.has(Feature.FLIP_ANY_AXIS)
+        and call["dim"] != Const(None)
+        and call.integer("dim") not in (None, rank - 1)
+    ):
+        call.context.require(Feature.FLIP_ANY_AXIS)
     term = None if axis is None else with_lanes(x.term, rank, {axis: x.shape[axis].term - 1 - lane_of(axis, rank)})
-    return call.context.tensor(x.dtypes, x.shape, term)
+    # Triton 3.2 flips by summing.
+    types = x.dtypes if call.has(Feature.WIDENING_SUM) else without_bf16(call.context, x.dtypes)
+    return call.context.tensor(types, x.shape, term)
 
 
 @op("gather")

@@ -1,1 +1,232 @@
-RULES = {}
+"""Each code's documentation. The tests check every example: the first must give the code, the second nothing."""
+
+from dataclasses import dataclass
+
+from tile_analysis.model.findings import Code
+
+
+@dataclass(frozen=True)
+class Rule:
+    summary: str
+    severity: str
+    explanation: str
+    # The bodies of a kernel `k(x_ptr, out_ptr, n, BLOCK: tl.constexpr)`, or whole files if they hold a `def`.
+    wrong: str = ""
+    right: str = ""
+    settings: str = ""  # The flags under which the examples behave so.
+    is_reported: bool = True
+
+
+def _reserved(summary: str) -> Rule:
+    explanation = "This version does not report it. Settings and suppression comments accept the code."
+    return Rule(summary, "warning", explanation, is_reported=False)
+
+
+_BLOCK = "block = tl.make_block_ptr(x_ptr, (n,), (1,), (0,), (16,), (0,))\n"
+_COPY = "@triton.jit\ndef copy(x_ptr, out_ptr, BLOCK: tl.constexpr):\n    offsets = tl.arange(0, BLOCK)\n"
+_COPY += "    tl.store(out_ptr + offsets, tl.load(x_ptr + offsets))\n\ndef run(x, out):\n    copy[(1,)]"
+_ON_3_6 = "--triton-version 3.6"
+
+RULES: dict[Code, Rule] = {
+    Code.SYNTAX_ERROR: Rule(
+        "A statement in a kernel is not valid Python",
+        "error",
+        "The names that the statement assigns become unknown, and the rest of the kernel is still checked. "
+        "Syntax errors outside kernels are left to other tools.",
+        "x = tl.load(x_ptr + tl.arange(0, BLOCK)",
+        "x = tl.load(x_ptr + tl.arange(0, BLOCK))",
+    ),
+    Code.UNSUPPORTED_SYNTAX: Rule(
+        "Valid Python that Triton does not compile",
+        "error",
+        "Kernels have no `break`, `continue`, `try`, `lambda`, dicts, `in` or indexing of a tile's elements. Some "
+        "constructs depend on the version, and the message says which versions have them. The untaken arm of a "
+        "constexpr `if` is never compiled, so it may hold anything.",
+        "for i in range(n):\n    if i > 4:\n        break",
+        "for i in range(tl.minimum(n, 5)):\n    pass",
+    ),
+    Code.UNKNOWN_NAME: Rule(
+        "A name that is not defined here, or that this Triton does not have",
+        "error",
+        "A name that is first assigned in a run-time loop, or in one arm of a run-time `if`, ends with that block. "
+        "If only one arm of a constexpr `if` assigns it and no launch decides which, this is a warning.",
+        "for i in range(n):\n    last = tl.load(x_ptr + i)\ntl.store(out_ptr, last)",
+        "last = 0.0\nfor i in range(n):\n    last = tl.load(x_ptr + i)\ntl.store(out_ptr, last)",
+    ),
+    Code.NOT_CONSTEXPR: Rule(
+        "A run-time value where Triton needs one at compile time",
+        "error",
+        "Sizes, axes and globals must be constexprs. A plain assignment makes a tensor of a constant. A parameter "
+        "without the annotation is a constexpr only when it is passed 1, so with no launch in sight that case is a "
+        "warning.",
+        "width = BLOCK * 2\noffsets = tl.arange(0, width)",
+        "width: tl.constexpr = BLOCK * 2\noffsets = tl.arange(0, width)",
+    ),
+    Code.BAD_ARGUMENT: Rule(
+        "A call in a kernel with a missing, unknown or invalid argument",
+        "error",
+        "This covers Triton's ops, with the signatures of the target version, and your own jit functions.",
+        "x = tl.load(x_ptr, other=0.0)",
+        "x = tl.load(x_ptr, mask=n > 0, other=0.0)",
+    ),
+    Code.STATIC_ASSERT: Rule(
+        "A `tl.static_assert` that fails",
+        "error",
+        "The autotuner skips a config whose assertion fails, so under `autotune` this is reported only if every "
+        "config fails. An assertion behind a constexpr condition that no launch decides is left alone.",
+        "HALF: tl.constexpr = 24\ntl.static_assert(HALF % 16 == 0)",
+        "HALF: tl.constexpr = 32\ntl.static_assert(HALF % 16 == 0)",
+    ),
+    Code.REMOVED_API: Rule(
+        "Something that the target version no longer has",
+        "error",
+        "Triton 3.9 removed block pointers. A kernel that uses them gets this once, and the other block-pointer "
+        "rules still run.",
+        f"{_BLOCK}x = tl.load(block, boundary_check=(0,))",
+        "offsets = tl.arange(0, 16)\nx = tl.load(x_ptr + offsets, mask=offsets < n)",
+        "--triton-version 3.9",
+    ),
+    Code.DEPRECATED_API: Rule(
+        "Something that works now, and that a newer Triton rejects",
+        "hint",
+        'Under `triton-version = "any"`, whatever the newest version rejects and an older one accepts is this hint.',
+        f"{_BLOCK}x = tl.load(block, boundary_check=(0,))",
+        "offsets = tl.arange(0, 16)\nx = tl.load(x_ptr + offsets, mask=offsets < n)",
+        "--triton-version any",
+    ),
+    Code.SHAPE_MISMATCH: Rule(
+        "Shapes that do not fit, or a size that is not a power of two",
+        "error",
+        "Two different constexprs that must be equal are an error if a launch or a config separates them. With no "
+        "launch in sight they are a warning that states the condition, and a `tl.static_assert` settles it.",
+        "grid = tl.arange(0, 16) + tl.arange(0, 32)",
+        "grid = tl.arange(0, 16)[:, None] + tl.arange(0, 32)[None, :]",
+    ),
+    Code.DTYPE_MISMATCH: Rule(
+        "An operand of a type that the op does not take",
+        "error",
+        "The dtypes of pointers come from the launches in the file. An argument that is None or the integer 1 is a "
+        "constexpr, not a tensor.",
+        "x = tl.load(x_ptr).to(tl.float16)\ny = tl.exp(x)",
+        "x = tl.load(x_ptr).to(tl.float32)\ny = tl.exp(x)",
+    ),
+    Code.LOOP_CARRIED_TYPE: Rule(
+        "A run-time loop changes a variable's dtype or shape",
+        "error",
+        "A variable that exists before the loop must have the same type at the end of the body. "
+        "`tl.static_range` unrolls, so it is exempt.",
+        "total = 0.0\nfor i in range(n):\n    total += tl.load(x_ptr + tl.arange(0, BLOCK))",
+        "total = tl.zeros((BLOCK,), tl.float32)\nfor i in range(n):\n    total += tl.load(x_ptr + tl.arange(0, BLOCK))",
+    ),
+    Code.BRANCH_TYPE: Rule(
+        "The arms of a run-time branch, or a function's returns, disagree on a type",
+        "error",
+        "Both arms are compiled, and nothing is converted between them. Code after `if CONSTEXPR: return` is compiled "
+        "too.",
+        "start = n.to(tl.int64) if tl.program_id(0) > 0 else 0",
+        "start = tl.where(tl.program_id(0) > 0, n.to(tl.int64), 0)",
+    ),
+    Code.BLOCK_PTR_RANK: Rule(
+        "A block pointer's ranks disagree",
+        "error",
+        "`shape`, `strides`, `offsets`, `block_shape` and `order` have one length, and so have the offsets of "
+        "`advance` and the value of a store. Each axis in `boundary_check` is below that rank. Before 3.8, the wrong "
+        "number of `advance` offsets passes Triton's front end, so there it is a warning.",
+        "block = tl.make_block_ptr(x_ptr, (n, n), (1,), (0, 0), (16, 16), (1, 0))",
+        "block = tl.make_block_ptr(x_ptr, (n, n), (n, 1), (0, 0), (16, 16), (1, 0))",
+        _ON_3_6,
+    ),
+    Code.BLOCK_PTR_MISUSE: Rule(
+        "A block pointer used against its rules",
+        "error",
+        "`order` is a permutation, blocks are powers of two, and offsets are 32-bit before 3.8. A block pointer takes "
+        "no `mask` or `other`, a plain pointer no `boundary_check`. The result of `tl.advance` must be used.",
+        f"{_BLOCK}x = tl.load(block, mask=tl.arange(0, 16) < n)",
+        f"{_BLOCK}x = tl.load(block, boundary_check=(0,))",
+        _ON_3_6,
+    ),
+    Code.ADVANCE_UNDERFLOW: Rule(
+        "`advance` moves a block pointer before the start of its tensor",
+        "warning; error once the pointer is used with that axis unchecked",
+        "The rule follows constant offsets through assignments and chains. A run-time offset, or a choice between "
+        "unequal ones, turns it off. A loop's body counts once, unless the number of passes is known. In a loop, an "
+        "offset that is negative only at one launch's sizes is reported only if it is used.",
+        f"{_BLOCK}x = tl.load(tl.advance(block, (-16,)))",
+        f"{_BLOCK}x = tl.load(tl.advance(block, (16,)))",
+        _ON_3_6,
+    ),
+    Code.DESCRIPTOR_MISUSE: Rule(
+        "A tensor descriptor used against its rules",
+        "error",
+        "The rank is 1 to 5, the last stride is the constexpr 1, and the block's last axis holds at least 16 bytes. "
+        "An access takes one 32-bit offset per axis, and a store takes exactly the block's shape.",
+        "desc = tl.make_tensor_descriptor(x_ptr, [n, n], [n, 1], [16, 16])\nx = desc.load([0])",
+        "desc = tl.make_tensor_descriptor(x_ptr, [n, n], [n, 1], [16, 16])\nx = desc.load([0, 0])",
+    ),
+    Code.LAUNCH_MISMATCH: Rule(
+        "A launch that does not fit its kernel",
+        "error",
+        "An argument is missing, unknown, or given twice, counting what configs and heuristics supply; or the grid is "
+        "not a tuple of integers, or reads a name that the launch lacks. Under a decorator that tile-lsp does not "
+        "know, none of this is reported.",
+        f"{_COPY}(x, out)",
+        f"{_COPY}(x, out, BLOCK=64)",
+    ),
+    Code.AUTOTUNE_MISUSE: _reserved("An autotuned kernel updates an argument that is not reset between trials"),
+    Code.STORE_RACE: Rule(
+        "Two programs write one cell",
+        "warning; hint if they write the same value",
+        "Either the address ignores a grid axis that the kernel or its launch uses, or tiles overlap their neighbours. "
+        "The message gives both program ids and sizes at which they collide. Stores whose address or mask depends on "
+        "loaded data, and stores after a lock, are not judged. No warning is not a proof.",
+        "offsets = tl.program_id(0) + tl.arange(0, BLOCK)\ntl.store(out_ptr + offsets, tl.load(x_ptr + offsets))",
+        "offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)\ntl.store(out_ptr + offsets, tl.load(x_ptr + offsets))",
+    ),
+    Code.READ_WRITE_RACE: _reserved("One program reads a cell that another writes"),
+    Code.MISSING_BARRIER: _reserved("Lanes of one program share a cell with no barrier between"),
+    Code.REDUNDANT_BARRIER: _reserved("A barrier that orders nothing"),
+    Code.OUT_OF_BOUNDS: _reserved("An active lane is outside its tensor"),
+    Code.OFFSET_OVERFLOW: _reserved("An offset does not fit in 32 bits"),
+    Code.UNDEFINED_LANES: _reserved("Masked-off lanes with no value reach a result"),
+    Code.DISCARDED_RESULT: Rule(
+        "The result of an op that has no other effect is thrown away",
+        "warning",
+        "No op changes a tile or a block pointer in place.",
+        "x = tl.load(x_ptr)\nx.to(tl.float32)",
+        "x = tl.load(x_ptr)\nx = x.to(tl.float32)",
+    ),
+    Code.OUTSIDE_SUBSET: Rule(
+        "A construct that the verified subset does not model",
+        "hint, once per kernel; error at each place under the profile `subset`",
+        "Such a kernel may be perfectly good Triton. docs/subset.md lists the subset's limits and checker rules.",
+        "x = tl.rand(n, tl.arange(0, BLOCK))",
+        "x = tl.load(x_ptr + tl.arange(0, BLOCK))",
+        "--profile subset",
+    ),
+    Code.REGION_TYPE: Rule(
+        "An access does not use its region's declared dtype",
+        "error, under the profile `subset`",
+        "The setting `regions` declares the dtypes of pointer parameters. With `strict-regions`, an access to a "
+        "region that is not declared is an error too.",
+        "tl.store(out_ptr, tl.load(x_ptr).to(tl.float32))",
+        "tl.store(out_ptr, tl.load(x_ptr).to(tl.float16))",
+        "--profile subset --region out_ptr=fp16",
+    ),
+    Code.UNREADABLE_FILE: Rule(
+        "A file that cannot be read as Python source",
+        "warning",
+        "It is binary, is in an encoding that it does not declare, or cannot be opened. Other files are still checked.",
+    ),
+    Code.LIMIT_EXCEEDED: Rule(
+        "A file or a kernel is past one of tile-lsp's limits",
+        "warning",
+        "The message names the limit, and docs/limits.md lists them all. Other kernels are still checked.",
+        "HUGE: tl.constexpr = 9**9**9",
+        "LARGE: tl.constexpr = 9**9",
+    ),
+    Code.INTERNAL_ERROR: Rule(
+        "tile-lsp itself failed",
+        "warning",
+        "It costs one kernel or one host function; the rest is still checked. Please report it, with the code.",
+    ),
+}

@@ -3,6 +3,7 @@
 from tile_analysis.model import dtypes
 from tile_analysis.model.dtypes import BOOL, FLOATS, FP32, INT32, INTEGERS, POINTERS, UINT32
 from tile_analysis.model.folding import COMPARISONS
+from tile_analysis.model.shapes import spellings
 from tile_analysis.model.terms import Atom
 from tile_analysis.model.values import Const, Sources, Tensor, Value
 from tile_analysis.ops.arguments import Call
@@ -91,7 +92,7 @@ def _cast_breach(call: Call, source: Value, result: Value) -> str | None:
 
 def _selection_breach(call: Call) -> str | None:
     tensors = [each for each in call.arguments.values() if isinstance(each, Tensor)]
-    shapes = {tuple(size.spelling for size in each.shape) for each in tensors if each.shape}
+    shapes = set(filter(None, (spellings(each.shape) for each in tensors)))
     if len(shapes) > 1:
         return f"{call.title} of tiles with different shapes"
     x, y = call["x"], call["y"]

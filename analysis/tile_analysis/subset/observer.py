@@ -10,7 +10,7 @@ from tile_analysis.model import dtypes
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.dtypes import DType
 from tile_analysis.model.findings import Code
-from tile_analysis.model.shapes import Shape
+from tile_analysis.model.shapes import Shape, spellings
 from tile_analysis.model.values import Tensor, Value, Window
 from tile_analysis.ops.arguments import Call
 from tile_analysis.ops.table import Op
@@ -65,7 +65,7 @@ class SubsetObserver:
         """The register rule: a name keeps its dtype and shape."""
         if not isinstance(before, Tensor) or not isinstance(after, Tensor):
             return
-        shapes = [None if each.shape is None else [size.spelling for size in each.shape] for each in (before, after)]
+        shapes = [spellings(each.shape) for each in (before, after)]
         if before.dtypes.isdisjoint(after.dtypes) or (None not in shapes and shapes[0] != shapes[1]):
             self.outside(span, f"changing `{name}` from {before.describe()} to {after.describe()}")
 
@@ -112,7 +112,5 @@ class SubsetObserver:
 
 
 def _spelt_differently(one: Shape | None, other: Shape | None) -> bool:
-    pairs = [
-        (left.spelling, right.spelling) for left, right in zip(reversed(one or ()), reversed(other or ()), strict=False)
-    ]
+    pairs = zip(reversed(spellings(one) or ()), reversed(spellings(other) or ()), strict=False)
     return any(left != right and 1 not in (left.value, right.value) for left, right in pairs)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,7 +21,7 @@ from tile_server.cli.progress import Progress
 from tile_server.solver.engine import solve
 from tile_server.workspace.discovery import discover
 from tile_server.workspace.failures import unchecked
-from tile_server.workspace.files import WorkspaceFiles, decode, read_source
+from tile_server.workspace.files import WorkspaceFiles, decode, may_concern_triton, read_source
 from tile_server.workspace.settings import BadSetting, Settings, SettingsResolver, parse_layer
 
 _FLAGS = ("triton_version", "profile", "target", "strict_regions", "exclude", "python", "select", "ignore")
@@ -80,7 +81,7 @@ def _outcomes(jobs: Sequence[Job], processes: int | None) -> Iterator[Outcome]:
         return
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(processes, initializer=_leave_interrupts_to_parent)
+    pool = ProcessPoolExecutor(processes, initializer=_prepare_worker)
     try:
         yield from pool.map(run_one, jobs, chunksize=4)
     except BrokenExecutor:
@@ -89,10 +90,9 @@ def _outcomes(jobs: Sequence[Job], processes: int | None) -> Iterator[Outcome]:
         pool.shutdown(cancel_futures=True)
 
 
-def _leave_interrupts_to_parent() -> None:
-    import signal
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _prepare_worker() -> None:
+    sys.setrecursionlimit(limits.PYTHON_FRAMES)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles it.
 
 
 @cache
@@ -106,8 +106,7 @@ def run_one(job: Job) -> Outcome:
     files, project = _project()
     try:
         text = read_source(job.path) if job.data is None else decode(job.data)
-        # A file with neither defines no kernel and launches none.
-        if "jit" not in text and "triton" not in text and "](" not in text:
+        if not may_concern_triton(text):
             return Outcome(job, [])
         files.buffers = {job.path: text}
         project.refresh()

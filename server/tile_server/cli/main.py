@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from tile_analysis.model import limits
 from tile_server.cli.errors import CannotRun
 
 
@@ -59,6 +60,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    sys.setrecursionlimit(limits.PYTHON_FRAMES)
     parser = _parser()
     arguments = parser.parse_args(argv)
     if arguments.version:

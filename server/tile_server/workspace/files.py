@@ -20,6 +20,11 @@ def too_large() -> Unreadable:
     return Unreadable(f"it is larger than {limits.FILE_BYTES:,} bytes", Code.LIMIT_EXCEEDED)
 
 
+def may_concern_triton(text: str) -> bool:
+    """A file with none of these defines no kernel and launches none."""
+    return "jit" in text or "triton" in text or "](" in text or "grid=" in text
+
+
 def decode(data: bytes) -> str:
     """Honour a byte-order mark or a coding line, as Python does."""
     if len(data) > limits.FILE_BYTES:

@@ -158,17 +158,21 @@ class Settings:
 class SettingsResolver:
     """Remembers what it has read. Make a new one when a settings file or the environment changes."""
 
-    def __init__(self, overrides: Mapping[str, Any]) -> None:
+    def __init__(self, overrides: Mapping[str, Any], root: str | None = None) -> None:
         self._overrides = overrides
+        self._root = root or os.getcwd()  # What an overriding `exclude` is relative to.
         self._by_folder: dict[str, Settings] = {}
 
     def for_folder(self, folder: str) -> Settings:
         if folder not in self._by_folder:
-            self._by_folder[folder] = self._resolve(folder)
+            self._by_folder[folder] = self._resolve(folder, *nearest_table(folder))
         return self._by_folder[folder]
 
-    def _resolve(self, folder: str) -> Settings:
-        root, layer = nearest_table(folder)
+    def without_files(self, folder: str) -> Settings:
+        return self._resolve(folder, None, {})
+
+    def _resolve(self, folder: str, root: str | None, layer: Mapping[str, Any]) -> Settings:
+        root = self._root if root is None or "exclude" in self._overrides else root
         values = {**layer, **self._overrides}
         version = values.get("triton-version")
         minor = (
@@ -191,7 +195,7 @@ class SettingsResolver:
         )
         enabled = values.get("select", frozenset(Code)) - ignored
         severities = {**layer.get("severity", {}), **self._overrides.get("severity", {})}
-        return Settings(options, enabled, severities, values.get("exclude", ()), root or os.getcwd())
+        return Settings(options, enabled, severities, values.get("exclude", ()), root)
 
 
 def nearest_table(folder: str) -> tuple[str | None, dict[str, Any]]:

@@ -1,0 +1,68 @@
+"""The rules and the table of ops as Markdown, for `tile-lsp explain` and for docs/."""
+
+import textwrap
+
+from tile_analysis.model.dialects import MINORS, Feature, versions_text
+from tile_analysis.model.findings import Code
+from tile_analysis.ops import (
+    api,
+    dispatch,  # noqa: F401  (importing it declares the ops)
+)
+from tile_analysis.ops.table import OPS
+from tile_analysis.rules.catalog import RULES
+
+_GENERATED = "<!-- Generated from the source by `./dev docs`. -->\n"
+_WIDTH = 100
+
+
+def example_source(example: str) -> str:
+    if "def " in example:
+        return example
+    return f"@triton.jit\ndef k(x_ptr, out_ptr, n, BLOCK: tl.constexpr):\n{textwrap.indent(example, '    ')}"
+
+
+def rule_page(code: Code, level: int) -> str:
+    rule = RULES[code]
+    parts = [f"{'#' * level} {code}", f"{rule.summary}.", f"Severity: {rule.severity}.", rule.explanation]
+    parts = [textwrap.fill(each, _WIDTH, break_on_hyphens=False) for each in parts]
+    if rule.wrong:
+        parts += [
+            f"Reported{f', with `{rule.settings}`' if rule.settings else ''}:",
+            f"```python\n{example_source(rule.wrong)}\n```",
+        ]
+        parts += ["Instead:", f"```python\n{example_source(rule.right)}\n```"]
+    return "\n\n".join(parts) + "\n"
+
+
+def rules_page() -> str:
+    reported = [code for code, rule in RULES.items() if rule.is_reported]
+    rows = "".join(f"| [{code}](#{code}) | {RULES[code].summary} |\n" for code in reported)
+    reserved = ", ".join(f"`{code}`" for code in RULES if code not in reported)
+    note = textwrap.fill(
+        f"These codes are reserved. Settings accept them, and nothing reports them yet: {reserved}.",
+        _WIDTH,
+        break_on_hyphens=False,
+    )
+    pages = "\n".join(rule_page(code, level=2) for code in reported)
+    return f"{_GENERATED}# Rules\n\n`tile-lsp explain CODE` prints one rule.\n\n| Code | Means |\n|---|---|\n{rows}\n{note}\n\n{pages}"
+
+
+def _versions(minors: str) -> str:
+    return "all" if len(minors) == len(MINORS) else versions_text(minors)
+
+
+def ops_page() -> str:
+    rows = []
+    for name, op in sorted(OPS.items()):
+        owner, _, method = name.rpartition(".")
+        section, key = (
+            ("tensor", method) if owner == "tensor" else (api.LANGUAGE, "tensor_descriptor" if owner else name)
+        )
+        minors = api.minors_with(section, key) or api.minors_with(api.LANGUAGE, "extra")
+        rows.append(f"| `{name}` | {_versions(minors)} | {op.status} | {op.limit} |\n")
+    differences = "".join(f"| {each.value[1]} | {_versions(each.value[0])} |\n" for each in Feature)
+    return (
+        f"{_GENERATED}# Ops and versions\n\n## Ops\n\nEach has a typing rule. The status is in the [verified subset](subset.md).\n\n"
+        f"| Op | Triton | Status | Limit |\n|---|---|---|---|\n{''.join(rows)}\n"
+        f"## What differs between versions\n\n| Behaviour | Triton |\n|---|---|\n{differences}"
+    )

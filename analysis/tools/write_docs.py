@@ -1,0 +1,11 @@
+"""Regenerate the pages under docs/ that come from the source."""
+
+from pathlib import Path
+
+from tile_analysis.rules.pages import ops_page, rules_page
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+if __name__ == "__main__":
+    (DOCS / "rules.md").write_text(rules_page(), encoding="utf-8")
+    (DOCS / "ops.md").write_text(ops_page(), encoding="utf-8")

@@ -1,0 +1,65 @@
+"""The two threads on which checking happens, so that the one that talks to the editor never waits."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from tile_analysis.check.diagnostics import Diagnostic, diagnostics
+from tile_analysis.check.files import FileReport, check_file
+from tile_analysis.check.races import is_solved, solve_races
+from tile_analysis.index.project import Project
+from tile_analysis.model.findings import Code
+from tile_server.solver.client import SolverProcess
+from tile_server.workspace.failures import unchecked
+from tile_server.workspace.files import WorkspaceFiles, may_concern_triton, too_large
+from tile_server.workspace.settings import Settings
+
+
+@dataclass(frozen=True)
+class Checked:
+    diagnostics: list[Diagnostic]
+    texts: Mapping[str, str]  # Of the files that the diagnostics point into.
+    unsolved: FileReport | None = None  # The report, if the solver may add to it.
+
+
+class Analyst:
+    def __init__(self) -> None:
+        self._files = WorkspaceFiles()
+        self._project = Project(self._files)
+        self._solver = SolverProcess()
+        self._fast = ThreadPoolExecutor(1, "types")
+        self._slow = ThreadPoolExecutor(1, "races")
+
+    async def check(self, path: str, buffers: Mapping[str, str], roots: Sequence[str], settings: Settings) -> Checked:
+        return await asyncio.wrap_future(self._fast.submit(self._check, path, buffers, roots, settings))
+
+    async def solve(self, report: FileReport, settings: Settings, is_wanted: Callable[[], bool]) -> Checked:
+        return await asyncio.wrap_future(self._slow.submit(self._solve, report, settings, is_wanted))
+
+    def forget(self, path: str) -> None:
+        self._fast.submit(self._project.forget, path)
+
+    def close(self) -> None:
+        self._solver.close()
+
+    def _check(self, path: str, buffers: Mapping[str, str], roots: Sequence[str], settings: Settings) -> Checked:
+        if settings.excludes(path) or not may_concern_triton(buffers[path]):
+            return Checked([], {})
+        self._files.buffers, self._files.roots = buffers, list(roots)
+        try:
+            self._project.refresh()
+            report = check_file(self._project, path, settings.options)
+            if report is None:
+                raise too_large()
+            return self._finished(report, settings, Code.STORE_RACE in settings.enabled and not is_solved(report))
+        except Exception as failure:
+            return Checked(settings.apply([unchecked(path, failure)]), {})
+
+    def _solve(self, report: FileReport, settings: Settings, is_wanted: Callable[[], bool]) -> Checked:
+        solve_races(report, self._solver.solve, is_wanted)
+        return self._finished(report, settings, is_unsolved=False)
+
+    @staticmethod
+    def _finished(report: FileReport, settings: Settings, is_unsolved: bool) -> Checked:
+        return Checked(settings.apply(diagnostics(report)), report.texts, report if is_unsolved else None)

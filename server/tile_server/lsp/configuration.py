@@ -1,0 +1,67 @@
+"""The settings of each document, from the editor and from pyproject.toml. A bad one is shown once, and left out."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tile_server.workspace.settings import SECTION, BadSetting, Settings, SettingsResolver, parse_layer
+
+# Editors keep settings for their own side of the connection in the same section.
+_FOR_THE_CLIENT = {"trace", "server", "path", "enable"}
+
+
+def section_of(settings: object) -> object:
+    """Clients send our section alone, or inside all their settings."""
+    if isinstance(settings, Mapping):
+        for key in (SECTION, "tile_lsp", "tileLsp", "settings"):
+            if key in settings:
+                return section_of(settings[key])
+    return settings
+
+
+class Configuration:
+    def __init__(self, complain: Callable[[str], None]) -> None:
+        self._complain = complain
+        self._complaints: set[str] = set()
+        self._initial: dict[str, Any] = {}
+        self._editor: dict[str, dict[str, Any]] = {}  # By workspace folder; "" is for all other files.
+        self._resolvers: dict[str, SettingsResolver] = {}
+
+    def set_initial(self, section: object) -> None:
+        self._initial = self._parsed(section)
+
+    def set_editor(self, sections: Mapping[str, object]) -> None:
+        self._complaints = set()
+        self._editor = {folder: self._parsed(section) for folder, section in sections.items()}
+        self.reread()
+
+    def reread(self) -> None:
+        """Files or the environment may have changed."""
+        self._resolvers = {}
+
+    def _parsed(self, section: object) -> dict[str, Any]:
+        layer: dict[str, Any] = {}
+        for name, value in section.items() if isinstance(section, Mapping) else ():
+            try:
+                layer |= {} if name in _FOR_THE_CLIENT else parse_layer({name: value}, "the editor's settings")
+            except BadSetting as fault:
+                self._once(str(fault))
+        return layer
+
+    def _once(self, complaint: str) -> None:
+        if complaint not in self._complaints:
+            self._complaints.add(complaint)
+            self._complain(complaint)
+
+    def for_path(self, path: str, roots: list[str]) -> Settings:
+        """A document that is no file counts as lying in the first workspace folder."""
+        folder = os.path.dirname(path) if os.path.isabs(path) else next(iter(roots), os.getcwd())
+        root = max((each for each in roots if (folder + os.sep).startswith(each + os.sep)), key=len, default="")
+        if root not in self._resolvers:
+            editor = self._editor.get(root, self._editor.get("", {}))
+            self._resolvers[root] = SettingsResolver({**self._initial, **editor}, root or None)
+        try:
+            return self._resolvers[root].for_folder(folder)
+        except BadSetting as fault:
+            self._once(str(fault))
+            return self._resolvers[root].without_files(folder)

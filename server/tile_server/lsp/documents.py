@@ -1,0 +1,48 @@
+"""The editor's open documents, as immutable snapshots."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from lsprotocol import types
+from pygls.uris import to_fs_path
+
+from tile_server.lsp.positions import Columns, split_lines
+
+
+def path_of(uri: str) -> str:
+    """A document that is no file, such as an untitled one, goes by its URI."""
+    path = to_fs_path(uri) if uri.startswith("file:") else None
+    return os.path.normpath(path) if path else uri
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    uri: str
+    path: str
+    text: str
+    version: int
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self.text)
+
+    def edited(
+        self, changes: Sequence[types.TextDocumentContentChangeEvent], version: int, columns: Columns
+    ) -> "Document":
+        document = replace(self, version=version) if not changes else self
+        for change in changes:
+            text = change.text
+            if isinstance(change, types.TextDocumentContentChangePartial):
+                start, end = sorted(document._offset(each, columns) for each in (change.range.start, change.range.end))
+                text = document.text[:start] + text + document.text[end:]
+            document = replace(self, text=text, version=version)
+        return document
+
+    def _offset(self, position: types.Position, columns: Columns) -> int:
+        if position.line >= len(self.lines):
+            return len(self.text)
+        return sum(map(len, self.lines[: position.line])) + columns.characters(
+            self.lines[position.line], position.character
+        )

@@ -1,0 +1,83 @@
+"""pygls's protocol, with an answer for every request and without its document store."""
+
+import json
+import logging
+from collections.abc import Generator
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.protocol import LanguageServerProtocol, lsp_method
+
+logger = logging.getLogger(__name__)
+
+
+class Protocol(LanguageServerProtocol):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._is_initialized = False
+        # Its store takes form feed and U+2028 for line ends, so later edits would land on the wrong line.
+        for method in (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE):
+            del self.fm.builtin_features[method]
+
+    @property
+    def was_shut_down(self) -> bool:
+        return self._shutdown
+
+    @lsp_method(types.INITIALIZE)
+    def lsp_initialize(self, params: types.InitializeParams) -> Generator[Any, Any, types.InitializeResult]:
+        result: types.InitializeResult = yield from super().lsp_initialize(params)
+        # A client that is offered both shows every diagnostic twice.
+        if not pulls_diagnostics(params.capabilities):
+            result.capabilities.diagnostic_provider = None
+        self._is_initialized = True
+        return result
+
+    def receive(self, body: bytes) -> None:
+        try:
+            data = json.loads(body)
+        except (ValueError, RecursionError) as failure:
+            self._refuse(None, types.ErrorCodes.ParseError, f"the message is not JSON: {failure}")
+            return
+        if (
+            not isinstance(data, dict)
+            or data.get("jsonrpc") != self.VERSION
+            or not isinstance(data.get("method", ""), str)
+        ):
+            self._refuse(
+                data.get("id") if isinstance(data, dict) else None,
+                types.ErrorCodes.InvalidRequest,
+                "the message is not JSON-RPC 2.0",
+            )
+            return
+        method = data.get("method")
+        fault = self._fault_of_timing(method)
+        if fault is None:
+            if method is not None:
+                data.setdefault("params", None)  # pygls needs the key for any method that it does not know.
+            try:
+                self.handle_message(self.structure_message(data))
+            except JsonRpcException:
+                fault = types.ErrorCodes.InvalidParams, f"the parameters of {method} are not valid"
+        if fault and method and "id" in data:
+            self._refuse(data["id"], *fault)
+        elif fault:
+            logger.warning("dropped a message: %s", fault[1])
+
+    def _fault_of_timing(self, method: str | None) -> tuple[int, str] | None:
+        if method in (None, types.EXIT):
+            return None
+        if self._shutdown:
+            return types.ErrorCodes.InvalidRequest, "the server has been shut down"
+        if method == types.INITIALIZE:
+            return (
+                (types.ErrorCodes.InvalidRequest, "the server is already initialized") if self._is_initialized else None
+            )
+        return None if self._is_initialized else (types.ErrorCodes.ServerNotInitialized, "send `initialize` first")
+
+    def _refuse(self, request: object, code: int, message: str) -> None:
+        self._send_data({"jsonrpc": self.VERSION, "id": request, "error": {"code": int(code), "message": message}})
+
+
+def pulls_diagnostics(capabilities: types.ClientCapabilities) -> bool:
+    return capabilities.text_document is not None and capabilities.text_document.diagnostic is not None

@@ -1,0 +1,131 @@
+"""When to check what. Any change starts a new generation, and results of an older one are never shown."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tile_server.lsp.analyst import Analyst, Checked
+from tile_server.lsp.configuration import Configuration
+from tile_server.lsp.documents import Document
+from tile_server.workspace.settings import Settings
+
+logger = logging.getLogger(__name__)
+_LONGEST_DEBOUNCE_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Result:
+    document: Document
+    generation: int
+    checked: Checked
+
+
+class Scheduler:
+    """Lives on the event loop."""
+
+    def __init__(self, configuration: Configuration, on_result: Callable[[Result], None]) -> None:
+        self.documents: dict[str, Document] = {}  # By URI, the latest edited last.
+        self.roots: list[str] = []
+        self.analyst = Analyst()
+        self._configuration, self._on_result = configuration, on_result
+        self._generation = 0
+        self._results: dict[str, Result] = {}
+        self._holds = 0
+        self._debounce = 0.0
+        self._progress = asyncio.Event()
+        self._solving: set[asyncio.Task[None]] = set()
+
+    def put(self, document: Document) -> None:
+        self.documents.pop(document.uri, None)
+        self.documents[document.uri] = document
+        self.invalidate()
+
+    def remove(self, uri: str) -> None:
+        self._results.pop(uri, None)
+        if document := self.documents.pop(uri, None):
+            self.analyst.forget(document.path)
+        self.invalidate()
+
+    def invalidate(self) -> None:
+        """Every open document is checked again; the caches make that cheap for those that nothing touched."""
+        self._generation += 1
+        self._wake()
+
+    def hold(self) -> None:
+        """Check nothing until `release`: the settings are on their way."""
+        self._holds += 1
+        self.invalidate()
+
+    def release(self) -> None:
+        self._holds -= 1
+        self.invalidate()
+
+    def _wake(self) -> None:
+        self._progress.set()
+        self._progress = asyncio.Event()
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            await self._progress.wait()
+
+    def current(self, uri: str, solved: bool = False) -> Result | None:
+        result = self._results.get(uri)
+        is_current = result is not None and result.generation == self._generation
+        return result if is_current and result and not (solved and result.checked.unsolved) else None
+
+    async def result(self, uri: str, solved: bool) -> Result | None:
+        """Wait for the result of the latest text; None if the document is not open."""
+        await self._until(lambda: uri not in self.documents or self.current(uri, solved) is not None)
+        return self.current(uri)
+
+    async def idle(self) -> None:
+        await self._until(lambda: not self._holds and all(self.current(uri, solved=True) for uri in self.documents))
+
+    def _next(self) -> Document | None:
+        stale = (each for each in reversed(self.documents.values()) if self.current(each.uri) is None)
+        return None if self._holds else next(stale, None)
+
+    async def run(self) -> None:
+        debounced = 0
+        while True:
+            await self._until(lambda: self._next() is not None)
+            if debounced != self._generation:
+                await asyncio.sleep(self._debounce)
+                debounced = self._generation
+            if document := self._next():
+                await self._check(document)
+
+    async def _check(self, document: Document) -> None:
+        generation, started = self._generation, time.monotonic()
+        settings = self._configuration.for_path(document.path, self.roots)
+        buffers = {each.path: each.text for each in self.documents.values()} | {document.path: document.text}
+        checked = await self.analyst.check(document.path, buffers, self.roots, settings)
+        if document.uri in self._results:
+            # Waiting for about half of a check's time merges the keystrokes that it would have fallen behind.
+            self._debounce = min((time.monotonic() - started) / 2, _LONGEST_DEBOUNCE_SECONDS)
+        result = Result(document, generation, checked)
+        if self._deliver(result) and checked.unsolved:
+            task = asyncio.create_task(self._solve(result, settings))
+            self._solving.add(task)
+            task.add_done_callback(self._solving.discard)
+
+    async def _solve(self, result: Result, settings: Settings) -> None:
+        assert result.checked.unsolved is not None
+        try:
+            checked = await self.analyst.solve(
+                result.checked.unsolved, settings, lambda: result.generation == self._generation
+            )
+        except Exception:
+            logger.exception("the search for races failed")
+            checked = Checked(result.checked.diagnostics, result.checked.texts)
+        self._deliver(Result(result.document, result.generation, checked))
+
+    def _deliver(self, result: Result) -> bool:
+        if result.generation != self._generation:
+            return False
+        self._results[result.document.uri] = result
+        self._on_result(result)
+        self._wake()
+        return True

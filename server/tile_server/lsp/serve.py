@@ -1,0 +1,75 @@
+"""`tile-lsp --stdio`: the process around a session, from its first byte to its exit."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import sys
+import threading
+from typing import BinaryIO, NoReturn
+
+from tile_server.lsp.protocol import Protocol
+from tile_server.lsp.session import Session
+from tile_server.lsp.transport import BrokenFraming, claim_standard_streams, messages
+
+logger = logging.getLogger(__name__)
+_THREAD_STACK_BYTES = 32 * 2**20  # The interpreters recurse, and macOS gives a thread 512 KiB.
+
+
+class _Connection:
+    def __init__(self, session: Session, writer: BinaryIO) -> None:
+        self._session, self._writer = session, writer
+        assert isinstance(session.server.protocol, Protocol)
+        self._protocol = session.server.protocol
+        self._protocol.set_writer(self)
+
+    def leave(self, status: int) -> NoReturn:
+        """At once: a check may be under way, and nothing waits to be saved."""
+        self._session.scheduler.analyst.close()
+        sys.stderr.flush()
+        os._exit(status)
+
+    def write(self, data: bytes) -> None:
+        try:
+            self._writer.write(data)
+            self._writer.flush()
+        except OSError:
+            self.leave(0)
+
+    def close(self) -> None:
+        """pygls calls this on `exit`."""
+        self.leave(0 if self._protocol.was_shut_down else 1)
+
+    def read(self, reader: BinaryIO, loop: asyncio.AbstractEventLoop) -> None:
+        status = 0
+        try:
+            for body in messages(reader):
+                loop.call_soon_threadsafe(self._protocol.receive, body)
+        except (BrokenFraming, OSError) as failure:
+            logger.error("cannot read from the client any more: %s", failure)
+            status = 1
+        loop.call_soon_threadsafe(self.leave, status)
+
+
+async def _serve(reader: BinaryIO, writer: BinaryIO) -> None:
+    session, loop = Session(), asyncio.get_running_loop()
+    connection = _Connection(session, writer)
+    with contextlib.suppress(NotImplementedError):  # Windows
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, connection.leave, 128 + number)
+    threading.Thread(target=connection.read, args=(reader, loop), daemon=True).start()
+    try:
+        await session.scheduler.run()
+    except Exception:
+        logger.exception("the scheduler failed")
+        connection.leave(1)
+
+
+def serve() -> int:
+    logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format="tile-lsp: %(message)s")
+    # It logs a traceback for each invalid message, which the protocol answers by itself.
+    logging.getLogger("pygls").setLevel(logging.CRITICAL)
+    threading.stack_size(_THREAD_STACK_BYTES)
+    asyncio.run(_serve(*claim_standard_streams()))
+    return 0

@@ -1,0 +1,166 @@
+"""One editor's session: what each message from it does."""
+
+import asyncio
+import logging
+from functools import reduce
+from typing import Any, cast
+
+from lsprotocol import types
+from pygls.capabilities import ServerCapabilitiesBuilder
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from tile_server.lsp.configuration import Configuration, section_of
+from tile_server.lsp.diagnostics import Publisher
+from tile_server.lsp.documents import Document, path_of
+from tile_server.lsp.positions import Columns
+from tile_server.lsp.protocol import Protocol, pulls_diagnostics
+from tile_server.lsp.scheduler import Scheduler
+from tile_server.workspace.environment import own_version
+from tile_server.workspace.settings import SECTION
+
+logger = logging.getLogger(__name__)
+WAIT_FOR_IDLE = "tile-lsp/waitForIdle"
+_CONFIGURATION_SECONDS = 3
+
+
+class _Server(LanguageServer):
+    def report_server_error(self, error: Exception, source: Any) -> None:
+        """pygls would show the user a pop-up for each request that a client makes in vain."""
+        logger.warning("%s", error)
+
+
+class Session:
+    def __init__(self) -> None:
+        self.server = _Server("tile-lsp", own_version(), protocol_cls=Protocol)
+        self.configuration = Configuration(self._warn)
+        self.publisher = Publisher(self.server)
+        self.scheduler: Scheduler = Scheduler(
+            self.configuration, lambda result: self.publisher.on_result(result, self.scheduler.documents)
+        )
+        self._folders: dict[str, str] = {}  # From path to URI.
+        self._asked = 0
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._register()
+
+    def _register(self) -> None:
+        """pygls marks each handler with attributes, which a bound method cannot take."""
+        feature = self.server.feature
+        for method, handler in {
+            types.INITIALIZE: self._initialize,
+            types.INITIALIZED: self._initialized,
+            types.TEXT_DOCUMENT_DID_OPEN: self._opened,
+            types.TEXT_DOCUMENT_DID_CHANGE: self._changed,
+            types.TEXT_DOCUMENT_DID_CLOSE: self._closed,
+            types.TEXT_DOCUMENT_DID_SAVE: self._files_changed,
+            types.WORKSPACE_DID_CHANGE_WATCHED_FILES: self._files_changed,
+            types.WORKSPACE_DID_CHANGE_CONFIGURATION: self._settings_changed,
+            types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: self._folders_changed,
+        }.items():
+            feature(method)(lambda params, handler=handler: handler(params))
+
+        @feature(types.TEXT_DOCUMENT_DIAGNOSTIC, types.DiagnosticOptions(True, False, identifier="tile-lsp"))
+        async def pull(params: types.DocumentDiagnosticParams) -> types.RelatedFullDocumentDiagnosticReport:
+            return await self.publisher.pull(self.scheduler, params.text_document.uri)
+
+        @feature(WAIT_FOR_IDLE)
+        async def wait_for_idle(params: object) -> None:
+            await self.scheduler.idle()
+
+    def _warn(self, message: str) -> None:
+        self.server.window_show_message(types.ShowMessageParams(types.MessageType.Warning, f"tile-lsp: {message}"))
+
+    def _supports(self, capability: str) -> bool:
+        return bool(
+            reduce(
+                lambda group, name: getattr(group, name, None),
+                capability.split("."),
+                cast(Any, self.server.client_capabilities),
+            )
+        )
+
+    def _initialize(self, params: types.InitializeParams) -> None:
+        encoding = ServerCapabilitiesBuilder.choose_position_encoding(params.capabilities)
+        self.publisher.columns = Columns(getattr(encoding, "value", encoding))
+        self.publisher.client_pulls = pulls_diagnostics(params.capabilities)
+        self.publisher.client_refreshes = self._supports("workspace.diagnostics.refresh_support")
+        uris = [each.uri for each in params.workspace_folders or ()] or ([params.root_uri] if params.root_uri else [])
+        self._folders = {path_of(uri): uri for uri in uris}
+        self.scheduler.roots = list(self._folders)
+        self.configuration.set_initial(section_of(params.initialization_options))
+
+    def _initialized(self, params: types.InitializedParams) -> None:
+        registrations = []
+        if self._supports("workspace.did_change_watched_files.dynamic_registration"):
+            watchers = [types.FileSystemWatcher(pattern) for pattern in ("**/*.py", "**/pyproject.toml")]
+            options = types.DidChangeWatchedFilesRegistrationOptions(watchers)
+            registrations.append(types.Registration("files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options))
+        if self._supports("workspace.did_change_configuration.dynamic_registration"):
+            registrations.append(
+                types.Registration("settings", types.WORKSPACE_DID_CHANGE_CONFIGURATION, {"section": SECTION})
+            )
+        if registrations:
+            self.server.client_register_capability(types.RegistrationParams(registrations))
+        self._ask_for_settings()
+
+    def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
+        item = params.text_document
+        self.configuration.reread()
+        self.scheduler.put(Document(item.uri, path_of(item.uri), item.text, item.version))
+
+    def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
+        if document := self.scheduler.documents.get(params.text_document.uri):
+            self.scheduler.put(
+                document.edited(params.content_changes, params.text_document.version, self.publisher.columns)
+            )
+
+    def _closed(self, params: types.DidCloseTextDocumentParams) -> None:
+        self.scheduler.remove(params.text_document.uri)
+        self.publisher.on_close(params.text_document.uri)
+
+    def _files_changed(self, params: object) -> None:
+        self.configuration.reread()
+        self.scheduler.invalidate()
+
+    def _folders_changed(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
+        for folder in params.event.removed:
+            self._folders.pop(path_of(folder.uri), None)
+        self._folders |= {path_of(folder.uri): folder.uri for folder in params.event.added}
+        self.scheduler.roots = list(self._folders)
+        self._files_changed(params)
+        self._ask_for_settings()
+
+    def _settings_changed(self, params: types.DidChangeConfigurationParams) -> None:
+        section = section_of(params.settings)
+        # Without our section's name, these may be some other tool's settings.
+        if section is not params.settings or not self._supports("workspace.configuration"):
+            self.configuration.set_editor({"": section})
+            self.scheduler.invalidate()
+        self._ask_for_settings()
+
+    def _ask_for_settings(self) -> None:
+        if self._supports("workspace.configuration"):
+            self._asked += 1
+            self.scheduler.hold()
+            task = asyncio.create_task(self._fetch_settings(self._asked))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+
+    async def _fetch_settings(self, turn: int) -> None:
+        scopes: dict[str, str | None] = {"": None, **self._folders}
+        items = [types.ConfigurationItem(uri, SECTION) for uri in scopes.values()]
+        answer = asyncio.ensure_future(self.server.workspace_configuration_async(types.ConfigurationParams(items)))
+        await asyncio.wait([answer], timeout=_CONFIGURATION_SECONDS)
+        is_late = not answer.done()
+        if is_late:
+            self.scheduler.release()  # Check with what we have, and again when the answer comes.
+        try:
+            sections = {
+                folder: section for folder, section in zip(scopes, await answer, strict=False) if section is not None
+            }
+            if turn == self._asked and sections:
+                self.configuration.set_editor(sections)
+        except (JsonRpcException, TypeError) as failure:
+            logger.warning("the editor gave no settings: %s", failure)
+        finally:
+            self.scheduler.invalidate() if is_late else self.scheduler.release()

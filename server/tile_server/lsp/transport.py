@@ -1,0 +1,43 @@
+"""Framing on standard input and output. pygls's own reader stays alive but deaf after a wrong Content-Length."""
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import BinaryIO
+
+_LONGEST_HEADER = 1024
+_LARGEST_MESSAGE = 256 * 2**20
+
+
+class BrokenFraming(Exception):
+    """There is no telling where the next message starts."""
+
+
+def claim_standard_streams() -> tuple[BinaryIO, BinaryIO]:
+    """Keep the protocol's streams to ourselves, so that a stray `print` goes to standard error."""
+    reader, writer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    sys.stdout.flush()
+    os.dup2(2, 1)
+    return reader, writer
+
+
+def messages(stream: BinaryIO) -> Iterator[bytes]:
+    """Yield each body, until the stream ends."""
+    length: int | None = None
+    while line := stream.readline(_LONGEST_HEADER):
+        if line.strip():
+            name, colon, value = line.partition(b":")
+            if not colon or not name.replace(b"-", b"").isalnum():
+                raise BrokenFraming(f"expected a header, got {line[:60]!r}")
+            if name.lower() == b"content-length":
+                if not value.strip().isdigit() or int(value) > _LARGEST_MESSAGE:
+                    raise BrokenFraming(f"cannot use the header {line[:60]!r}")
+                length = int(value)
+        elif length is None:
+            raise BrokenFraming("a message has no Content-Length")
+        else:
+            body = stream.read(length)
+            if len(body) < length:
+                return
+            yield body
+            length = None

@@ -1,0 +1,184 @@
+"""Half-typed code, and checking again after an edit."""
+
+import random
+
+import pytest
+
+from helpers import ROOT, Session, analyse, expect, source
+from tile_analysis.syntax.split import split_chunks
+
+EXAMPLES = {path.stem: path.read_text() for path in sorted((ROOT / "examples").glob("*.py"))}
+AROUND = """
+@triton.jit
+def before(p):
+    a = tl.arange(0, 12)  # error: shape-mismatch
+
+@triton.jit
+def k(p, n):
+    o = tl.arange(0, 16)
+    {line}  # error: syntax-error
+    {rest}
+    b = tl.exp(o)  # error: dtype-mismatch
+
+@triton.jit
+def after(p):
+    c = tl.arange(0, 12)  # error: shape-mismatch
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "rest"),
+    [
+        ("x = tl.load(p + o", "y = x + 1"),
+        ("x = tl.load(p + o, mask=(o <", "y = x + 1"),
+        ("x = tl.", "y = x + 1"),
+        ("x, z =", "y = x + z"),
+        ("x: tl.constexpr = [", "y = x"),
+        ("x = o +* 2)", "y = x"),
+        ("x = 'open", "y = x"),
+        ("tl.store(p, ]", "pass"),
+        ("if n >", "    y = o"),
+        ("if n > 1:", "y = o"),
+        ("for i in range(", "    y = i"),
+        ("for", "y = o"),
+        ("else:", "    y = o"),
+        ("    x = o", "y = x"),
+        ('"""Half a docstring', "y = o"),
+        ("return (", "pass"),
+    ],
+)
+def test_a_half_typed_line_costs_that_statement(line, rest):
+    text = AROUND.format(line=line, rest=rest)
+    if line.startswith("return"):
+        text = text.replace("  # error: dtype-mismatch", "")
+    expect(text)
+
+
+def test_a_half_typed_signature_or_decorator_accuses_nothing_else():
+    expect("""
+        @triton.jit
+        def k(p, n, BLOCK: tl.con  # error: syntax-error
+            x = tl.load(p + tl.arange(0, BLOCK), mask=n > 0)
+
+        @triton.autotune(configs=[triton.Config({"B":  # error: syntax-error
+        @triton.jit
+        def tuned(p, B: tl.constexpr):
+            y = tl.arange(0, 12)  # error: shape-mismatch
+
+        def host(x):
+            k[(1,)](x, 4, BLOCK=4)
+            size = triton.cdiv(
+            tuned[(size,)](x)
+    """)
+
+
+def test_an_edit_checks_only_what_depends_on_it():
+    text = source("""
+        @triton.jit
+        def helper(x):
+            return x + 1
+
+        @triton.jit
+        def user(p):
+            tl.store(p, helper(tl.program_id(0)))
+
+        @triton.jit
+        def other(p):
+            tl.store(p + tl.program_id(0), 2)
+
+        other[(4,)](torch.ones(4))
+    """)
+    session = Session()
+
+    def kept(edited):
+        earlier = session.check(text).report
+        later = session.check(edited).report
+        pairs = zip(earlier.kernels, later.kernels, strict=True)
+        return [new.definition.name for old, new in pairs if old.runs[0].trace is new.runs[0].trace]
+
+    assert kept("# A new first line.\n" + text) == ["helper", "user", "other"]
+    assert kept(text.replace(", 2)", ", 3)")) == ["helper", "user"]
+    assert kept(text.replace("x + 1", "x + 2")) == ["other"]
+    assert kept(text.replace("(4,)", "(8,)")) == ["helper", "user"]
+    assert kept(text.replace("import triton.language as tl", "from triton import language as tl")) == ["helper"]
+
+
+def test_a_change_in_a_helper_s_file_is_seen():
+    text = source("from sizes import N\n@triton.jit\ndef k(p):\n    x = tl.arange(0, N)\n")
+    session = Session()
+    for size, count in ((16, 0), (12, 1), (32, 0)):
+        assert len(session.check(text, sizes=source(f"N = tl.constexpr({size})")).faults) == count
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_every_prefix_is_checked_without_a_failure(name):
+    text, session = EXAMPLES[name], Session()
+    for end in range(0, len(text), 7):
+        assert "".join(split_chunks(text[:end])) == text[:end]
+        assert not session.check(text[:end], races=False).codes("internal-error"), text[:end]
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_after_random_edits_the_result_is_that_of_a_fresh_check(name):
+    chance, session, text = random.Random(name), Session(version=None), EXAMPLES[name]
+    pieces = ["(", ")", "]", '"""', "'", "\n", "    ", ":", ",", "", "", "tl.", "None", "0", "\\", "#", "é", "\t", "="]
+    for step in range(60):
+        text = EXAMPLES[name] if step % 4 == 0 else text
+        at = chance.randrange(len(text))
+        text = text[:at] + chance.choice(pieces) + text[at + chance.randint(0, 6) :]
+        result = session.check(text, races=False)
+        assert not result.codes("internal-error"), text
+        assert result.diagnostics == analyse(text, races=False, version=None).diagnostics, text
+
+
+def test_suppression_comments():
+    expect("""
+        @triton.jit
+        def whole(p,
+                  n):  # tile-lsp: ignore[shape-mismatch, unknown-name]
+            a = tl.arange(0, 12) + nothing
+            del a  # error: unsupported-syntax
+
+        @triton.jit
+        def single(p):
+            a = tl.arange(
+                0, 12,  # tile-lsp: ignore[shape-mismatch]
+            )
+            # tile-lsp: ignore
+            b = tl.arange(0, 12)
+            c = tl.arange(0, 12)  # tile-lsp: ignore[dtype-mismatch]  # error: shape-mismatch
+            tl.static_print("# tile-lsp: ignore", tl.arange(0, 12))  # error: shape-mismatch
+            if nothing:  # tile-lsp: ignore[unknown-name]
+                d = neither  # warning: unknown-name
+    """)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "X: tl.constexpr = 9**9**9",
+        "X: tl.constexpr = (1,) * 10**9",
+        "x = " + " + ".join(["p"] * 5000),
+        "x = " + "(" * 300 + "p" + ")" * 300,
+        "again(p, 0)",
+    ],
+    ids=["power", "tuple", "chain", "brackets", "recursion"],
+)
+def test_a_limit_costs_one_kernel(body):
+    again = "@triton.jit\ndef again(p, N: tl.constexpr):\n    again(p, N + 1)\n" * ("again" in body)
+    result = analyse(source(f"{again}@triton.jit\ndef k(p):\n    {body}\n@triton.jit\ndef fine(p):\n    del p\n"))
+    assert {each.code for each in result.faults[:-1]} in ({"limit-exceeded"}, {"syntax-error"})
+    assert result.faults[-1].code == "unsupported-syntax"
+
+
+def test_a_failure_of_ours_costs_one_kernel(monkeypatch):
+    monkeypatch.setattr("tile_analysis.ops.views.rearranged", lambda *_: 1 / 0)
+    expect("""
+        @triton.jit
+        def breaks(p):  # warning: internal-error "ZeroDivisionError"
+            x = tl.arange(0, 4)[:, None]
+
+        @triton.jit
+        def fine(p):
+            x = tl.arange(0, 12)  # error: shape-mismatch
+    """)
