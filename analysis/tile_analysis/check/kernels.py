@@ -80,9 +80,7 @@ def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[L
         for case in launch.cases:
             seen.add(case.specialization)
             if len(seen) > limits.SPECIALIZATIONS:
-                raise limits.LimitExceeded(
-                    f"it has more than {limits.SPECIALIZATIONS} distinct launches and configs; only that many are checked"
-                )
+                break
             watch_subset = options.subset_profile or not report.runs
             runs.append(
                 Run(trace_of(world, definition, case.specialization, options, watch_subset and not runs), launch, case)
@@ -98,6 +96,8 @@ def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[L
                 if is_own and definition.chunk.path == launch.site.fragment.path
                 else run.explained(finding, blames_config)
             )
+    if len(seen) > limits.SPECIALIZATIONS:
+        raise limits.LimitExceeded(f"only the first {limits.SPECIALIZATIONS} distinct launches and configs are")
     if not launches:
         report.runs = [Run(symbolic)]
         report.findings += symbolic.findings

@@ -80,9 +80,9 @@ class Definition:
         found: dict[tuple[str, str], ast.Name | ast.Attribute] = {}
         for node in self.nodes:
             name = node.value if isinstance(node, ast.Attribute) else node
-            if isinstance(node, ast.Name | ast.Attribute) and isinstance(name, ast.Name):
-                if name.id not in self.local_bindings:
-                    found.setdefault((name.id, getattr(node, "attr", "")), node)
+            is_free = isinstance(name, ast.Name) and name.id not in self.local_bindings
+            if is_free and isinstance(node, ast.Name | ast.Attribute):
+                found.setdefault((root_name(node) or "", getattr(node, "attr", "")), node)
         return list(found.values())
 
     @cached_property

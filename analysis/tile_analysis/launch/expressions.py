@@ -3,6 +3,7 @@
 import ast
 import builtins
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from tile_analysis.launch import containers, members, tensors
@@ -157,10 +158,7 @@ def _unary(host: Host, node: ast.UnaryOp) -> Value:
 
 def _compare(host: Host, node: ast.Compare) -> Value:
     values = [host.evaluate(each) for each in (node.left, *node.comparators)]
-    results = [
-        binary(host, SIGNS[type(op)], *pair)
-        for op, pair in zip(node.ops, zip(values, values[1:], strict=False), strict=True)
-    ]
+    results = [binary(host, SIGNS[type(op)], *pair) for op, pair in zip(node.ops, pairwise(values), strict=True)]
     return (
         results[0]
         if len(results) == 1

@@ -175,11 +175,12 @@ def _named_tuple(host: Host, values: list[Value]) -> Value:
 
 
 def _isinstance(host: Host, values: list[Value]) -> Value:
-    if values[1:] == [External("torch.Tensor")] and isinstance(values[0], HostTensor | Const | TupleValue):
-        return Const(isinstance(values[0], HostTensor))
-    if values[1:] == [External("torch.Tensor")] and isinstance(values[0], Symbolic):
-        if values[0].type or values[0].term.atom in host.used_as_tensor:
-            return Const(False) if values[0].type else of_term(algebra.negation(algebra.is_none(values[0].term)), bool)
+    if values[1:] == [External("torch.Tensor")]:
+        value = values[0]
+        if isinstance(value, HostTensor | Const | TupleValue) or getattr(value, "type", None):
+            return Const(isinstance(value, HostTensor))
+        if isinstance(value, Symbolic) and value.term.atom in host.used_as_tensor:
+            return of_term(algebra.negation(algebra.is_none(value.term)), bool)
     wanted = items_of(values[-1]) or [values[-1]]
     names = [each.path.removeprefix("builtins.") for each in wanted if isinstance(each, External)]
     if (

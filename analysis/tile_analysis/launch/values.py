@@ -1,4 +1,4 @@
-"""The values that only host code has. Numbers, None and tuples are the kernel's `Const`, `Symbolic` and `TupleValue`."""
+"""The values that only host code has. Numbers, None and tuples are the same values as in a kernel."""
 
 import ast
 from collections.abc import Mapping

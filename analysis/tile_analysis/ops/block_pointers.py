@@ -1,4 +1,4 @@
-"""Block pointers. They are checked on Triton 3.9 too, which removed them, so that a migration starts from sound code."""
+"""Block pointers. They are checked even on 3.9, which removed them, so that a migration starts from sound code."""
 
 from dataclasses import replace
 

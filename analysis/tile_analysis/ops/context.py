@@ -76,7 +76,8 @@ class Context(ABC):
         """Reject a construct that this version lacks."""
         if not self.dialect.has(feature):
             minors, what = feature.value
-            message = f"{self.dialect} does not support {what}; {versions_text(minors)} {'does' if len(minors) == 1 else 'do'}"
+            others = f"{versions_text(minors)} {'does' if len(minors) == 1 else 'do'}"
+            message = f"{self.dialect} does not support {what}; {others}"
             raise Rejected(Code.UNSUPPORTED_SYNTAX, message, help=advice)
 
     def serial(self, name: str = "") -> str:

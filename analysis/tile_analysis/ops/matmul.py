@@ -115,10 +115,8 @@ def _check_precision(call: Call) -> None:
 
 
 def _result_dtypes(call: Call, operands: DTypes, acc: Tensor | None) -> DTypes:
-    if not is_none(call["out_dtype"]):
-        wanted = call.dtype("out_dtype")
-    else:
-        wanted = acc.dtypes if acc else only(FP32)
+    default = acc.dtypes if acc else only(FP32)
+    wanted = default if is_none(call["out_dtype"]) else call.dtype("out_dtype")
     if wanted == only(BF16) and INT8 not in operands:
         raise call.reject(Code.DTYPE_MISMATCH, "cannot accumulate in bf16", help="use tl.float32, then convert")
     if acc is None and wanted.isdisjoint((FP16, FP32)) and operands <= FP8S | {FP16}:

@@ -11,7 +11,7 @@ from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.folding import COMPARISONS, ON_TERMS
 from tile_analysis.model.promotion import promote_all
 from tile_analysis.model.terms import Atom, Kind, Term
-from tile_analysis.model.values import UNKNOWN, Const, Symbolic, Tensor, Value
+from tile_analysis.model.values import UNKNOWN, Const, Sources, Symbolic, Tensor, Value
 from tile_analysis.ops.arguments import Call, to_tensor
 from tile_analysis.ops.broadcasting import broadcast
 from tile_analysis.ops.context import Context
@@ -113,14 +113,18 @@ def binary(context: Context, sign: str, left: Value, right: Value, subject: str 
             term = _ON_TERMS[sign](terms[0], terms[1])
     if term is None and sign == "&" and types == BOOL and shape is not None:
         term = algebra.conjunction(*[each.term or context.unknown_data(shape) for each in (one, other)])
-    if sign in ("//", "%") and term and term.atom and all(isinstance(each, Atom) for each in context.sources):
-        # Two programs that differ may still agree on `pid // n`, and so on all that is computed from it.
-        if not term.mentions(Kind.LANE, Kind.PASS, Kind.CARRIED) and term.mentions(Kind.PROGRAM):
-            context.sources = frozenset([term.atom])
+    if sign in ("//", "%") and term and term.atom and _is_part_of_program_id(term, context.sources):
+        context.sources = frozenset([term.atom])
     result = context.tensor(BOOL if sign in COMPARISONS else types, shape, term)
     if (one.maybe_static or not isinstance(left, Tensor)) and (other.maybe_static or not isinstance(right, Tensor)):
         return replace(result, maybe_static=one.maybe_static or other.maybe_static)
     return result
+
+
+def _is_part_of_program_id(term: Term, sources: Sources) -> bool:
+    """Two programs that differ may still agree on `pid // n`, and so on all that is computed from it."""
+    is_scalar = term.mentions(Kind.PROGRAM) and not term.mentions(Kind.LANE, Kind.PASS, Kind.CARRIED)
+    return is_scalar and all(isinstance(each, Atom) for each in sources)
 
 
 def logical(context: Context, sign: str, left: Value, right: Value) -> Tensor:

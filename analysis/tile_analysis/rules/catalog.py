@@ -180,7 +180,8 @@ RULES: dict[Code, Rule] = {
         "The message gives both program ids and sizes at which they collide. Stores whose address or mask depends on "
         "loaded data, and stores after a lock, are not judged. No warning is not a proof.",
         "offsets = tl.program_id(0) + tl.arange(0, BLOCK)\ntl.store(out_ptr + offsets, tl.load(x_ptr + offsets))",
-        "offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)\ntl.store(out_ptr + offsets, tl.load(x_ptr + offsets))",
+        "offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)\n"
+        "tl.store(out_ptr + offsets, tl.load(x_ptr + offsets))",
     ),
     Code.READ_WRITE_RACE: _reserved("One program reads a cell that another writes"),
     Code.MISSING_BARRIER: _reserved("Lanes of one program share a cell with no barrier between"),

@@ -44,7 +44,8 @@ def rules_page() -> str:
         break_on_hyphens=False,
     )
     pages = "\n".join(rule_page(code, level=2) for code in reported)
-    return f"{_GENERATED}# Rules\n\n`tile-lsp explain CODE` prints one rule.\n\n| Code | Means |\n|---|---|\n{rows}\n{note}\n\n{pages}"
+    heading = f"{_GENERATED}# Rules\n\n`tile-lsp explain CODE` prints one rule.\n\n"
+    return f"{heading}| Code | Means |\n|---|---|\n{rows}\n{note}\n\n{pages}"
 
 
 def _versions(minors: str) -> str:
@@ -62,7 +63,8 @@ def ops_page() -> str:
         rows.append(f"| `{name}` | {_versions(minors)} | {op.status} | {op.limit} |\n")
     differences = "".join(f"| {each.value[1]} | {_versions(each.value[0])} |\n" for each in Feature)
     return (
-        f"{_GENERATED}# Ops and versions\n\n## Ops\n\nEach has a typing rule. The status is in the [verified subset](subset.md).\n\n"
+        f"{_GENERATED}# Ops and versions\n\n## Ops\n\n"
+        "Each has a typing rule. The status is in the [verified subset](subset.md).\n\n"
         f"| Op | Triton | Status | Limit |\n|---|---|---|---|\n{''.join(rows)}\n"
         f"## What differs between versions\n\n| Behaviour | Triton |\n|---|---|\n{differences}"
     )

@@ -9,6 +9,7 @@ import keyword
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from parso.python.tokenize import PythonToken, tokenize_lines
 from parso.utils import PythonVersionInfo
@@ -157,8 +158,7 @@ def _names(words: list[str]) -> list[str]:
 
 
 def _parameter_names(words: list[str]) -> list[str]:
-    pairs = zip(words, words[1:], strict=False)
-    return _names([word for before, word in pairs if before not in (".", ":", "=")])
+    return _names([word for before, word in pairwise(words) if before not in (".", ":", "=")])
 
 
 def _assigned_names(words: list[str], spans_lines: bool) -> list[str]:

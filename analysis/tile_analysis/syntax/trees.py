@@ -30,9 +30,8 @@ def scope_statements(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
     """Every statement of one scope, in source order, without entering functions and classes."""
     for statement in statements:
         yield statement
-        if hasattr(statement, "body") or isinstance(statement, ast.Match):
-            if not isinstance(statement, _OPENS_SCOPE):
-                yield from scope_statements(inner_statements(statement))
+        if (hasattr(statement, "body") or isinstance(statement, ast.Match)) and not isinstance(statement, _OPENS_SCOPE):
+            yield from scope_statements(inner_statements(statement))
 
 
 def target_names(target: ast.expr | None) -> Iterator[str]:

@@ -1,8 +1,7 @@
 """`tile-lsp explain`"""
 
-from tile_analysis.rules.pages import rule_page
-
 from tile_analysis.rules.catalog import RULES
+from tile_analysis.rules.pages import rule_page
 from tile_server.cli.errors import CannotRun
 from tile_server.workspace.settings import BadSetting, code_named
 

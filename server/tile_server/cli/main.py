@@ -1,4 +1,4 @@
-"""The `tile-lsp` command. Each subcommand is imported only when it runs, since pygls alone takes longer than a check."""
+"""The `tile-lsp` command. A subcommand is imported only when it runs: pygls alone takes longer than a check."""
 
 import argparse
 import io

@@ -64,7 +64,7 @@ class Session:
             return await self.publisher.pull(self.scheduler, params.text_document.uri)
 
         @feature(WAIT_FOR_IDLE)
-        async def wait_for_idle(params: object) -> None:
+        async def wait_for_idle(params: None) -> None:
             await self.scheduler.idle()
 
     def _warn(self, message: str) -> None:
