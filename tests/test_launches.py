@@ -195,6 +195,41 @@ def test_a_launch_that_may_not_be_made_so_accuses_nothing(host):
     assert analyse(source(KERNEL) + host).faults == []
 
 
+@pytest.mark.parametrize("test", ['mode == "a" or mode == "b"', "is_tuned(mode)"])
+def test_a_kernel_chosen_together_with_its_launch(test):
+    expect(f"""
+        @triton.jit
+        def k(p, BLOCK: tl.constexpr):
+            pass
+        tuned = triton.autotune([triton.Config({{"BLOCK": 4}})], key=[])(k)
+
+        def host(x, mode):
+            if mode == "a":
+                kernel = tuned
+            elif mode == "b":
+                kernel = tuned
+            else:
+                kernel = k
+            if {test}:
+                kernel[(1,)](x)
+            else:
+                kernel[(1,)](x, BLOCK=4)
+    """)
+
+
+def test_none_under_a_flag_that_we_cannot_evaluate():
+    expect("""
+        @triton.jit
+        def k(p, scale_ptr, IS_FP8: tl.constexpr):
+            if IS_FP8:
+                scale = tl.load(scale_ptr)
+                tl.store(p, scael)  # warning: unknown-name
+
+        def host(x):
+            k[(1,)](x, None, is_fp8(x))
+    """)
+
+
 def test_an_unknown_decorator_may_supply_arguments():
     expect("""
         @tuned_elsewhere()

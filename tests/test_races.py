@@ -27,6 +27,7 @@ RACE = "  # warning: store-race"
         f"tl.store(out_ptr + i + j + 0 * lanes, x){RACE}",
         f"pointers = out_ptr + i * B + lanes\nfor t in range(n):\n    tl.store(pointers, x){RACE}\n    pointers += stride",
         'tl.store(out_ptr + i, tl.load(x_ptr + i))  # hint: store-race "same value"',
+        "for t in range(n):\n    tl.store(out_ptr + i * n + t, tl.load(x_ptr + i))  # hint: store-race\n    x_ptr += 1",
         f"tl.store(out_ptr + i, tl.load(out_ptr + i) + 1){RACE}",
         f"y = 0.0\nif j > 0:\n    y = 1.0\ntl.store(out_ptr + i, y){RACE}",
         "tl.store(out_ptr + j * stride + i * B + lanes, x)",

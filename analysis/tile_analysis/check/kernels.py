@@ -74,6 +74,7 @@ def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[L
     report.symbolic = symbolic = trace_of(world, definition, unknown, options, watch_subset=True)
     report.breaches = list(symbolic.breaches)
     everywhere = {(each.span, each.code) for each in symbolic.findings if each.severity is Severity.ERROR}
+    regardless = {each.span for each in symbolic.findings}
     seen = set()
     for launch in launches:
         runs: list[Run] = []
@@ -88,6 +89,8 @@ def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[L
         report.runs += runs
         report.breaches += [each for run in runs for each in run.trace.breaches]
         for run, finding in _not_tuned_away(runs):
+            if finding.behind_unknown and finding.span not in regardless:
+                continue  # These arguments and that condition may never come together.
             is_own = (finding.span, finding.code) in everywhere or finding.severity is Severity.HINT
             # A config is to blame if another does better, or if the message speaks of its sizes.
             blames_config = finding.code is not Code.DTYPE_MISMATCH or not _is_in_all(finding, runs)

@@ -67,6 +67,9 @@ class _Binder:
         self.by_position = dict(zip(self.signature.positional, arguments.positional, strict=False))
 
     def fault(self, message: str, help: str = "", span: Span | None = None, config: Config | None = None) -> None:
+        vague = any(each.condition.mentions(Kind.OPAQUE) for each in self.host.branches)
+        if vague and any(each.is_choice for each in self.host.branches) and len(self.host.branches) > 1:
+            return  # Which kernel this is may go together with which launch is made, in a way that we cannot see.
         notes = [Note(f"`{self.definition.name}` is defined at {{place}}", self.definition.span)]
         notes += [Note("the config is at {place}", config.span)] if config else []
         if span is not None and span.fragment.path == self.site.fragment.path:

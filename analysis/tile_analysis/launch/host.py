@@ -42,6 +42,7 @@ class Branch(NamedTuple):
     condition: Term
     # It tests a caller's value in a way that we cannot follow, so a launch behind it may never be made.
     blind: bool = False
+    is_choice: bool = False  # It selects one of a value's alternatives, and is no `if` in the code.
 
 
 @dataclass

@@ -35,7 +35,7 @@ def over_choices(host: Host, value: Value, operation: Callable[[Value], Value]) 
     results = []
     for condition, arm in ((value.condition, value.when_true), (algebra.negation(value.condition), value.when_false)):
         if not isinstance(arm, Unbound):
-            with host.assuming(Branch(condition)):
+            with host.assuming(Branch(condition, is_choice=True)):
                 results.append(over_choices(host, arm, operation))
     return choose(value.condition, *results) if len(results) == 2 else next(iter(results), UNKNOWN)
 

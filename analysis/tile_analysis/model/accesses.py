@@ -37,6 +37,7 @@ class Axis(NamedTuple):
 
 @dataclass(frozen=True)
 class Access:
+    name: str  # Unique in its trace. What a read gives has this among its sources.
     effect: Effect
     op: str
     span: Span

@@ -239,6 +239,16 @@ def select(condition: Term, when_true: Term, when_false: Term) -> Term:
     if condition.value is not None or when_true == when_false:
         return when_false if condition.value == 0 else when_true
     if is_condition(when_true) and is_condition(when_false):
+        if when_false == FALSE or when_true == FALSE:
+            return (
+                conjunction(condition, when_true)
+                if when_false == FALSE
+                else conjunction(negation(condition), when_false)
+            )
+        if when_true == TRUE or when_false == TRUE:
+            return (
+                disjunction(condition, when_false) if when_true == TRUE else disjunction(negation(condition), when_true)
+            )
         return disjunction(conjunction(condition, when_true), conjunction(negation(condition), when_false))
     # What both arms share stays outside, so that a pointer keeps its region in view.
     shared = Term(tuple(part for part in when_true.parts if part in when_false.parts))

@@ -37,7 +37,7 @@ class Facts:
         for member in algebra.operands(algebra.truth(condition)):
             if member.value is None and member not in facts._known:
                 if member not in facts._extended:
-                    facts._extended[member] = facts._with(member)
+                    facts._extended[member] = facts._with(member)._propagated(member)
                 facts = facts._extended[member]
         return facts
 
@@ -53,6 +53,16 @@ class Facts:
             low, high = max(low, limit) if atom.op == "eq" else low, min(high, limit)
             bounds = {**bounds, variable: (low, high), -variable: (-high, -low)}
         return Facts((*self.conditions, condition), values, bounds)
+
+    def _propagated(self, latest: Term) -> "Facts":
+        """Where `latest` leaves one alternative of a known disjunction, that alternative holds."""
+        facts = self
+        for clause in self.conditions:
+            members = algebra.operands(clause, "or")
+            if len(members) > 1 and not clause.leaves.isdisjoint(latest.leaves):
+                open_members = [each for each in members if facts.decide(each) is not False]
+                facts = facts.assume(open_members[0]) if len(open_members) == 1 else facts
+        return facts
 
     def simplify(self, term: Term) -> Term:
         """Apply the known equalities, and take the known arm of each selection."""

@@ -65,6 +65,7 @@ class Finding:
     help: str = ""
     notes: tuple[Note, ...] = ()
     calls: tuple[Span, ...] = ()  # The calls that lead from the kernel to `span`, outermost first.
+    behind_unknown: bool = False  # It is compiled only under a condition that we cannot relate to the launch.
 
 
 class Rejected(Exception):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from tile_analysis.model import algebra, limits
+from tile_analysis.model import algebra, dtypes, limits
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.shapes import Shape, Size
 from tile_analysis.model.terms import Term
@@ -79,6 +79,10 @@ def merge(condition: Term, one: Value, other: Value) -> Value:
     match one, other:
         case Tensor(), Tensor():
             return _merge_tensors(condition, one, other)
+        case Tensor(shape=()), Const(value=int() | float()):
+            return _merge_tensors(condition, one, _maybe_static(other))
+        case Const(value=int() | float()), Tensor(shape=()):
+            return _merge_tensors(condition, _maybe_static(one), other)
         case TupleValue(), TupleValue() if len(one.items) == len(other.items):
             items = tuple(merge(condition, *pair) for pair in zip(one.items, other.items, strict=True))
             return TupleValue(items, one.fields)
@@ -92,6 +96,12 @@ def merge(condition: Term, one: Value, other: Value) -> Value:
     size = left.combine(right, lambda a, b: algebra.select(condition, a, b))
     kind = integer_type(one) if integer_type(one) is integer_type(other) else None
     return of_size(size, kind) if len(size.term.key) + len(size.spelling.key) < limits.TERM_WEIGHT else UNKNOWN
+
+
+def _maybe_static(number: Const) -> Tensor:
+    assert isinstance(number.value, int | float)
+    size, dtype = as_size(number), dtypes.of_literal(number.value)
+    return Tensor(dtypes.only(dtype) if dtype else dtypes.INTEGERS, (), size.term if size else None, maybe_static=True)
 
 
 def _same_shape(one: Shape | None, other: Shape | None) -> bool:

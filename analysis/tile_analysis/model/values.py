@@ -9,7 +9,7 @@ from tile_analysis.model.shapes import Shape, Size, shape_text
 from tile_analysis.model.terms import Atom, Kind, Term, constant, symbol
 from tile_analysis.text.spans import Span
 
-# What a run-time value is computed from: program ids and parts of them (as atoms), the names of regions and
+# What a run-time value is computed from: program ids and parts of them (as atoms), the names of reads and
 # of loop variables, and `UNKNOWN_SOURCE`.
 Sources = frozenset[str]
 NO_SOURCES: Sources = frozenset()

@@ -114,7 +114,15 @@ class Context(ABC):
                 Note(f"this is compiled when {each.wording}, tested at {{place}}", each.span) for each in self.guards
             )
         return Finding(
-            fault.code, severity, span or self.span, fault.message, fault.label, fault.help, notes, self.calls
+            fault.code,
+            severity,
+            span or self.span,
+            fault.message,
+            fault.label,
+            fault.help,
+            notes,
+            self.calls,
+            self.guard.mentions(Kind.OPAQUE),
         )
 
     def report(self, fault: Rejected, span: Span | None = None) -> None:
@@ -194,6 +202,6 @@ class Context(ABC):
     ) -> Access:
         region, offset = self.split_address(address)
         where = (region, offset, shape, mask, self.path, self.guard, self.loops, self.phase)
-        access = Access(effect, op, self.span, self.calls, *where, stored, axes)
+        access = Access(f"access {len(self.accesses)}", effect, op, self.span, self.calls, *where, stored, axes)
         self.accesses.append(access)
         return access

@@ -103,7 +103,7 @@ def _reject_block_options(call: Call) -> None:
 
 def loaded(context: Context, access: Access, types: DTypes) -> Tensor:
     """What a read gives: for integers, an unknown function of the address."""
-    context.sources |= {access.region or UNKNOWN_SOURCE}
+    context.sources |= {access.name}
     if access.offset is None or access.region is None or types <= dtypes.FLOATS:
         return context.tensor(types, access.shape)
     passes = [of_atom(loop.passes) for loop in access.loops]

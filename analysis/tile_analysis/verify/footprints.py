@@ -91,13 +91,10 @@ def _inputs(trace: Trace, access: Access) -> list[Term] | None:
         if (source := pending.pop()) not in sources:
             sources.add(source)
             pending += trace.carried_sources.get(source, ())
-    written = {each.region for each in trace.accesses if each.effect is not Effect.READ}
+    written = {None, *(each.region for each in trace.accesses if each.effect is not Effect.READ)}
+    unstable = {UNKNOWN_SOURCE, *(each.name for each in trace.accesses if each.region in written)}
     inputs = [of_atom(each) for each in sorted(sources) if isinstance(each, Atom)]
-    is_known = (
-        UNKNOWN_SOURCE not in sources
-        and sources.isdisjoint(written)
-        and all(is_expressible(unbounded(each)) for each in inputs)
-    )
+    is_known = sources.isdisjoint(unstable) and all(is_expressible(unbounded(each)) for each in inputs)
     return inputs if is_known else None
 
 
