@@ -117,6 +117,9 @@ VIEWS = [
     r = x.item()
     r = tl.reshape(tl.sum(x, keep_dims=True), ())
     r = tl.sum(m, keep_dims=True)
+    r = tl.sum(f)
+    r = tl.max(n)
+    r = tl.zeros((4,), p.dtype)
     r = m.sum(1, keep_dims=True)
     r = tl.sum(xh, dtype=tl.float32)
     r = tl.cumsum(xh, dtype=tl.float32)
@@ -542,6 +545,9 @@ LANGUAGE = [
     _HELPER.format("a, C: tl.constexpr", "if C:\n        return a\n    return a.to(tl.float16)", "r = g(x, False)"),
     _HELPER.format("a, c", "if c > 1:\n        return a\n    else:\n        return a + 1", "r = g(x, n)"),
     _HELPER.format("a, c", "if c > 1:\n        return 1\n    return 2", "r = g(x, n)"),
+    _HELPER.format("a, b: bool", "return a", "r = g(x, True)"),
+    _HELPER.format("a, b: int, c: float, d: 'bool'", "return a", "r = g(x, 1, 1.0, True)"),
+    _HELPER.format("a", "pass", "g[(1,)](x)"),
     _HELPER.format("a", "return a, a > 0", "r, s = g(m)"),
     _HELPER.format("a, b=2.0", "return a * b", "r = g(xh)"),
     _HELPER.format("a, b=None", "return a if b is None else a * b", "r = g(xh)"),

@@ -89,6 +89,7 @@ def test_an_unreadable_file_gets_one_message_and_the_run_goes_on(tmp_path):
     (tmp_path / "g.py").write_text(BAD, encoding="utf-8")
     found = rows(tmp_path)
     assert [each["code"] for each in found] == ["unreadable-file"] * 5 + ["limit-exceeded", "shape-mismatch"]
+    assert codes("--select", "store-race", tmp_path / "a.py") == ["unreadable-file"]
     assert "binary" in found[0]["message"] and "line 3" in found[1]["message"]
 
 
@@ -99,6 +100,7 @@ def test_an_unreadable_file_gets_one_message_and_the_run_goes_on(tmp_path):
         (["--triton-version", "2.1", "."], "", "`triton-version`"),
         (["--select", "shape-mismach", "."], "", "did you mean `shape-mismatch`?"),
         (["--region", "p=real", "."], "", "`p`"),
+        (["--python", "/nowhere", "."], "", "/nowhere"),
         (["--jobs", "0", "."], "", "--jobs"),
         (["."], 'profile = "lean"', "`profile`"),
         (["."], 'tritonversion = "3.6"', "`triton-version`"),
@@ -127,6 +129,7 @@ def test_settings_come_from_the_nearest_file_and_flags_win(tmp_path):
         ("k.py", "warning"),
         ("old/k.py", "error"),
     ]
+    assert codes("--select", "unsupported-syntax", "--select", "store-race", "k.py", cwd=tmp_path) != []
     assert codes("skipped/k.py", cwd=tmp_path) == ["unsupported-syntax"]
     for flags in (["--triton-version", "3.9"], ["--ignore", "unsupported-syntax"], ["--select", "store-race"]):
         assert codes(*flags, ".", cwd=tmp_path) == []

@@ -45,6 +45,10 @@ def after(p):
         ("    x = o", "y = x"),
         ('"""Half a docstring', "y = o"),
         ("return (", "pass"),
+        ("try:", "    y = o"),
+        ("@", "y = o"),
+        ("fo", "    y = o + counter\n" + "        y += 1\n" * 40),
+        ("    y = o", "    y += 1\n" + "        y += 1\n" * 40),
     ],
 )
 def test_a_half_typed_line_costs_that_statement(line, rest):
@@ -70,6 +74,51 @@ def test_a_half_typed_signature_or_decorator_accuses_nothing_else():
             size = triton.cdiv(
             tuned[(size,)](x)
     """)
+
+
+def test_the_error_is_on_the_damaged_line_and_nowhere_else():
+    expect("""
+@triton.autotune([triton.Config({"B": 4})], key=[])
+@triton.jit
+def k(
+    p,
+    stride  # error: syntax-error
+    B: tl.constexpr,
+):
+    o = tl.arange(0, B)
+    x = tl.load(
+        p + o,
+        other=  # error: syntax-error
+    )
+y = x + 1  # error: syntax-error "not indented"
+<<<<<<< HEAD  # error: syntax-error
+    if stride > 1:
+        pass
+    el  # error: syntax-error
+        pass
+    elif stride > 0:
+        pass
+    z = tl.exp(o) + y  # error: dtype-mismatch
+""")
+
+
+@pytest.mark.parametrize("name", ["matmul", "layer_norm"])
+def test_typing_a_line_accuses_no_other_of_bad_syntax(name):
+    lines, session = EXAMPLES[name].split("\n"), Session()
+    for row, line in enumerate(lines):
+        for end in range(len(line) - len(line.lstrip()) + 3, len(line), 5):
+            text = "\n".join([*lines[:row], line[:end], *lines[row + 1 :]])
+            found = [each for each in session.check(text, races=False).faults if each.code == "syntax-error"]
+            assert len(found) <= 1, line[:end]
+
+
+def test_a_cycle_of_imports_is_not_cached_half_way():
+    text = source(
+        "from b import B\nfrom a import B as X\n@triton.jit\ndef k(p):\n    tl.arange(0, B) + tl.arange(0, X)"
+    )
+    session, cycle = Session(), {"a": "from b import B", "b": "from a import *"}
+    assert session.check(text, **cycle).faults == []
+    assert len(session.check(text, b=source("from a import *\nB = tl.constexpr(6)")).faults) == 2
 
 
 def test_an_edit_checks_only_what_depends_on_it():
@@ -150,6 +199,25 @@ def test_suppression_comments():
             tl.static_print("# tile-lsp: ignore", tl.arange(0, 12))  # error: shape-mismatch
             if nothing:  # tile-lsp: ignore[unknown-name]
                 d = neither  # warning: unknown-name
+
+        @triton.jit
+        def first(
+            p, n):
+            # tile-lsp: ignore[unknown-name]
+            a = nothing
+            if (
+                neither
+            ):  # tile-lsp: ignore[unknown-name]
+                pass
+            b = nor  # error: unknown-name
+
+        # tile-lsp: ignore[unknown-name]
+        @triton.jit
+        def above(p):
+            a = nothing
+
+        # tile-lsp: ignore[launch-mismatch]
+        above[(1,)]()
     """)
 
 

@@ -72,6 +72,7 @@ def host(x, n):
     k[(1,)](x, n, BLOK=4)  # error: launch-mismatch "did you mean `BLOCK`?"
     k[(1,)](x, n, 4, n=n)  # error: launch-mismatch "`n` twice"
     k[(1,)](x, n, 4, 5)  # error: launch-mismatch "3 positional arguments, got 4"
+    k[(1,)](x, n, 4, num_warps=3)  # error: launch-mismatch "power of two"
     k[(1,)](x, [n], 4)  # error: launch-mismatch "a list"
     k[(4)](x, n, 4)  # error: launch-mismatch "needs a comma"
     k[(x.numel() / 4,)](x, n, 4)  # error: launch-mismatch "got a float"

@@ -138,6 +138,18 @@ def test_settings_change_live(editor, tmp_path):
     assert editor.faults(uri) == []
 
 
+def test_only_our_settings_count_and_removing_them_restores_the_defaults(editor):
+    editor.settings = {"ignore": ["unknown-name"]}
+    editor.start({"workspace": {"configuration": True}})
+    editor.open(URI, HEAD + "    x = nothing\n")
+    editor.open("file:///a%00b/k.py", HEAD)
+    editor.notify("workspace/didChangeConfiguration", settings={"python": {"analysis": {}}})
+    assert editor.faults(URI) == editor.sent("window/showMessage") == []
+    editor.settings = None
+    editor.notify("workspace/didChangeConfiguration", settings=None)
+    assert codes(editor.faults(URI)) == ["unknown-name"]
+
+
 def test_an_unsaved_helper_wins_over_the_disk(editor, tmp_path):
     folder = tmp_path / "a földer"
     folder.mkdir()

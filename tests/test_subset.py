@@ -35,6 +35,9 @@ def kernel(body):
         f"while n > 4:{OUT}\n    n -= 1",
         f'y = x + o{OUT} "between nat and real"',
         f"y = ~o{OUT}",
+        f"y = tl.max(x, 0, return_indices=True){OUT}",
+        f"for x in range(4):{OUT}\n    pass",
+        f'tl.atomic_xchg(q + o, x){OUT} "more than one cell"',
         f"y = o.to(tl.int64){OUT}",
         f"y = tl.sum(o){OUT}",
         f"y = x[:, None][:, :, None]{OUT}",
@@ -49,6 +52,11 @@ def kernel(body):
 def test_each_construct_is_an_error_in_place(body):
     result = expect(kernel(body), subset_profile=True)
     assert summaries(result.report)[0].in_subset == (OUT not in body)
+
+
+def test_declared_regions_type_the_loads_when_no_launch_does():
+    regions = (("p", FP32), ("q", FP16))
+    expect(kernel("tl.store(p + o, tl.load(q + o))  # error: region-type"), subset_profile=True, regions=regions)
 
 
 def test_by_default_one_hint_lists_them():

@@ -10,11 +10,12 @@ from tile_analysis.index import parameters
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.modules import Module
 from tile_analysis.index.project import Project
-from tile_analysis.launch.binding import config_faults
 from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.launch.records import Launch
 from tile_analysis.launch.roots import evaluate_host_code
+from tile_analysis.launch.tuning import decorator_faults
 from tile_analysis.launch.values import Kernel
+from tile_analysis.model.dialects import Dialect
 from tile_analysis.model.findings import Code, Finding, Severity, internal_error
 from tile_analysis.model.limits import LimitExceeded
 from tile_analysis.text.spans import Fragment, Span
@@ -57,18 +58,36 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
         )
         kernel = KernelReport(definition, is_entry_point)
         report.kernels.append(kernel)
-        kernel.findings += contained(
-            definition.span, check_kernel, world, kernel, launches.get(definition, []), options
-        )
+        kernel.findings += contained(definition.span, _check, world, kernel, kernels.get(definition), launches, options)
     _judge_helpers(report.kernels, called, has_launches=bool(launches))
+    dialect = None if options.minor is None else Dialect(options.minor, options.target)
     for kernel in report.own_kernels:
         kernel.findings += [*syntax_errors(kernel.definition), *subset_findings(kernel, options)]
-        kernel.findings += config_faults(kernels[kernel.definition]) if kernel.definition in kernels else ()
+        kernel.findings += decorator_faults(kernels[kernel.definition], dialect) if kernel.definition in kernels else ()
     for each in project.current_modules():
         report.first_lines |= each.first_lines
         report.texts[each.path] = each.text
     project.sweep(path)
     return report
+
+
+def _check(
+    world: GlobalValues,
+    report: KernelReport,
+    kernel: Kernel | None,
+    launches: dict[Definition, list[Launch]],
+    options: Options,
+) -> None:
+    own = launches.get(report.definition, [])
+    if (
+        not own
+        and kernel
+        and kernel.layers
+        and not report.definition.is_damaged
+        and (cases := world.tuned_cases(kernel))
+    ):
+        own = [Launch(report.definition, None, (), cases)]
+    check_kernel(world, report, own, options)
 
 
 def contained(span: Span, work: Callable[..., object], *arguments: object) -> list[Finding]:
@@ -93,13 +112,13 @@ def _find_kernels(world: GlobalValues, report: FileReport) -> list[tuple[Definit
             found.append((value.function.definition, value))
 
     for index in module.indexes:
-        if index.chunk.too_deep and "jit" in index.chunk.text:
+        if index.chunk.is_lost and "jit" in index.chunk.text:
             report.findings.append(
                 Finding(
                     Code.LIMIT_EXCEEDED,
                     Severity.WARNING,
                     Span(index.chunk, 1, 0, 1, 1),
-                    "this is not checked: it is nested too deeply",
+                    "this is not checked: it is too deeply nested, or too damaged, to parse",
                 )
             )
         for definition in index.definitions.values():

@@ -34,13 +34,10 @@ class Run(NamedTuple):
         if self.launch is None or self.case is None:
             return finding
         notes = [self.case.config] if self.case.config and blames_config else []
-        passed = _constants_near(finding, self.case)
-        notes.append(
-            Note(
-                f"the launch at {{place}} passes {passed}" if passed else "under the launch at {place}",
-                self.launch.site,
-            )
-        )
+        if self.launch.site:
+            passed = _constants_near(finding, self.case)
+            text = f"the launch at {{place}} passes {passed}" if passed else "under the launch at {place}"
+            notes.append(Note(text, self.launch.site))
         notes += [Note("which is reached from {place}", caller) for caller in self.launch.callers]
         return replace(finding, notes=(*finding.notes, *notes))
 
@@ -69,8 +66,11 @@ class KernelReport:
 def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[Launch], options: Options) -> None:
     """Fill in the report, so that what was found before a failure is kept."""
     definition = report.definition
-    report.sites = list(dict.fromkeys(launch.site for launch in launches))
-    unknown = unlaunched(definition, world.parameters(definition), report.is_entry_point)
+    report.sites = list(dict.fromkeys(launch.site for launch in launches if launch.site))
+    declared = (
+        dict(options.region_types(definition.name).declared) if options.subset_profile and not report.sites else {}
+    )
+    unknown = unlaunched(definition, world.parameters(definition), report.is_entry_point, declared)
     report.symbolic = symbolic = trace_of(world, definition, unknown, options, watch_subset=True)
     report.breaches = list(symbolic.breaches)
     everywhere = {(each.span, each.code) for each in symbolic.findings if each.severity is Severity.ERROR}
@@ -94,11 +94,8 @@ def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[L
             is_own = (finding.span, finding.code) in everywhere or finding.severity is Severity.HINT
             # A config is to blame if another does better, or if the message speaks of its sizes.
             blames_config = finding.code is not Code.DTYPE_MISMATCH or not _is_in_all(finding, runs)
-            report.findings.append(
-                finding
-                if is_own and definition.chunk.path == launch.site.fragment.path
-                else run.explained(finding, blames_config)
-            )
+            is_foreign = launch.site is not None and launch.site.fragment.path != definition.chunk.path
+            report.findings.append(finding if is_own and not is_foreign else run.explained(finding, blames_config))
     if len(seen) > limits.SPECIALIZATIONS:
         raise limits.LimitExceeded(f"only the first {limits.SPECIALIZATIONS} distinct launches and configs are")
     if not launches:

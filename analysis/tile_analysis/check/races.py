@@ -41,4 +41,11 @@ def solve_races(report: FileReport, solve: Solve, is_wanted: Callable[[], bool] 
 
 def race_findings(kernel: KernelReport) -> list[Finding]:
     """Those found so far."""
-    return [run.explained(finding) for run in _runs(kernel) for finding in _FOUND.get(run.trace, ())]
+    runs, findings = _runs(kernel), []
+    for run in runs:
+        # A config that may be pruned is believed only if the others agree.
+        peers = [each for each in runs if each.launch is run.launch] if run.case and run.case.may_be_pruned else []
+        for finding in _FOUND.get(run.trace, ()):
+            if all(any(each.span == finding.span for each in _FOUND.get(peer.trace, ())) for peer in peers):
+                findings.append(run.explained(finding))
+    return findings

@@ -1,13 +1,22 @@
 """What one chunk defines, found without evaluating anything."""
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from tile_analysis.syntax.chunks import Chunk
 from tile_analysis.syntax.signatures import Signature
-from tile_analysis.syntax.trees import DAMAGED, Function, all_parameters, names_bound_by, root_name, scope_statements
+from tile_analysis.syntax.trees import (
+    DAMAGED,
+    Function,
+    all_parameters,
+    first_line,
+    names_bound_by,
+    root_name,
+    scope_statements,
+)
 from tile_analysis.text.spans import Span
 
 MUTATING_METHODS = frozenset(
@@ -54,13 +63,21 @@ class Definition:
     @cached_property
     def span(self) -> Span:
         """The function's name."""
-        line = self.chunk.lines[self.node.lineno - 1].encode()
-        start = max(line.find(self.name.encode(), self.node.col_offset + len("def")), 0)
-        return Span(self.chunk, self.node.lineno, start, self.node.lineno, start + len(self.name.encode()))
+        line, number = self.chunk.lines[self.node.lineno - 1].encode(), self.node.lineno
+        name = re.search(rb"def\s+([^\s(:\[]+)", line)
+        start, end = name.span(1) if name else (self.node.col_offset, len(line))
+        return Span(self.chunk, number, start, number, end)
 
     def contains(self, span: Span) -> bool:
-        first = min(each.lineno for each in (self.node, *self.node.decorator_list))
-        return span.fragment is self.chunk and first <= span.line <= (self.node.end_lineno or first)
+        return span.fragment is self.chunk and first_line(self.node) <= span.line <= self.last_line
+
+    @cached_property
+    def last_line(self) -> int:
+        """A stand-in for a damaged statement is shorter than the statement, so the tree alone cannot say."""
+        last, indent = self.node.end_lineno or self.node.lineno, self.node.col_offset
+        while last < len(self.chunk.lines) and self.chunk.lines[last][: indent + 1].strip() in ("", ")"):
+            last += 1
+        return last
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -69,6 +86,12 @@ class Definition:
     @cached_property
     def mentions(self) -> frozenset[str]:
         return mentioned_names(self.nodes)
+
+    @cached_property
+    def is_alternative(self) -> bool:
+        """Whether it is one of several versions of a function, as in the arms of a test of Triton's version."""
+        twins = (each for each in self.index.definitions.values() if each is not self and each.name == self.name)
+        return any(each.outer is self.outer for each in twins)
 
     @cached_property
     def multiple_assignments(self) -> list[ast.Assign]:
@@ -119,6 +142,10 @@ def looks_like_launch(node: ast.AST) -> bool:
 
 def changed_names(statement: ast.stmt) -> Iterator[str]:
     """Names whose object this statement changes in place: `a.append(x)`, `a[k] = x`, `del a`."""
+    return filter(None, map(root_name, _changed_places(statement)))
+
+
+def _changed_places(statement: ast.stmt) -> list[ast.expr]:
     targets: list[ast.expr] = []
     match statement:
         case ast.Expr(value=ast.Call(func=ast.Attribute() as method)) if method.attr in MUTATING_METHODS:
@@ -127,9 +154,7 @@ def changed_names(statement: ast.stmt) -> Iterator[str]:
             targets = statement.targets
         case ast.AugAssign():
             targets = [statement.target]
-    for target in targets:
-        if (isinstance(statement, ast.Delete) or not isinstance(target, ast.Name)) and (name := root_name(target)):
-            yield name
+    return [each for each in targets if isinstance(statement, ast.Delete) or not isinstance(each, ast.Name)]
 
 
 class ChunkIndex:
@@ -139,6 +164,8 @@ class ChunkIndex:
         self.definitions: dict[ast.AST, Definition] = {}
         # Globals that some function changes, so that no single value can be given for them.
         self.volatile: set[str] = set()
+        # The attributes that some statement assigns or changes in place, on whatever object.
+        self.changed_attributes: set[str] = set()
         for top in chunk.statements:
             names = [name for each in scope_statements([top]) for name in (*names_bound_by(each), *changed_names(each))]
             for name in dict.fromkeys(names):
@@ -147,6 +174,8 @@ class ChunkIndex:
 
     def _collect(self, body: list[ast.stmt], outer: Definition | None, class_name: str) -> None:
         for statement in scope_statements(body):
+            parts = (part for place in _changed_places(statement) for part in ast.walk(place))
+            self.changed_attributes.update(part.attr for part in parts if isinstance(part, ast.Attribute))
             if isinstance(statement, Function):
                 definition = self.definitions[statement] = Definition(self, statement, outer, class_name)
                 self._collect(statement.body, definition, "")

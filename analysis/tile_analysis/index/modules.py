@@ -14,12 +14,14 @@ class Module:
         self.indexes: list[ChunkIndex] = [earlier.get(chunk) or ChunkIndex(chunk) for chunk in chunks]
         self.bindings: dict[str, tuple[Binding, ...]] = {}
         self.volatile: set[str] = set()
+        self.changed_attributes: set[str] = set()
         self.first_lines: dict[Fragment, int] = {}
         line = 1
         for index in self.indexes:
             self.first_lines[index.chunk] = line
             line += index.chunk.text.count("\n")
             self.volatile |= index.volatile
+            self.changed_attributes |= index.changed_attributes
             for name, bindings in index.bindings.items():
                 self.bindings[name] = (*self.bindings.get(name, ()), *bindings)
 

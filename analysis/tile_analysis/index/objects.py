@@ -68,6 +68,9 @@ class Globals(Protocol):
     def allows_plain_globals(self, definition: Definition) -> bool:
         """Whether the file switches off Triton's rule that globals must be constexprs."""
 
+    def is_patched(self, definition: Definition, name: str) -> bool:
+        """Whether the file assigns to an attribute of this name, as in `tl.tanh = ...`."""
+
     def default(self, definition: Definition, parameter: str) -> Value: ...
 
     def call(

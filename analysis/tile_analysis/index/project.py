@@ -86,6 +86,16 @@ class Project:
     def has_text(self, path: str, text: str) -> bool:
         return self._ask(Project._has_text, path, text)
 
+    def changes_attribute(self, path: str, name: str) -> bool:
+        return self._ask(Project._changes_attribute, path, name)
+
+    def distrust(self) -> None:
+        """What is being computed depends on more than its key and the files, so it must not outlive this revision."""
+        self._ask(Project._current_revision)
+
+    def _current_revision(self) -> int:
+        return self._revision
+
     def _bindings(self, path: str, name: str) -> tuple[Binding, ...] | None:
         module = self.module(path)
         return None if module is None or name in module.volatile else module.bindings.get(name, ())
@@ -96,6 +106,10 @@ class Project:
     def _global_names(self, path: str) -> tuple[str, ...]:
         module = self.module(path)
         return tuple(module.bindings) if module else ()
+
+    def _changes_attribute(self, path: str, name: str) -> bool:
+        module = self.module(path)
+        return module is not None and name in module.changed_attributes
 
     def _has_text(self, path: str, text: str) -> bool:
         module = self.module(path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tile_analysis.index.objects import ProjectModule
+from tile_analysis.index.objects import JitFunction, ProjectModule
 from tile_analysis.interpret.machine import Machine
 from tile_analysis.interpret.names import from_host
 from tile_analysis.model import dtypes
@@ -46,7 +46,8 @@ DTYPE_TESTS: dict[str, Callable[[DType], bool]] = {
 def attribute(machine: Machine, owner: Value, name: str) -> Value:
     match owner:
         case External() if api.is_namespace(owner.path):
-            return UNKNOWN if name.startswith("__") else dispatch.member(owner.path, name, machine.dialect)
+            is_known = not name.startswith("__") and not machine.world.is_patched(machine.frame.definition, name)
+            return dispatch.member(owner.path, name, machine.dialect) if is_known else UNKNOWN
         case External() | ProjectModule():
             return from_host(machine, machine.world.member(owner, name))
         case Tensor():
@@ -169,6 +170,8 @@ def subscript(machine: Machine, owner: Value, index: Value) -> Value:
             subset.on_subscript(machine.span, owner)
         machine.sources = sources_of(owner)
         return views.subscript(machine, owner, index)
+    if isinstance(owner, JitFunction):
+        raise Rejected(Code.UNSUPPORTED_SYNTAX, "a kernel cannot launch another", help="call it without a grid")
     if isinstance(owner, TupleValue):
         return _element(owner, index)
     if isinstance(owner, Const) and not isinstance(owner.value, str):

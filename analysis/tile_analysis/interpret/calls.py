@@ -8,7 +8,6 @@ from tile_analysis.interpret import attributes, builtins
 from tile_analysis.interpret.machine import CompilationEnds, Machine
 from tile_analysis.model import algebra
 from tile_analysis.model.dialects import Feature
-from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Rejected, Severity
 from tile_analysis.model.terms import FALSE, TRUE
 from tile_analysis.model.values import (
@@ -156,12 +155,7 @@ def _static_assert(machine: Machine, node: ast.Call) -> Value:
         raise Rejected(Code.BAD_ARGUMENT, "tl.static_assert takes a condition and a message, both by position")
     if machine.subset:
         machine.subset.outside(machine.at(node), "tl.static_assert")
-    # It may assert what we have only presumed so far, which must not fold it away.
-    facts = machine.facts
-    if machine.presumed:
-        machine.facts = Facts.of(each for each in facts.conditions if each not in machine.presumed)
-    value = machine.evaluate(node.args[0])
-    machine.facts = facts
+    value = machine.evaluate_unpresumed(node.args[0])
     if isinstance(value, Tensor):
         raise not_constexpr("the condition of tl.static_assert", value)
     if isinstance(value, Const) and not isinstance(value.value, bool):

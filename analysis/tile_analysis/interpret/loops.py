@@ -263,9 +263,10 @@ def _runtime_for(machine: Machine, node: ast.For, call: Call) -> None:
     start, stop, step = (each.term or machine.unknown_data() for each in bounds)
     sources = NO_SOURCES.union(*[each.sources for each in bounds])
     counting = _counting(start, stop, step, sources)
+    earlier = machine.frame.names.get(target.id, UNKNOWN)  # The subset's register rule compares with it.
 
     def test(passes: Term) -> tuple[Term, Sources]:
-        machine.frame.names.pop(target.id, None)
+        machine.frame.names[target.id] = earlier
         names.bind(machine, target, Tensor(types, (), start + step * passes, bounds[0].sources | bounds[2].sources))
         return counting(passes)
 

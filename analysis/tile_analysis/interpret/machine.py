@@ -12,6 +12,7 @@ from tile_analysis.index.objects import Globals, JitFunction
 from tile_analysis.model.dialects import Dialect
 from tile_analysis.model.dtypes import DTypes
 from tile_analysis.model.facts import Facts
+from tile_analysis.model.findings import Rejected
 from tile_analysis.model.shapes import Shape
 from tile_analysis.model.terms import TRUE, Term
 from tile_analysis.model.values import Sources, Value
@@ -80,6 +81,19 @@ class Machine(Context):
     @property
     def subset(self) -> SubsetObserver | None:
         return self.observer if len(self.frames) == 1 else None
+
+    def evaluate_unpresumed(self, node: ast.expr) -> Value:
+        """An assertion may state what we have only presumed so far, which must not fold it away."""
+        facts = self.facts
+        if self.presumed:
+            self.facts = Facts.of(each for each in facts.conditions if each not in self.presumed)
+        value = self.evaluate(node)
+        self.facts = facts
+        return value
+
+    def report(self, fault: Rejected, span: Span | None = None) -> None:
+        if not (fault.deliberate and self.frame.definition.is_alternative):
+            super().report(fault, span)
 
     def at(self, node: ast.AST) -> Span:
         return self.frame.definition.chunk.span(node)

@@ -35,6 +35,8 @@ def read(machine: Machine, node: ast.Name) -> Value:
         machine.require(Feature.HASATTR)
     if node.id in BUILTINS:
         return External(f"builtins.{node.id}")
+    if DAMAGED in machine.frame.names:
+        return UNKNOWN  # A half-typed signature or loop header may be about to bind it.
     if not machine.guards:
         machine.frame.names[node.id] = UNKNOWN  # One fault, one diagnostic.
     raise _undefined(machine, node, value)

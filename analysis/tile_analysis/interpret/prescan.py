@@ -2,6 +2,7 @@
 
 import ast
 
+from tile_analysis.index import parameters
 from tile_analysis.index.objects import PlainFunction
 from tile_analysis.interpret import names
 from tile_analysis.interpret.machine import Machine
@@ -16,6 +17,7 @@ def prescan(machine: Machine) -> None:
     definition, guards = machine.frame.definition, machine.guards
     machine.guards = ()
     _check_signature(machine)
+    _check_annotations(machine)
     for assignment in definition.multiple_assignments:
         machine.report(
             Rejected(
@@ -45,6 +47,22 @@ def _check_signature(machine: Machine) -> None:
             machine.report(fault, machine.at(parameter or definition.node))
 
 
+def _check_annotations(machine: Machine) -> None:
+    """Triton looks up each annotation as it would any name in the body."""
+    for node in parameters.annotations(machine.frame.definition).values():
+        if (
+            isinstance(node, ast.Name)
+            and node.id in ("bool", "str", "tuple", "dict", "object")
+            and names.global_value(machine, node.id) is None
+        ):
+            fault = Rejected(
+                Code.UNKNOWN_NAME,
+                f"Python's `{node.id}` is not available in a kernel, even as an annotation",
+                help="leave it out, or write `tl.constexpr`",
+            )
+            machine.report(fault, machine.at(node))
+
+
 def _check_reference(machine: Machine, node: ast.Name | ast.Attribute) -> None:
     if isinstance(node, ast.Name):
         if machine.has(Feature.SCANNED_FUNCTIONS) and isinstance(names.global_value(machine, node.id), PlainFunction):
@@ -52,7 +70,11 @@ def _check_reference(machine: Machine, node: ast.Name | ast.Attribute) -> None:
         return
     assert isinstance(node.value, ast.Name)
     owner = names.global_value(machine, node.value.id)
-    if not isinstance(owner, External) or not api.is_namespace(owner.path):
+    if (
+        not isinstance(owner, External)
+        or not api.is_namespace(owner.path)
+        or machine.world.is_patched(machine.frame.definition, node.attr)
+    ):
         return
     feature = Feature.SCANNED_TL_NAMES if owner.path == api.LANGUAGE else Feature.SCANNED_LIBDEVICE_NAMES
     if machine.has(feature) and not api.fact(owner.path, node.attr, machine.dialect) and node.attr[:2] != "__":

@@ -7,11 +7,12 @@ from typing import Any
 from tile_analysis.interpret import assignments, branches, calls, loops, names
 from tile_analysis.interpret.expressions import operate
 from tile_analysis.interpret.machine import Machine, Returned
+from tile_analysis.model import algebra
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.folding import SIGNS
 from tile_analysis.model.terms import FALSE
-from tile_analysis.model.values import NONE, UNKNOWN, External
+from tile_analysis.model.values import NONE, UNKNOWN, External, Symbolic
 from tile_analysis.ops.arguments import to_tensor
 from tile_analysis.syntax.trees import target_names
 
@@ -69,7 +70,10 @@ def _return(machine: Machine, node: ast.Return) -> None:
 
 
 def _assert(machine: Machine, node: ast.Assert) -> None:
-    to_tensor(machine.evaluate(node.test), "the condition of `assert`")
+    test = machine.evaluate_unpresumed(node.test)
+    to_tensor(test, "the condition of `assert`")
+    if isinstance(test, Symbolic):  # Triton does not enforce it, but the author has said what is meant.
+        machine.asserted.append((machine.guard, algebra.truth(test.term)))
     if node.msg:
         machine.evaluate(node.msg)
 

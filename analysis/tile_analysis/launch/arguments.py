@@ -19,6 +19,7 @@ from tile_analysis.model.values import (
     Choice,
     Const,
     Descriptor,
+    External,
     Symbolic,
     Tensor,
     TupleValue,
@@ -72,6 +73,13 @@ class Converter:
         spelling = symbol(Kind.CONSTEXPR, parameter.name)
         if isinstance(value, Const):
             return Const(value.value, spelling if type(value.value) is int else None)
+        if (
+            isinstance(value, Symbolic)
+            and (atom := value.term.atom)
+            and atom.op == Kind.TEXT
+            and atom.name.startswith("torch.")
+        ):
+            return External(f"torch.{next(iter(tensors.possible_dtypes(self._host, value.term))).spelling}")
         if isinstance(value, Symbolic):
             return Symbolic(value.term, spelling, value.type or (int if parameter.is_size else None))
         return value if isinstance(value, TypeValue) else None

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 from tile_analysis.launch.arguments import Converter
 from tile_analysis.launch.containers import items_of
+from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Abandoned, Host
 from tile_analysis.launch.parameters import Parameter
 from tile_analysis.launch.records import Case, Launch
+from tile_analysis.launch.tuning import OPTIONS
 from tile_analysis.launch.values import (
     Arguments,
     Autotune,
@@ -22,14 +24,11 @@ from tile_analysis.launch.values import (
 from tile_analysis.model.findings import Code, Finding, Note, Severity
 from tile_analysis.model.launches import Specialization
 from tile_analysis.model.merging import settle
-from tile_analysis.model.terms import ONE, Kind, Term
+from tile_analysis.model.terms import ONE, Kind, Term, symbol
 from tile_analysis.model.values import UNKNOWN, Const, Symbolic, TupleValue, Value, as_size
-from tile_analysis.ops import api
 from tile_analysis.ops.dispatch import argument_fault
 from tile_analysis.text.spans import Span
 from tile_analysis.text.wording import did_you_mean
-
-OPTIONS = frozenset(api.names("launch options"))
 
 
 @dataclass(frozen=True)
@@ -41,20 +40,6 @@ class _Pending:
     config: Config | None = None
     may_be_pruned: bool = False
     is_obscured: bool = False  # An unknown decorator may also take arguments away.
-
-
-def config_faults(kernel: Kernel) -> Iterator[Finding]:
-    """What is wrong with the configs under every launch."""
-    definition, signature = kernel.function.definition, kernel.function.definition.signature
-    for at, layer in enumerate(kernel.layers):
-        if not isinstance(layer, Autotune) or None in kernel.layers[at:] or layer.may_prune or definition.is_damaged:
-            continue
-        for config in layer.configs or ():
-            for name in config.values.keys() - {*signature.names, *OPTIONS}:
-                message = f"the config sets `{name}`, which is not a parameter of `{definition.name}`"
-                yield Finding(
-                    Code.LAUNCH_MISMATCH, Severity.ERROR, config.span, message, help=did_you_mean(name, signature.names)
-                )
 
 
 class _Binder:
@@ -106,7 +91,7 @@ class _Binder:
                 )
                 return
             compiled = tuple((name, value) for name, value in supplied.items() if name in self.signature.names)
-            if compiled not in seen:
+            if compiled not in seen or not _has_valid_warps(supplied):
                 seen.add(compiled)
                 keywords, is_open = {**state.keywords, **supplied}, state.is_open or config.is_open
                 yield replace(state, keywords=keywords, is_open=is_open, config=config, may_be_pruned=layer.may_prune)
@@ -138,6 +123,8 @@ class _Binder:
         own = {
             name: value for name, value in state.keywords.items() if name in self.signature.names or name not in OPTIONS
         }
+        if not (_has_valid_warps(state.keywords) or state.may_be_pruned or state.is_obscured):
+            self.fault("`num_warps` must be a power of two", config=state.config)
         matched = self.signature.match(self.arguments.positional, own)
         if state.is_open:
             matched.missing = []
@@ -167,14 +154,24 @@ class _Binder:
                 )
                 return None
         # A hook may set a descriptor's block, and so may any config that we cannot see.
-        converter = Converter(host, self.kernel.function, state.is_open or bool(config and config.has_hook))
+        converter = Converter(
+            host,
+            self.kernel.function,
+            state.is_open
+            or bool(config and config.has_hook)
+            or host.resolver.project.changes_attribute(host.scope.path, "block_shape"),
+        )
         arguments = [(each.name, converter.convert(each, values.get(each.name, UNKNOWN))) for each in self.parameters]
         arguments += [(name, UNKNOWN) for name in (self.signature.star, self.signature.double_star) if name]
         for name, converted in arguments:
             if name not in values and isinstance(converted, Symbolic):
                 values[name] = converted  # So that the grid sees the same unknown as the kernel.
         grid = self._grid(state, values)
-        specialization = Specialization(tuple(arguments), grid, host.facts.conditions, tuple(converter.layouts))
+        if state.may_be_pruned:
+            doubt(host, values.values())  # Pruning may keep a config for some sizes only.
+        specialization = Specialization(
+            tuple(arguments), grid, host.facts.conditions, tuple(converter.layouts), frozenset(host.doubted)
+        )
         return Case(specialization, _config_note(config) if config else None, state.may_be_pruned)
 
     def _grid(self, state: _Pending, values: dict[str, Value]) -> tuple[Term, ...] | None:
@@ -198,6 +195,11 @@ class _Binder:
         return (*terms, ONE, ONE)[:3]
 
 
+def _has_valid_warps(keywords: dict[str, Value]) -> bool:
+    warps = getattr(keywords.get("num_warps"), "value", None)
+    return not isinstance(warps, int) or warps.bit_count() == 1
+
+
 def _config_note(config: Config) -> Note:
     shown = ", ".join(f"{name}={each.value!r}" for name, each in config.values.items() if isinstance(each, Const))
     verb = "comes" if len(config.values) == 1 else "come"
@@ -206,9 +208,28 @@ def _config_note(config: Config) -> Note:
     )
 
 
+def tuned_cases(host: Host, kernel: Kernel) -> tuple[Case, ...]:
+    """With no launch in sight, the configs and the heuristics still say something about the constexprs."""
+    definition, supplied = kernel.function.definition, set[str]()
+    for layer in kernel.layers:
+        if isinstance(layer, Heuristics) and layer.functions is not None:
+            supplied |= layer.functions.keys()
+        elif isinstance(layer, Autotune) and layer.configs and not any(each.is_open for each in layer.configs):
+            supplied.update(name for config in layer.configs for name in (*config.values, *config.options))
+        else:
+            return ()
+    parameters = host.resolver.parameters(definition)
+    terms = {
+        each.name: symbol(Kind.CONSTEXPR if each.is_constexpr else Kind.PARAMETER, each.name) for each in parameters
+    }
+    keywords: dict[str, Value] = {name: Symbolic(term, term) for name, term in terms.items() if name not in supplied}
+    binder = _Binder(host, kernel, UNKNOWN, Arguments([], keywords), parameters)
+    return tuple(filter(None, map(binder.case, binder.through_layers())))
+
+
 def launch(host: Host, kernel: Kernel, grid: Value, arguments: Arguments) -> None:
     definition = kernel.function.definition
-    if host.span.fragment.path != host.home or any(each.blind for each in host.branches):
+    if host.span.fragment.path != host.home or any(each.blind for each in host.branches) or any(host.handlers):
         return
     arguments = replace(
         arguments,

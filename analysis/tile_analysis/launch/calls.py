@@ -4,7 +4,7 @@ import ast
 import contextlib
 
 from tile_analysis.index.objects import ConstexprFunction, NamedTupleType
-from tile_analysis.launch import binding, containers, python_api, tensors, torch_api, triton_api
+from tile_analysis.launch import binding, containers, escapes, python_api, tensors, torch_api, triton_api
 from tile_analysis.launch.host import Abandoned, Exit, Host, HostFrame
 from tile_analysis.launch.members import set_attribute
 from tile_analysis.launch.values import (
@@ -65,9 +65,23 @@ def call(host: Host, function: Value, arguments: Arguments) -> Value:
             return host.call(
                 Partial(methods.find("__call__") or methods.find("forward") or UNKNOWN, (function,)), arguments
             )
-    for value in (*arguments.positional, *arguments.keywords.values()):
-        containers.lose_track(host, value)
+        case Symbolic() if function.term in host.inherited:
+            return _call_inherited(host, *host.inherited[function.term], arguments)
+    escapes.escape(host, arguments)
     return UNKNOWN
+
+
+def _call_inherited(host: Host, instance: Symbolic, name: str, arguments: Arguments) -> Value:
+    """A method of a base that we cannot see, which is nearly always `torch.nn.Module`."""
+    only_moves = all(
+        each == tensors.DEVICE or isinstance(each, Const)
+        for each in (*arguments.positional, *arguments.keywords.values())
+    )
+    if name in ("cuda", "eval", "train", "requires_grad_") or (name == "to" and only_moves and arguments.is_complete):
+        return instance
+    escapes.forget_attributes(host, instance.term, tensors_only=True)
+    escapes.escape(host, arguments)
+    return instance if name in ("to", "half", "float", "double", "bfloat16") else UNKNOWN
 
 
 def _report_missing_grid(host: Host, kernel: Kernel) -> None:
@@ -92,6 +106,8 @@ def _call_method(host: Host, method: Method, arguments: Arguments) -> Value:
         case HostTensor() as tensor if method.name.startswith("new_"):
             sizes = arguments.positional[:1] if method.name == "new_full" else arguments.positional
             return torch_api.make(host, sizes, tensor.dtype, arguments)
+        case HostTensor() as tensor if method.name in torch_api.TENSOR_METHODS:
+            return torch_api.call_method(host, tensor, method.name, arguments)
         case HostTensor() as tensor:
             return tensors.call_method(host, tensor, method.name, arguments)
         case HostList() as items:

@@ -7,7 +7,7 @@ from tile_analysis.launch import members, triton_api
 from tile_analysis.launch.expressions import closure
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import over_choices
-from tile_analysis.launch.values import Arguments, Closure, HostClass, Kernel, Scope
+from tile_analysis.launch.values import Arguments, Autotune, Closure, Heuristics, HostClass, Kernel, Scope
 from tile_analysis.model.values import UNKNOWN, Choice, External, Unbound, Value
 from tile_analysis.syntax.trees import Function
 
@@ -53,11 +53,14 @@ def execute_import_from(host: Host, node: ast.ImportFrom) -> None:
 
 def decorated(host: Host, node: Function, function: Closure) -> Value:
     value: Value = function
+    misplaced = None
     for expression in reversed(node.decorator_list):
         decorator = host.evaluate(expression)
         host.span = host.at(expression)
+        if isinstance(decorator, Autotune | Heuristics) and value is function:
+            misplaced = host.at(getattr(expression, "func", expression))
         value = _decorate(host, decorator, value, function)
-    return value
+    return Kernel(value.function, (None,), misplaced) if misplaced and isinstance(value, Kernel) else value
 
 
 def _decorate(host: Host, decorator: Value, value: Value, function: Closure) -> Value:

@@ -133,12 +133,9 @@ def _call(host: Host, node: ast.Call) -> Value:
         entries, is_open = keyword_entries(host, merged)
         arguments.keywords |= entries
         arguments.more_keywords |= is_open
-    if (
-        isinstance(node.func, ast.Attribute)
-        and node.func.attr in _RESHAPING_IN_PLACE
-        and isinstance(node.func.value, ast.Name)
-    ):
-        assign(host, node.func.value, UNKNOWN)
+    if isinstance(node.func, ast.Attribute) and node.func.attr in _RESHAPING_IN_PLACE:
+        tensors.disturb(host, host.evaluate(node.func.value))
+    tensors.disturb(host, arguments.keywords.get("out", UNKNOWN))
     host.span = host.at(node)
     return host.call(function, arguments)
 

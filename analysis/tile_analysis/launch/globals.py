@@ -9,10 +9,11 @@ from tile_analysis.index import parameters
 from tile_analysis.index.definitions import Binding, ChunkIndex, Definition
 from tile_analysis.index.objects import HostObject, ProjectModule, Wrapped
 from tile_analysis.index.project import Project
-from tile_analysis.launch import declarations, members
+from tile_analysis.launch import binding, declarations, members
 from tile_analysis.launch.evaluator import Evaluator
 from tile_analysis.launch.host import Abandoned, OutOfSteps
 from tile_analysis.launch.parameters import Parameter, parameters_of
+from tile_analysis.launch.records import Case
 from tile_analysis.launch.values import Arguments, Closure, Kernel, Scope
 from tile_analysis.model.merging import settle
 from tile_analysis.model.values import UNKNOWN, External, Value
@@ -31,6 +32,7 @@ class GlobalValues:
 
     def _cached(self, path: str, key: Hashable, compute: Callable[[], Value | None]) -> Value | None:
         if (path, key) in self._pending or len(self._pending) > _MOST_NESTED_LOOKUPS:
+            self.project.distrust()  # Where a cycle is cut depends on where it was entered.
             return UNKNOWN
         self._pending.append((path, key))
         try:
@@ -67,7 +69,8 @@ class GlobalValues:
 
     def _global(self, path: str, name: str) -> Value | None:
         bindings = self.project.bindings(path, name)
-        if bindings is None:
+        # Which of two functions of one name is meant depends on when the call is made.
+        if bindings is None or sum(isinstance(each.statement, ast.FunctionDef) for each in bindings) > 1:
             return UNKNOWN
         return self._run_slice(bindings, name, None) or UNKNOWN if bindings else self._from_star_imports(path, name)
 
@@ -138,6 +141,17 @@ class GlobalValues:
 
         return self.project.cached(definition.chunk.path, ("parameters", definition), compute)
 
+    def tuned_cases(self, kernel: Kernel) -> tuple[Case, ...]:
+        definition = kernel.function.definition
+
+        def compute() -> tuple[Case, ...]:
+            try:
+                return binding.tuned_cases(self._host(definition.index, definition.outer, "tuning"), kernel)
+            except OutOfSteps:
+                return ()
+
+        return self.project.cached(definition.chunk.path, ("tuned", kernel), compute)
+
     def lookup(self, definition: Definition, name: str) -> Value | None:
         value = self.free_name(definition.chunk.path, definition.outer, name)
         return value and _for_kernels(value)
@@ -154,6 +168,9 @@ class GlobalValues:
     def allows_plain_globals(self, definition: Definition) -> bool:
         switches = ("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS", "allow_non_constexpr_globals")
         return any(self.project.has_text(definition.chunk.path, each) for each in switches)
+
+    def is_patched(self, definition: Definition, name: str) -> bool:
+        return self.project.changes_attribute(definition.chunk.path, name)
 
     def default(self, definition: Definition, parameter: str) -> Value:
         return _for_kernels(self.default_of(definition, parameter))

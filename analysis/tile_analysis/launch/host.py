@@ -86,6 +86,11 @@ class Host(ABC):
         self.attributes: dict[tuple[Term, str], Value] = {}
         self.classes: dict[Term, HostClass] = {}
         self.used_as_tensor: set[Atom] = set()
+        self.inherited: dict[Term, tuple[Symbolic, str]] = {}  # Attributes of instances that come from unseen bases.
+        self.disturbed: set[str] = set()  # The storage of tensors that were resized or given other data.
+        self.doubted: set[str] = set()
+        # For each `try` with handlers that is under way: has a check that we cannot follow had the chance to raise?
+        self.handlers: list[bool] = []
         self._abridged: dict[Term, Term] = {}
         self._serial = 0
 

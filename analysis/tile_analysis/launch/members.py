@@ -1,7 +1,8 @@
 """Attributes and subscripts in host code."""
 
 from tile_analysis.index.objects import ProjectModule, Wrapped
-from tile_analysis.launch import containers, tensors, triton_api
+from tile_analysis.launch import containers, tensors, torch_api, triton_api
+from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import over_choices
 from tile_analysis.launch.python_api import MATH_CONSTANTS
@@ -46,7 +47,7 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
         case ProjectModule():
             return host.resolver.module_member(owner.path, name) or UNKNOWN
         case HostTensor():
-            return tensors.attribute(host, owner, name)
+            return Method(owner, name) if name in torch_api.TENSOR_METHODS else tensors.attribute(host, owner, name)
         case Symbolic():
             return _of_unknown_object(host, owner, name)
         case HostList() | HostDict():
@@ -74,6 +75,7 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
 def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
     atom = owner.term.atom
     if atom is None or owner.type is not None:
+        doubt(host, [owner])
         return UNKNOWN
     if (owner.term, name) in host.attributes:
         return host.attributes[owner.term, name]
@@ -83,9 +85,12 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
             return Partial(member, (owner,)) if isinstance(member, Closure) else member.function
         if isinstance(member, Kernel):
             return member
-    elif name == "save_for_backward":
+        term = symbol(Kind.OPAQUE, f"{name}#{atom}")
+        host.inherited[term] = owner, name
+        return Symbolic(term, term)
+    if name == "save_for_backward":
         return Method(owner, name)
-    elif (name in tensors.METHODS or name in tensors.ATTRIBUTES) and (tensor := tensors.as_tensor(owner)):
+    if (name in tensors.METHODS or name in tensors.ATTRIBUTES) and (tensor := tensors.as_tensor(owner)):
         is_unconditional = not any(each.condition.mentions(Kind.OPAQUE) for each in host.branches)
         if name in tensors.TELLTALES and is_unconditional:
             host.used_as_tensor.add(atom)
@@ -94,6 +99,8 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
 
 
 def set_attribute(host: Host, owner: Value, name: str, value: Value) -> None:
+    if name == "data":
+        tensors.disturb(host, owner)
     if isinstance(owner, Symbolic):
         # An attribute outlives the call that sets it, so it holds only under that call's own conditions.
         condition = host.condition_since(0)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from tile_analysis.index.objects import Wrapped
 from tile_analysis.launch import tensors
 from tile_analysis.launch.containers import contains, items_of, update
+from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Branch, Host
 from tile_analysis.launch.values import Extents, HostDict, HostList, HostTensor, Kernel
 from tile_analysis.model import algebra, dtypes, limits
@@ -55,6 +56,15 @@ def _truth(host: Host, value: Value) -> Term:
 
 
 def binary(host: Host, sign: str, left: Value, right: Value) -> Value:
+    result = _binary(host, sign, left, right)
+    if result is UNKNOWN or (
+        isinstance(result, Symbolic) and (result.term.atom is not None and result.term.atom.op == Kind.OPAQUE)
+    ):
+        doubt(host, [each for each in (left, right) if not _is_tensor(host, each)])
+    return result
+
+
+def _binary(host: Host, sign: str, left: Value, right: Value) -> Value:
     if isinstance(left, Choice):
         return over_choices(host, left, lambda each: binary(host, sign, each, right))
     if isinstance(right, Choice):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tile_analysis.index import parameters
 from tile_analysis.index.definitions import Definition
+from tile_analysis.model import dtypes
 from tile_analysis.model.dtypes import LAUNCH_ARGUMENTS, DType, only
 from tile_analysis.model.launches import Specialization
 from tile_analysis.model.terms import Kind, symbol
@@ -51,10 +52,14 @@ def parameters_of(definition: Definition, annotation_values: Mapping[str, Value]
     ]
 
 
-def unlaunched(definition: Definition, signature: list[Parameter], is_entry_point: bool) -> Specialization:
+def unlaunched(
+    definition: Definition, signature: list[Parameter], is_entry_point: bool, declared: Mapping[str, DType]
+) -> Specialization:
     """A kernel's arguments are scalars. A helper's may be anything, a tile or a constexpr too."""
 
     def value(parameter: Parameter) -> Value:
+        if is_entry_point and parameter.name in declared and not parameter.is_constexpr:
+            return Tensor(dtypes.pointers_to(only(declared[parameter.name])), (), symbol(Kind.REGION, parameter.name))
         is_known = (is_entry_point or parameter.is_constexpr) and not definition.is_damaged
         return parameter.unknown(Kind.PARAMETER) if is_known else UNKNOWN
 

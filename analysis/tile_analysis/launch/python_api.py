@@ -7,8 +7,8 @@ from functools import reduce
 from typing import Any
 
 from tile_analysis.index.objects import NamedTupleType
-from tile_analysis.launch import tensors
-from tile_analysis.launch.containers import items_of, lose_track, update
+from tile_analysis.launch import escapes, tensors
+from tile_analysis.launch.containers import items_of, update
 from tile_analysis.launch.host import Abandoned, Host
 from tile_analysis.launch.operators import binary, truth
 from tile_analysis.launch.values import Arguments, Extents, HostTensor, Partial, Static
@@ -66,8 +66,8 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
     handler = _ON_SEQUENCES.get(path)
     if handler and arguments.is_complete and positional and arguments.keywords.keys() <= {"strict"}:
         return handler(host, positional)
-    for value in () if path in _HARMLESS or handler else (*positional, *arguments.keywords.values()):
-        lose_track(host, value)
+    if path not in _HARMLESS and not handler:
+        escapes.escape(host, arguments)
     return UNKNOWN
 
 
@@ -82,6 +82,7 @@ def _numeric(host: Host, path: str, values: list[Value]) -> Value:
         return of_term(truth(host, first), bool)
     if path == "builtins.int" and isinstance(first, Symbolic) and first.type in (int, bool):
         return of_term(first.term)
+    escapes.doubt(host, values)
     return host.opaque(_RESULT_TYPES.get(path, None if path == "builtins.abs" else float))
 
 
@@ -160,6 +161,13 @@ def _tuple(host: Host, values: list[Value]) -> Value:
     )
 
 
+def _list(host: Host, values: list[Value]) -> Value:
+    items = _sequence(host, values[0])
+    if items is None:
+        escapes.doubt(host, values)
+    return host.new_list(items)
+
+
 def _enumerate(host: Host, values: list[Value]) -> Value:
     items = _sequence(host, values[0]) if len(values) == 1 else None
     return host.new_list(items and [TupleValue((Const(at), each)) for at, each in enumerate(items)])
@@ -204,7 +212,7 @@ _ON_SEQUENCES: dict[str, Callable[[Host, list[Value]], Value]] = {
     "builtins.zip": _combining(zip),
     "itertools.product": _combining(itertools.product),
     "builtins.tuple": _tuple,
-    "builtins.list": lambda host, values: host.new_list(_sequence(host, values[0])),
+    "builtins.list": _list,
     "builtins.enumerate": _enumerate,
     "builtins.isinstance": _isinstance,
     "collections.namedtuple": _named_tuple,

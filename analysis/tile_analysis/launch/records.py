@@ -20,7 +20,7 @@ class Case:
 @dataclass(frozen=True)
 class Launch:
     kernel: Definition
-    site: Span
+    site: Span | None  # None if no launch is in sight, and the cases come from the decorators alone.
     callers: tuple[Span, ...]  # The calls that lead to the site, innermost first.
     cases: tuple[Case, ...]
 

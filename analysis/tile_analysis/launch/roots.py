@@ -27,13 +27,18 @@ def evaluate_host_code(world: GlobalValues, module: Module, kernels: list[Defini
     functions = [each for each in module.definitions if each not in kernels and each.outer not in kernels]
     reaching, names = _reaching_launches(functions, {each.name for each in kernels})
     results: list[HostResult] = []
-    scripts = tuple(index for index in module.indexes if index.script)
+    # A name that is defined twice means, in a script, the definition that came last so far.
+    scripts = tuple(
+        index
+        for index in module.indexes
+        if index.script or any(len(module.bindings[name]) > 1 and index.definitions for name in index.bindings)
+    )
     if any(index.script_may_launch or not names.isdisjoint(index.script_mentions) for index in scripts):
         results.append(world.project.cached(module.path, ("script", scripts), lambda: _run_script(world, scripts)))
     # A function's callers know more than its signature does, unless they fix its sizes, as a script or a test does.
     covered: set[Definition] = set()
     for definition in reversed(reaching):
-        if definition not in covered:
+        if definition not in covered and not _has_mark(definition, "xfail"):
             result = world.project.cached(module.path, ("root", definition), lambda: _run_function(world, definition))  # noqa: B023
             results.append(result)
             covered |= result.entered if _takes_inputs(definition) else set()
@@ -52,8 +57,11 @@ def _reaching_launches(functions: list[Definition], kernel_names: set[str]) -> t
 
 
 def _takes_inputs(definition: Definition) -> bool:
-    is_parametrized = any("parametrize" in ast.dump(each) for each in definition.node.decorator_list)
-    return bool(definition.signature.names) and not is_parametrized
+    return bool(definition.signature.names) and not _has_mark(definition, "parametrize")
+
+
+def _has_mark(definition: Definition, mark: str) -> bool:
+    return any(getattr(getattr(each, "func", each), "attr", "") == mark for each in definition.node.decorator_list)
 
 
 def _result(host: Evaluator, run: Callable[[], None]) -> HostResult:
@@ -75,14 +83,16 @@ def _run_script(world: GlobalValues, scripts: tuple[ChunkIndex, ...]) -> HostRes
 
     def run() -> None:
         for scope.index in scripts:
-            if host.execute(scope.index.script):
+            if host.execute(scope.index.script or scope.index.chunk.statements):
                 break
 
     return _result(host, run)
 
 
 def _input(host: Evaluator, definition: Definition, parameter: ast.arg) -> Symbolic:
-    term, annotation = symbol(Kind.INPUT, parameter.arg), parameters.annotation_text(parameter.annotation)
+    # What autograd passes to `backward` is tied to what `forward` accepted, so it is not free to choose.
+    kind = Kind.OPAQUE if definition.class_name and definition.name == "backward" else Kind.INPUT
+    term, annotation = symbol(kind, parameter.arg), parameters.annotation_text(parameter.annotation)
     if annotation in ("torch.Tensor", "Tensor") and term.atom:
         host.used_as_tensor.add(term.atom)
     may_be_none = getattr(definition.signature.defaults.get(parameter.arg), "value", 0) is None

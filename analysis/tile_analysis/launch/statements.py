@@ -14,6 +14,7 @@ from tile_analysis.model import algebra, limits
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.folding import SIGNS
 from tile_analysis.model.merging import choose
+from tile_analysis.model.terms import Kind, Term
 from tile_analysis.model.values import NONE, UNKNOWN, Unbound, Value
 from tile_analysis.syntax.trees import bound_names, target_names
 
@@ -50,6 +51,8 @@ def _fork(host: Host, branch: Branch, body: Sequence[ast.stmt], orelse: Sequence
     if len(going_on) == 1:
         (arm,) = going_on
         host.scope.names.update(arm.names)
+        if Exit.RAISE in exits:
+            _note_unseen_check(host, branch.condition)
         # Past a `raise`, the rest is not conditional: there is no other way to go on.
         host.facts = arm.facts
         host.branches = host.branches + arm.branches[depth + 1 :] if Exit.RAISE in exits else arm.branches
@@ -66,6 +69,12 @@ def _fork(host: Host, branch: Branch, body: Sequence[ast.stmt], orelse: Sequence
     if inner := [each for arm in arms for each in arm.branches[depth + 1 :]]:
         host.branches += (Branch(algebra.truth(host.opaque().term), any(each.blind for each in inner)),)
     return None
+
+
+def _note_unseen_check(host: Host, condition: Term) -> None:
+    """Inside a `try`, a check that we cannot follow may be there to send these very values to the handler."""
+    if host.handlers and condition.mentions(Kind.OPAQUE):
+        host.handlers[-1] = True
 
 
 def _if(host: Host, node: ast.If) -> Exit | None:
@@ -132,7 +141,11 @@ def _while(host: Host, node: ast.While) -> Exit | None:
 def _try(host: Host, node: ast.Try) -> Exit | None:
     body = [*node.body, *node.orelse]
     if node.handlers:
-        ending = _fork(host, Branch(algebra.truth(host.opaque().term)), body, node.handlers[0].body)
+        host.handlers.append(False)
+        try:
+            ending = _fork(host, Branch(algebra.truth(host.opaque().term)), body, node.handlers[0].body)
+        finally:
+            host.handlers.pop()
     else:
         ending = host.execute(body)
     return host.execute(node.finalbody) or ending
@@ -151,6 +164,7 @@ def _assert(host: Host, node: ast.Assert) -> Exit | None:
     condition = truth(host, host.evaluate(node.test))
     if host.facts.decide(condition) is False:
         return Exit.RAISE
+    _note_unseen_check(host, condition)
     if len(host.facts.conditions) < _MOST_FACTS:
         host.facts = host.facts.assume(condition)
     return None
@@ -198,6 +212,22 @@ def _delete(host: Host, node: ast.Delete) -> None:
             assign(host, target, UNKNOWN)
 
 
+def _match(host: Host, node: ast.Match) -> None:
+    """Any case may be the one, so each runs under an unknown condition."""
+    captured = [name for case in node.cases for each in ast.walk(case.pattern) if (name := getattr(each, "name", None))]
+    for case in node.cases:
+        _forget(host, captured)
+        _run_arm(host, branch_on(host, node.subject, algebra.truth(host.opaque().term)), case.body)
+    _forget(host, bound_names([node]))
+
+
+def _nonlocal(host: Host, node: ast.Nonlocal) -> None:
+    scope = host.scope.parent
+    while scope is not None:
+        scope.names.update({name: host.opaque(hint=name) for name in node.names if name in scope.names})
+        scope = scope.parent
+
+
 def unmodelled(host: Host, node: ast.stmt) -> None:
     _forget(host, bound_names([node]))
 
@@ -215,6 +245,8 @@ EXECUTORS: dict[type[ast.stmt], Callable[[Host, Any], Exit | None]] = {
     ast.Assert: _assert,
     ast.Return: _return,
     ast.Delete: _delete,
+    ast.Match: _match,
+    ast.Nonlocal: _nonlocal,
     ast.Raise: lambda host, node: Exit.RAISE,
     ast.Break: lambda host, node: Exit.BREAK,
     ast.Continue: lambda host, node: Exit.CONTINUE,

@@ -75,6 +75,12 @@ def _of(name: str, part: str) -> str:
     return f"{visible}.{part}{mark}{serial}"
 
 
+def disturb(host: Host, value: Value) -> None:
+    """Its sizes or its dtype may have changed in place, under all its names."""
+    if isinstance(value, HostTensor):
+        host.disturbed.add(value.storage)
+
+
 def fresh_tensor(host: Host, dtype: Term, sizes: Sequence[Term] | None, contiguous: bool = True) -> HostTensor:
     name = host.fresh_name()
     return HostTensor(name, dtype, None if sizes is None else tuple(sizes), None, contiguous, name)
@@ -188,7 +194,8 @@ def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments)
         return _cast(host, tensor, name, arguments)
     if name == "contiguous" and not arguments.keywords:
         return replace(tensor, strides=None, contiguous=True)
-    if name in FLOAT_PRESERVING and not possible_dtypes(host, tensor.dtype) <= dtypes.FLOATS:
+    is_plain = all(isinstance(each, Const) for each in (*arguments.positional, *arguments.keywords.values()))
+    if name in FLOAT_PRESERVING and not (is_plain and possible_dtypes(host, tensor.dtype) <= dtypes.FLOATS):
         return like(host, tensor, host.opaque().term)
     return like(host, tensor, tensor.dtype)
 
@@ -229,7 +236,7 @@ def dtype_argument(host: Host, value: Value | None, default: Term) -> Term:
 def _cast(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
     if named := torch_dtype(name):
         return like(host, tensor, named.term)
-    given = [each for each in arguments.positional if each != DEVICE and not isinstance(each, Const)]
+    given = [each for each in arguments.positional if name == "type" or not (each == DEVICE or isinstance(each, Const))]
     wanted = arguments.keywords.get("dtype") or next(iter(given), None)
     return tensor if wanted is None else like(host, tensor, dtype_argument(host, wanted, tensor.dtype))
 
@@ -240,11 +247,15 @@ def unknown_view(host: Host, tensor: HostTensor) -> HostTensor:
 
 def _view(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
     sizes, strides = sizes_of(host, tensor), strides_of(host, tensor)
-    if name in ("view", "reshape") or (name == "flatten" and not arguments.positional and not arguments.keywords):
+    if arguments.keywords:
+        return unknown_view(
+            host, replace(tensor, dtype=dtype_argument(host, arguments.keywords.get("dtype"), tensor.dtype))
+        )
+    if name in ("view", "reshape") or (name == "flatten" and not arguments.positional):
         return _reshaped(host, tensor, arguments.positional or [Const(-1)])
     given = size_terms(host, arguments.positional) or []
     axes = [each.value for each in given if each.value is not None]
-    if sizes is None or strides is None or len(axes) < len(given) or arguments.keywords:
+    if sizes is None or strides is None or len(axes) < len(given):
         return unknown_view(host, tensor)
     rank, order = len(sizes), list(range(len(sizes)))
     if name == "unsqueeze" and len(axes) == 1 and -rank - 1 <= axes[0] <= rank:

@@ -2,15 +2,19 @@
 
 from tile_analysis.launch import tensors
 from tile_analysis.launch.containers import items_of
+from tile_analysis.launch.escapes import forget_attributes
 from tile_analysis.launch.host import Host
+from tile_analysis.launch.operators import truth
 from tile_analysis.launch.tensors import as_tensor, dtype_argument, dtype_term, fresh_tensor, size_terms
 from tile_analysis.launch.values import Arguments, Extents, HostTensor
 from tile_analysis.model import dtypes
 from tile_analysis.model.terms import Term, constant
-from tile_analysis.model.values import UNKNOWN, Const, Value
+from tile_analysis.model.values import UNKNOWN, Const, Symbolic, TupleValue, Value
 
 _BY_SIZES = {"empty", "zeros", "ones", "rand", "randn"}
 _LIKE = {f"{name}_like" for name in (*_BY_SIZES, "full", "randint")}
+# numpy and others have these too, so they are modelled only on what is surely a torch tensor.
+TENSOR_METHODS = {"item", "data_ptr", "chunk", "max", "min", "sum", "mean"}
 _LITERAL_DTYPES = {bool: dtypes.INT1, int: dtypes.INT64}
 
 
@@ -59,6 +63,14 @@ def call(host: Host, name: str, arguments: Arguments) -> Value:
         return make(host, sizes, _literal_dtype(host, positional), arguments)
     if name in ("tensor", "as_tensor") and positional:
         return _from_literal(host, positional[0], arguments)
+    if name in ("cat", "concat", "stack") and "out" not in arguments.keywords:
+        return _joined(host, name, arguments)
+    if name == "Size" and positional:
+        items = items_of(positional[0])
+        return UNKNOWN if items is None else TupleValue(tuple(items))
+    if name.startswith(("_assert", "_check")) and positional:
+        host.facts = host.facts.assume(truth(host, positional[0]))
+        return UNKNOWN
     if name == "device":
         return tensors.DEVICE
     if name in ("nn.Parameter", "library.wrap_triton", "_library.capture_triton") and positional:
@@ -76,7 +88,51 @@ def call(host: Host, name: str, arguments: Arguments) -> Value:
         return tensors.like(host, source, dtype)
     if source and (name in tensors.FLOAT_PRESERVING or name in ("numel", "clone", "reshape", "transpose", "flatten")):
         return tensors.call_method(host, source, name, Arguments(positional[1:], arguments.keywords))
+    if name.startswith("nn."):
+        # A container of modules converts them when it is converted, which we do not follow.
+        for each in (*positional, *arguments.keywords.values()):
+            for item in items_of(each) or [each]:
+                if isinstance(item, Symbolic):
+                    forget_attributes(host, item.term, tensors_only=True)
     return UNKNOWN
+
+
+def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
+    """One of `TENSOR_METHODS`."""
+    if name == "data_ptr":
+        return host.opaque(int)
+    if name == "item":
+        types = tensors.possible_dtypes(host, tensor.dtype)
+        return host.opaque(float if types <= dtypes.FLOATS else int if types <= dtypes.INTEGERS - dtypes.BOOL else None)
+    if name == "chunk":
+        count = getattr(arguments.get(0, "chunks"), "value", None)
+        is_few = isinstance(count, int) and count <= 16
+        return TupleValue(tuple(tensors.unknown_view(host, tensor) for _ in range(count or 0))) if is_few else UNKNOWN
+    if arguments.positional or arguments.keywords or not arguments.is_complete:
+        return UNKNOWN
+    keeps_dtype = name in ("max", "min") or tensors.possible_dtypes(host, tensor.dtype) <= dtypes.FLOATS
+    return fresh_tensor(host, tensor.dtype if keeps_dtype else host.opaque().term, [])
+
+
+def _joined(host: Host, name: str, arguments: Arguments) -> Value:
+    items = items_of(arguments.get(0, "tensors")) or []
+    parts = [each for each in items if isinstance(each, HostTensor)]
+    if not parts or len(parts) < len(items) or len({each.dtype for each in parts}) > 1:
+        return UNKNOWN
+    shapes, axis = (
+        [tensors.sizes_of(host, each) or () for each in parts],
+        getattr(arguments.get(1, "dim") or Const(0), "value", None),
+    )
+    sizes, rank = list(shapes[0]), len(shapes[0]) + (name == "stack")
+    if not isinstance(axis, int) or not sizes or not -rank <= axis < rank or len(set(map(len, shapes))) > 1:
+        return tensors.unknown_view(host, parts[0])
+    if name == "stack":
+        sizes.insert(axis % rank, constant(len(parts)))
+    else:
+        sizes[axis] = sum((each[axis] for each in shapes[1:]), sizes[axis])
+    return fresh_tensor(
+        host, parts[0].dtype, sizes, contiguous=all(tensors.is_contiguous(host, each) for each in parts)
+    )
 
 
 def _from_literal(host: Host, data: Value, arguments: Arguments) -> Value:

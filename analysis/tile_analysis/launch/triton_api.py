@@ -1,5 +1,7 @@
 """Triton's host API: `jit`, `autotune`, `heuristics`, `Config` and the small helpers."""
 
+from dataclasses import replace
+
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.objects import ConstexprFunction, JitFunction, Wrapped
 from tile_analysis.launch import tensors
@@ -51,7 +53,7 @@ def kernel_of(definition: Definition, decorator: Value) -> Kernel:
 
 def wrap(decorator: Value, kernel: Kernel) -> Kernel:
     layer = decorator if isinstance(decorator, Autotune | Heuristics) else None
-    return Kernel(kernel.function, (layer, *kernel.layers))
+    return replace(kernel, layers=(layer, *kernel.layers))
 
 
 def call(host: Host, path: str, arguments: Arguments) -> Value:
@@ -64,7 +66,8 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
         case "triton.autotune":
             configs, varies = _configs(host, arguments.get(0, "configs") or UNKNOWN)
             prunes = arguments.get(2, "prune_configs_by") not in (None, NONE) or arguments.more_keywords
-            return Autotune(configs, varies or prunes)
+            is_replaced = host.resolver.project.changes_attribute(host.scope.path, "configs")
+            return Autotune(None if is_replaced else configs, host.span, varies or prunes, _named_parameters(arguments))
         case "triton.heuristics":
             values = arguments.get(0, "values")
             functions, is_open = keyword_entries(host, values) if isinstance(values, HostDict) else ({}, True)
@@ -81,6 +84,14 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
         case "triton.cdiv" | "triton.next_power_of_2":
             return _size_helper(host, path, arguments.positional)
     return _descriptor(host, path, arguments) if path.startswith(_DESCRIPTOR) else UNKNOWN
+
+
+def _named_parameters(arguments: Arguments) -> tuple[tuple[str, str], ...]:
+    options = {"key": 1, "reset_to_zero": 3, "restore_value": 4}
+    lists = {option: items_of(arguments.get(at, option)) or () for option, at in options.items()}
+    return tuple(
+        (option, str(each.value)) for option, names in lists.items() for each in names if isinstance(each, Const)
+    )
 
 
 def _size_helper(host: Host, path: str, values: list[Value]) -> Value:
@@ -110,6 +121,8 @@ def _config(host: Host, arguments: Arguments) -> Value:
         for at, (name, default) in enumerate(_CONFIG_OPTIONS.items(), 1)
     }
     has_hook = "pre_hook" in arguments.keywords or arguments.more_keywords
+    is_changed = host.resolver.project.changes_attribute(host.scope.path, "kwargs")
+    values, is_open = ({}, True) if is_changed else (values, is_open)
     return Config(values, {name: each for name, each in options.items() if each != NONE}, is_open, has_hook, host.span)
 
 

@@ -127,8 +127,10 @@ class Config(HostObject):
 @dataclass(frozen=True, eq=False)
 class Autotune(Value):
     configs: tuple[Config, ...] | None
+    span: Span
     # Some configs may never run: a function prunes them, or the list depends on the machine.
     may_prune: bool = False
+    named_parameters: tuple[tuple[str, str], ...] = ()  # Such as ("key", "N").
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +144,7 @@ class Kernel(Value):
 
     function: JitFunction
     layers: tuple[Autotune | Heuristics | None, ...] = ()
+    misplaced: Span | None = None  # An `autotune` or `heuristics` below `jit`.
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,6 +60,7 @@ class Feature(Enum):
     HIGH_RANK_DOT = "6789", "`dot` on a rank above 3"
     INFERRED_OUT_DTYPE = "89", "`dot` taking `out_dtype` from `acc`"
     BF16_PRECISIONS = "6789", "`input_precision` bf16x3 and bf16x6"
+    CHECKED_KEYS = "9", "`autotune` rejecting a `key` that is no parameter"
     ORDERED_CAT = "789", "`cat` without `can_reorder`"
     NARROW_HISTOGRAM = "9", "`histogram` taking 32-bit integers only"
     BLOCK_POINTERS = "2345678", "block pointers"

@@ -25,6 +25,8 @@ class Specialization:
     grid: tuple[Term, ...] | None = None
     conditions: tuple[Term, ...] = ()  # What the host code has established by the time of the launch.
     layouts: tuple[Layout, ...] = ()
+    # The inputs and tensors, by name, that reached host code which we cannot see and which may restrict them.
+    doubted: frozenset[str] = frozenset()
 
     @cached_property
     def _hash(self) -> int:

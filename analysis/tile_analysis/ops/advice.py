@@ -43,6 +43,8 @@ NAME_SPELLINGS = {
 KEYWORD_SPELLINGS = {
     ("load", "dtype"): "convert the result: `tl.load(...).to(dtype)`",
     ("store", "dtype"): "convert the value: `value.to(dtype)`",
+    ("arange", "dtype"): "convert the result: `tl.arange(...).to(dtype)`",
+    **{(name, "dim"): "write `axis=`" for name in ("sum", "max", "min", "argmax", "argmin", "cumsum", "expand_dims")},
     ("sort", "axis"): "write `dim=`; only the last axis can be sorted",
     ("dot", "trans_a"): "transpose the operand: `tl.trans(a)`",
     ("dot", "trans_b"): "transpose the operand: `tl.trans(b)`",
@@ -82,7 +84,9 @@ def missing_member(namespace: str, name: str, dialect: Dialect) -> Rejected:
         advice = f"use tl.{name}"
     public = [each for each in api.names(namespace, dialect) if not each.startswith("_")]
     # Code for another backend or a fork reaches its own modules through `extra`, behind a flag.
-    for_others = namespace.startswith(f"{api.LANGUAGE}.extra")
+    # Before Triton 3, `tl.math` and `tl.libdevice` held all of libdevice.
+    is_historic = name == "libdevice" or (namespace.endswith(".math") and api.minors_with(api.LIBDEVICE, name))
+    for_others = bool(is_historic) or namespace.startswith(f"{api.LANGUAGE}.extra")
     message = f"`{short(namespace)}` has no `{name}`"
     return Rejected(
         Code.UNKNOWN_NAME, message, help=advice or did_you_mean(name, public, prefix), deliberate=for_others

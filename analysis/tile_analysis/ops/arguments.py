@@ -26,6 +26,7 @@ from tile_analysis.ops.context import Context
 from tile_analysis.text.wording import did_you_mean, listed
 
 _SYMBOLIC_TYPES: dict[type | None, DTypes] = {bool: dtypes.BOOL, int: only(dtypes.INT32), float: only(dtypes.FP32)}
+_OPTION_SPELLINGS: dict[object, str] = {"fp32": "full fp32 precision is spelt 'ieee'"}
 _ANY_NUMBER = frozenset([dtypes.INT1, dtypes.INT32, dtypes.FP32])
 
 
@@ -159,7 +160,9 @@ class Call:
             return None
         if value.value and value.value not in allowed:
             message = f"{self.role(parameter)} must be {listed(map(repr, allowed), 'or')}, got {value.value!r}"
-            raise Rejected(code, message, help=did_you_mean(str(value.value), allowed))
+            raise Rejected(
+                code, message, help=_OPTION_SPELLINGS.get(value.value) or did_you_mean(str(value.value), allowed)
+            )
         return str(value.value or "")
 
     def dtype(self, parameter: str) -> DTypes:
@@ -209,6 +212,7 @@ class Call:
         for size in shape:
             if size.value is not None and (size.value < 1 or size.value & (size.value - 1)):
                 advice = "round it up with triton.next_power_of_2, and mask the extra lanes"
+                advice = "Triton infers no size, so write it out" if size.value == -1 else advice
                 raise self.reject(code, f"needs sizes that are powers of two, got {size.explained()}", help=advice)
         require_modest(shape)
 

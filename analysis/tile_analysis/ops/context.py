@@ -154,11 +154,9 @@ class Context(ABC):
             return False
         # `4 * (N // 4) == N` holds at every size that a tile is likely to have.
         leaves = sorted(one.term.leaves | other.term.leaves)
-        typical = {leaf: constant(64 << at) for at, leaf in enumerate(leaves)}
-        if (
-            any(atom.args for atom in atoms)
-            and algebra.substitute(algebra.equal(one.term, other.term), typical) == TRUE
-        ):
+        orders = [{leaf: constant(64 << at) for at, leaf in enumerate(order)} for order in (leaves, leaves[::-1])]
+        condition = algebra.equal(one.term, other.term)
+        if any(atom.args for atom in atoms) and any(algebra.substitute(condition, each) == TRUE for each in orders):
             return False
         warning = fault()
         warning.severity = Severity.WARNING

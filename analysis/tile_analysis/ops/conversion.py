@@ -11,6 +11,8 @@ from tile_analysis.ops.arguments import Call
 from tile_analysis.ops.operators import widened
 from tile_analysis.ops.table import op
 
+POINTEE_ADVICE = "the type that a pointer points to is its `.dtype.element_ty`"
+
 
 def _converts(source: DType, target: DType) -> bool:
     if source.pointee:
@@ -36,6 +38,7 @@ def require_convertible(value: Tensor, targets: DTypes, role: str) -> None:
         advice = (
             "read what it points to with tl.load" if value.dtypes <= dtypes.POINTERS else "convert through tl.float32"
         )
+        advice = POINTEE_ADVICE if targets <= dtypes.POINTERS else advice
         message = f"{role} is {value.describe()}, which Triton cannot convert to {dtypes.describe(targets)}"
         raise Rejected(Code.DTYPE_MISMATCH, message, help=advice)
 

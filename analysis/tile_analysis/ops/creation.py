@@ -8,6 +8,7 @@ from tile_analysis.model.findings import Code
 from tile_analysis.model.terms import ZERO, Term
 from tile_analysis.model.values import PROGRAM_SOURCES, Const, Tensor, TypeValue, Value
 from tile_analysis.ops.arguments import Call
+from tile_analysis.ops.conversion import POINTEE_ADVICE
 from tile_analysis.ops.table import Status, op
 
 
@@ -44,6 +45,8 @@ def _arange(call: Call) -> Value:
 @op("full", "zeros", limit="any size; Triton needs powers of two")
 def _full(call: Call) -> Value:
     shape, types = call.shape(call.sequence(call["shape"], call.role("shape"))), call.dtype("dtype")
+    if types <= dtypes.POINTERS and not isinstance(call["value"], Tensor):
+        raise call.reject(Code.DTYPE_MISMATCH, f"cannot fill a tile of {dtypes.describe(types)}", help=POINTEE_ADVICE)
     if call.name == "zeros":
         return call.context.tensor(types, shape, ZERO)
     value, given = call.tensor("value"), call["value"]

@@ -21,6 +21,8 @@ def _rank(x: Tensor) -> int | None:
 
 def _reduced(call: Call, x: Tensor, parameter: str = "axis") -> Shape | None:
     keep, given = call.flag("keep_dims"), call[parameter]
+    if is_none(given) and x.shape == ():
+        raise call.reject(Code.SHAPE_MISMATCH, f"needs a tile, got the scalar {x.describe()}")
     if is_none(given):
         return () if keep is False else None if keep is None or x.shape is None else (UNIT,) * len(x.shape)
     if isinstance(given, Tensor) and call.name in ("max", "min"):

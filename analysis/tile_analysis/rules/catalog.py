@@ -24,7 +24,8 @@ def _reserved(summary: str) -> Rule:
 
 _BLOCK = "block = tl.make_block_ptr(x_ptr, (n,), (1,), (0,), (16,), (0,))\n"
 _COPY = "@triton.jit\ndef copy(x_ptr, out_ptr, BLOCK: tl.constexpr):\n    offsets = tl.arange(0, BLOCK)\n"
-_COPY += "    tl.store(out_ptr + offsets, tl.load(x_ptr + offsets))\n\ndef run(x, out):\n    copy[(1,)]"
+_COPY += "    tl.store(out_ptr + offsets, tl.load(x_ptr + offsets))\n\n\ndef run(x, out):\n    copy[(1,)]"
+_TUNED = '@triton.autotune([triton.Config({{}})], key=["{}"])\n@triton.jit\ndef k(out_ptr, n):\n    pass'
 _ON_3_6 = "--triton-version 3.6"
 
 RULES: dict[Code, Rule] = {
@@ -172,7 +173,14 @@ RULES: dict[Code, Rule] = {
         f"{_COPY}(x, out)",
         f"{_COPY}(x, out, BLOCK=64)",
     ),
-    Code.AUTOTUNE_MISUSE: _reserved("An autotuned kernel updates an argument that is not reset between trials"),
+    Code.AUTOTUNE_MISUSE: Rule(
+        "`autotune` or `heuristics` is set up wrongly",
+        "error",
+        "They must stand above `@triton.jit`. The names in `reset_to_zero` and `restore_value` must be parameters, "
+        "and from Triton 3.9 those in `key` too.",
+        _TUNED.format("size"),
+        _TUNED.format("n"),
+    ),
     Code.STORE_RACE: Rule(
         "Two programs write one cell",
         "warning; hint if they write the same value",

@@ -68,6 +68,14 @@ def call_breach(op: Op, call: Call, result: Value) -> str | None:
         return "tl.cdiv of int values"
     if call.name in ("where", "maximum", "minimum"):
         return _selection_breach(call)
+    if call.name in ("atomic_xchg", "atomic_cas") and isinstance(first, Tensor) and first.shape:
+        return f"{call.title} on more than one cell"
+    if call.name in ("reshape", "view", "ravel", "flip", "join", "split") and channel(first) == "pointer":
+        return f"{call.title} of a pointer, which loses its region"
+    if call.name == "where" and channel(result) == "pointer":
+        regions = {call.context.split_address(call.tensor(name).term)[0] for name in ("x", "y")}
+        if len(regions - {None}) > 1:
+            return "a choice between pointers into different regions"
     if call.name == "trans" and call.rest:
         return "tl.trans with axes"
     if call.name == "load" and call["padding_option"] == Const("nan"):

@@ -105,6 +105,8 @@ class SubsetObserver:
             else dtypes.pointees_of(getattr(pointer, "dtypes", dtypes.ANY))
         ]
         used += [value.dtypes for name in ("value", "val") if isinstance(value := call[name], Tensor)]
+        if declared.is_int and any(isinstance(getattr(call[name], "value", 0), float) for name in ("value", "val")):
+            used.append(dtypes.FLOATS)
         wrong = next((types for types in used if types and declared not in types), None)
         if wrong:
             what = f"{call.title} uses {dtypes.describe(wrong)}, but the region `{region}` is declared {declared}"

@@ -9,6 +9,8 @@ from tile_analysis.syntax.trees import bound_names, inner_statements, names_boun
 Breach = tuple[ast.AST, str]
 _OUTSIDE: dict[type[ast.AST], str] = {
     ast.While: "`while`",
+    ast.Break: "`break`",
+    ast.Continue: "`continue`",
     ast.Return: "`return`",
     ast.Assert: "`assert`",
     ast.With: "`with`",
@@ -38,7 +40,17 @@ def syntax_breaches(definition: Definition) -> Iterator[Breach]:
             yield node, "a constexpr local"
         elif isinstance(node, ast.Assign) and _unpacks_unevenly(node):
             yield node, "unpacking a different number of values"
+        elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name) and _is_tuple(node.value):
+            yield node, "a tuple in a variable"
     yield from _scope_breaches(definition.node.body, set(definition.signature.names), set())
+
+
+def _is_tuple(node: ast.expr) -> bool:
+    keywords = node.keywords if isinstance(node, ast.Call) else []
+    with_indices = any(
+        each.arg == "return_indices" and getattr(each.value, "value", False) is True for each in keywords
+    )
+    return with_indices or isinstance(node, ast.Tuple | ast.List)
 
 
 def _unpacks_unevenly(node: ast.Assign) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tile_analysis.syntax.split import split_chunks
-from tile_analysis.syntax.trees import parse
+from tile_analysis.syntax.trees import DAMAGED, parse
 from tile_analysis.text.spans import Fragment
 
 if TYPE_CHECKING:
@@ -19,11 +19,12 @@ class Chunk(Fragment):
         super().__init__(path, text)
         self.statements: list[ast.stmt] = []
         self.damages: Sequence[Damage] = ()
-        self.too_deep = False
+        self.is_lost = False  # It is nested too deeply to parse, or is beyond repair.
         try:
             self._parse()
-        except (RecursionError, MemoryError):
-            self.too_deep = True
+        except (RecursionError, MemoryError, SyntaxError):
+            self.is_lost = True
+            self.statements = parse(f"from {DAMAGED} import *").body  # It may bind any name.
 
     def _parse(self) -> None:
         try:

@@ -3,9 +3,10 @@
 import ast
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tile_analysis.syntax.chunks import Chunk
-from tile_analysis.syntax.trees import Function, inner_statements
+from tile_analysis.syntax.trees import Function, first_line, inner_statements
 
 _STRING_OR_COMMENT = re.compile(
     r'''"""(?:\\.|.)*?"""|\'\'\'(?:\\.|.)*?\'\'\'|"(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])*'|(\#[^\n]*)''', re.DOTALL
@@ -23,10 +24,13 @@ class Suppression:
         return self.first_line <= line <= self.last_line and (self.codes is None or code in self.codes)
 
 
+@lru_cache(maxsize=64)
 def suppressions(chunk: Chunk) -> list[Suppression]:
     if "tile-lsp:" not in chunk.text:
         return []
-    extents = sorted(_extent(node) for top in chunk.statements for node in ast.walk(top) if isinstance(node, ast.stmt))
+    extents = sorted(
+        _extent(node, chunk.lines) for top in chunk.statements for node in ast.walk(top) if isinstance(node, ast.stmt)
+    )
     found = []
     for match in _STRING_OR_COMMENT.finditer(chunk.text):
         if directive := _IGNORE.search(match[1] or ""):
@@ -38,16 +42,13 @@ def suppressions(chunk: Chunk) -> list[Suppression]:
     return found
 
 
-def _extent(statement: ast.stmt) -> tuple[int, int, int]:
+def _extent(statement: ast.stmt, lines: list[str]) -> tuple[int, int, int]:
     """The first line of a statement, the last that may carry its comment, and the last that the comment covers."""
-    last = statement.end_lineno or statement.lineno
+    first, last = first_line(statement), statement.end_lineno or statement.lineno
     body = next(inner_statements(statement), None)
     if body is None:
-        return statement.lineno, last, last
-    own = [child for child in ast.iter_child_nodes(statement) if not isinstance(child, ast.stmt | ast.excepthandler)]
-    header_end = max([statement.lineno, *(getattr(node, "end_lineno", 0) for part in own for node in ast.walk(part))])
-    if isinstance(statement, Function):
-        first = min(each.lineno for each in (statement, *statement.decorator_list))
-        # A signature's closing bracket may stand on a line of its own.
-        return first, header_end + (statement.lineno < header_end < body.lineno - 1), last
-    return statement.lineno, header_end, header_end
+        return first, last, last
+    header_end = max(first_line(body) - 1, statement.lineno)
+    while header_end > statement.lineno and lines[header_end - 1].lstrip()[:1] in ("", "#"):
+        header_end -= 1
+    return first, header_end, last if isinstance(statement, Function) else header_end

@@ -16,6 +16,11 @@ def parse(text: str) -> ast.Module:
         return ast.parse(text)
 
 
+def first_line(statement: ast.stmt) -> int:
+    """Counting its decorators."""
+    return min(each.lineno for each in (statement, *getattr(statement, "decorator_list", ())))
+
+
 def inner_statements(statement: ast.AST) -> Iterator[ast.stmt]:
     """The statements directly inside a compound statement, in all its clauses."""
     for field in ("body", "handlers", "cases", "orelse", "finalbody"):

@@ -61,6 +61,15 @@ def footprint(trace: Trace, access: Access, tile_size: int) -> Footprint | None:
     ):
         return None
     assumed = [substitute(unbounded(each), values) for each in facts.conditions]
+    doubted = trace.specialization.doubted
+    chosen = {
+        leaf.name
+        for each in (*_indices(offset), *active, *extents)
+        for leaf in each.leaves
+        if leaf.op in (Kind.SIZE, Kind.INPUT)
+    }
+    if any(name in doubted or name.partition(".")[0] in doubted for name in chosen):
+        return None
     indices, inputs = _indices(offset), _inputs(trace, access)
     return Footprint(
         offset,
@@ -69,7 +78,7 @@ def footprint(trace: Trace, access: Access, tile_size: int) -> Footprint | None:
         extents,
         tuple(filter(is_expressible, assumed)),
         tuple(guessed),
-        _doubtful_axes(indices, extents),
+        _doubtful_axes(indices, extents) | _perhaps_single(trace, offset),
         None if inputs is None else tuple(map(prepared, inputs)),
     )
 
@@ -82,6 +91,16 @@ def _doubtful_axes(indices: tuple[Term, ...], grid: tuple[Term, ...]) -> frozens
         for axis, program in enumerate(PROGRAM_SOURCES)
         for term in compound
         if program in term.leaves and (term.mentions(*vague) or grid[axis].mentions(*vague))
+    )
+
+
+def _perhaps_single(trace: Trace, offset: Term) -> frozenset[int]:
+    """Ignored axes like `cdiv(K, BK)` with an unknown `BK`, which is often chosen so that there is one program."""
+    return frozenset(
+        axis
+        for axis, extent in enumerate(trace.specialization.grid or ())
+        if PROGRAM_SOURCES[axis] not in offset.leaves
+        and any(atom.args and of_atom(atom).mentions(Kind.OPAQUE) for atom in extent.atoms())
     )
 
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import NoReturn
 
 from tile_analysis.check.diagnostics import Diagnostic, diagnostics
 from tile_analysis.check.files import check_file
@@ -22,7 +23,7 @@ from tile_server.solver.engine import solve
 from tile_server.workspace.discovery import discover
 from tile_server.workspace.failures import unchecked
 from tile_server.workspace.files import WorkspaceFiles, decode, may_concern_triton, read_source
-from tile_server.workspace.settings import BadSetting, Settings, SettingsResolver, parse_layer
+from tile_server.workspace.settings import Settings, SettingsResolver, parse_layer
 
 _FLAGS = ("triton_version", "profile", "target", "strict_regions", "exclude", "python", "select", "ignore")
 _FILES_PER_PROCESS = 16  # Below this, starting a process costs more than it saves.
@@ -48,6 +49,7 @@ class Outcome:
 
 def plan(arguments: argparse.Namespace, wants_summaries: bool) -> list[Job]:
     flags = {name: getattr(arguments, name, None) for name in _FLAGS}
+    flags |= {name: ",".join(value) for name, value in flags.items() if isinstance(value, list)}  # Given repeatedly.
     if arguments.region:
         flags["regions"] = dict(each.partition("=")[::2] for each in arguments.region)
     if arguments.jobs is not None and arguments.jobs < 1:
@@ -56,16 +58,23 @@ def plan(arguments: argparse.Namespace, wants_summaries: bool) -> list[Job]:
         if path != "-" and not os.path.lexists(path):
             raise CannotRun(f"{path}: no such file or folder")
     jobs: dict[str, Job] = {}
-    try:
-        resolver = SettingsResolver(parse_layer(flags, "the command line"))
-        for shown in discover(arguments.paths, resolver):
-            data = sys.stdin.buffer.read(limits.FILE_BYTES + 1) if shown == "-" else None
-            shown = (arguments.stdin_filename or "-") if data is not None else shown
-            path = os.path.abspath(shown)
-            jobs.setdefault(path, Job(shown, path, resolver.for_folder(os.path.dirname(path)), wants_summaries, data))
-    except BadSetting as fault:
-        raise CannotRun(str(fault)) from None
+    resolver = SettingsResolver(parse_layer(flags, "the command line", _give_up), _give_up)
+    for shown in discover(arguments.paths, resolver):
+        data = _standard_input() if shown == "-" else None
+        shown = (arguments.stdin_filename or "-") if data is not None else shown
+        path = os.path.abspath(shown)
+        jobs.setdefault(path, Job(shown, path, resolver.for_folder(os.path.dirname(path)), wants_summaries, data))
     return list(jobs.values())
+
+
+def _give_up(reason: str) -> NoReturn:
+    raise CannotRun(reason)
+
+
+def _standard_input() -> bytes:
+    if sys.stdin is None:
+        _give_up("standard input is closed")
+    return sys.stdin.buffer.read(limits.FILE_BYTES + 1)
 
 
 def run_all(jobs: Sequence[Job], processes: int | None) -> list[Outcome]:

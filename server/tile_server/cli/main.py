@@ -17,7 +17,9 @@ def _add_analysis_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", help="cuda:90 (default), cuda:80, hip:gfx942, ...")
     parser.add_argument("--region", action="append", metavar="NAME=DTYPE", help="declare a pointer parameter's dtype")
     parser.add_argument("--strict-regions", action="store_true", default=None, help="report undeclared regions")
-    parser.add_argument("--exclude", metavar="PATTERNS", help="files and folders to skip, comma-separated")
+    parser.add_argument(
+        "--exclude", action="append", metavar="PATTERNS", help="files and folders to skip, comma-separated"
+    )
     parser.add_argument("--python", metavar="PATH", help="the interpreter whose Triton version to check for")
     parser.add_argument("--stdin-filename", metavar="PATH", help="the path that standard input stands for")
     parser.add_argument("--jobs", type=int, metavar="N", help="how many processes to use (default: one per core)")
@@ -34,8 +36,8 @@ def _parser() -> argparse.ArgumentParser:
     check = commands.add_parser("check", help="report what is wrong in kernels")
     _add_analysis_flags(check)
     check.add_argument("--format", choices=("text", "json", "github", "sarif"), default="text")
-    check.add_argument("--select", metavar="CODES", help="report only these codes, comma-separated")
-    check.add_argument("--ignore", metavar="CODES", help="do not report these codes, comma-separated")
+    check.add_argument("--select", action="append", metavar="CODES", help="report only these codes, comma-separated")
+    check.add_argument("--ignore", action="append", metavar="CODES", help="do not report these codes, comma-separated")
     check.add_argument("--hints", action="store_true", help="print hints too")
     inspect = commands.add_parser("inspect", help="print what is known of each kernel")
     _add_analysis_flags(inspect)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tile_server.workspace.settings import SECTION, BadSetting, Settings, SettingsResolver, parse_layer
+from tile_server.workspace.settings import SECTION, Settings, SettingsResolver, is_setting, parse_layer
 
 # Editors keep settings for their own side of the connection in the same section.
 _FOR_THE_CLIENT = {"trace", "server", "path", "enable"}
@@ -17,6 +17,13 @@ def section_of(settings: object) -> object:
             if key in settings:
                 return section_of(settings[key])
     return settings
+
+
+def is_ours(settings: object) -> bool:
+    # Other tools have a section called `python`.
+    return isinstance(settings, Mapping) and (
+        not settings or any(is_setting(name) for name in settings.keys() - {"python"})
+    )
 
 
 class Configuration:
@@ -40,13 +47,12 @@ class Configuration:
         self._resolvers = {}
 
     def _parsed(self, section: object) -> dict[str, Any]:
-        layer: dict[str, Any] = {}
-        for name, value in section.items() if isinstance(section, Mapping) else ():
-            try:
-                layer |= {} if name in _FOR_THE_CLIENT else parse_layer({name: value}, "the editor's settings")
-            except BadSetting as fault:
-                self._once(str(fault))
-        return layer
+        own = (
+            {name: value for name, value in section.items() if name not in _FOR_THE_CLIENT}
+            if isinstance(section, Mapping)
+            else {}
+        )
+        return parse_layer(own, "the editor's settings", self._once)
 
     def _once(self, complaint: str) -> None:
         if complaint not in self._complaints:
@@ -59,9 +65,5 @@ class Configuration:
         root = max((each for each in roots if (folder + os.sep).startswith(each + os.sep)), key=len, default="")
         if root not in self._resolvers:
             editor = self._editor.get(root, self._editor.get("", {}))
-            self._resolvers[root] = SettingsResolver({**self._initial, **editor}, root or None)
-        try:
-            return self._resolvers[root].for_folder(folder)
-        except BadSetting as fault:
-            self._once(str(fault))
-            return self._resolvers[root].without_files(folder)
+            self._resolvers[root] = SettingsResolver({**self._initial, **editor}, self._once, root or None)
+        return self._resolvers[root].for_folder(folder)

@@ -14,7 +14,7 @@ from tile_server.lsp.positions import Columns, split_lines
 def path_of(uri: str) -> str:
     """A document that is no file, such as an untitled one, goes by its URI."""
     path = to_fs_path(uri) if uri.startswith("file:") else None
-    return os.path.normpath(path) if path else uri
+    return os.path.normpath(path) if path and "\0" not in path else uri
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from pygls.capabilities import ServerCapabilitiesBuilder
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from tile_server.lsp.configuration import Configuration, section_of
+from tile_server.lsp.configuration import Configuration, is_ours, section_of
 from tile_server.lsp.diagnostics import Publisher
 from tile_server.lsp.documents import Document, path_of
 from tile_server.lsp.positions import Columns
@@ -40,6 +40,7 @@ class Session:
         )
         self._folders: dict[str, str] = {}  # From path to URI.
         self._asked = 0
+        self._has_pushed_settings = False
         self._tasks: set[asyncio.Task[None]] = set()
         self._register()
 
@@ -132,8 +133,9 @@ class Session:
 
     def _settings_changed(self, params: types.DidChangeConfigurationParams) -> None:
         section = section_of(params.settings)
-        # Without our section's name, these may be some other tool's settings.
-        if section is not params.settings or not self._supports("workspace.configuration"):
+        # Without our section's name or any name of ours, these are some other tool's settings.
+        self._has_pushed_settings = section is not params.settings or is_ours(section)
+        if self._has_pushed_settings:
             self.configuration.set_editor({"": section})
             self.scheduler.invalidate()
         self._ask_for_settings()
@@ -158,7 +160,7 @@ class Session:
             sections = {
                 folder: section for folder, section in zip(scopes, await answer, strict=False) if section is not None
             }
-            if turn == self._asked and sections:
+            if turn == self._asked and (sections or not self._has_pushed_settings):
                 self.configuration.set_editor(sections)
         except (JsonRpcException, TypeError) as failure:
             logger.warning("the editor gave no settings: %s", failure)

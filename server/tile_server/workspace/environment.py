@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterator
 
@@ -25,7 +24,7 @@ def installed_minor(folder: str, python: str | None) -> int | None:
 
 def _environments(folder: str, python: str | None) -> Iterator[list[str]]:
     if python:
-        interpreter_folder = os.path.dirname(os.path.abspath(shutil.which(python) or python))
+        interpreter_folder = os.path.dirname(os.path.abspath(python))
         yield _site_folders(os.path.dirname(interpreter_folder)) or _site_folders(interpreter_folder)
     for parent in (folder, *ancestors(folder)):
         yield from (_site_folders(os.path.join(parent, name)) for name in (".venv", "venv"))

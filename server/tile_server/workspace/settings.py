@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import re
+import shutil
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -21,10 +22,14 @@ from tile_server.workspace.files import ancestors
 SECTION = "tile-lsp"
 # A file in a repository never chooses a program to execute.
 _NOT_FROM_FILES = ("python", "run-prefix", "run-timeout")
+# Reading a file, or failing at it, is not a rule that one selects.
+_ALWAYS_SELECTED = frozenset([Code.UNREADABLE_FILE, Code.LIMIT_EXCEEDED, Code.INTERNAL_ERROR])
+# Takes a message that names a bad setting and its source. If it returns, that setting is left out.
+Complain = Callable[[str], None]
 
 
 class BadSetting(Exception):
-    """The message names the setting, its source and what it accepts."""
+    """The message says what the setting accepts."""
 
 
 def _version(value: object) -> str:
@@ -56,6 +61,13 @@ def _target(value: object) -> str:
     if not re.fullmatch(r"cuda:\d{2,3}|hip:gfx\w+", str(value)):
         raise BadSetting("must look like `cuda:90` or `hip:gfx942`")
     return str(value)
+
+
+def _interpreter(value: object) -> str:
+    found = shutil.which(os.path.expanduser(value)) if isinstance(value, str) and "\0" not in value else None
+    if found is None:
+        raise BadSetting("must be the path of an interpreter that exists")
+    return found
 
 
 def _strings(value: object) -> tuple[str, ...]:
@@ -105,28 +117,37 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "ignore": _codes,
     "severity": _severities,
     "exclude": _strings,
-    "python": _typed(str, "the path of an interpreter"),
+    "python": _interpreter,
     "run-prefix": _typed((str, list), "a command"),
     "run-timeout": _typed((int, float), "a number of seconds"),
 }
 
 
-def parse_layer(table: object, source: str, from_file: bool = False) -> dict[str, Any]:
+def _canonical(name: object) -> str:
+    return re.sub(r"_|(?<=[a-z])(?=[A-Z])", "-", str(name)).lower()
+
+
+def is_setting(name: object) -> bool:
+    return _canonical(name) in _PARSERS
+
+
+def parse_layer(table: object, source: str, complain: Complain, from_file: bool = False) -> dict[str, Any]:
     """Validate one source of settings. A null or an empty string is a setting left alone."""
     if not isinstance(table, Mapping):
-        raise BadSetting(f"{source} must be a table of settings")
+        complain(f"{source} must be a table of settings")
+        return {}
     layer = {}
     for spelt, value in table.items():
-        name = re.sub(r"_|(?<=[a-z])(?=[A-Z])", "-", str(spelt)).lower()
+        name = _canonical(spelt)
         if name not in _PARSERS:
-            raise BadSetting(f"{source}: there is no setting `{spelt}`. {did_you_mean(name, _PARSERS)}".strip())
-        if from_file and name in _NOT_FROM_FILES:
-            raise BadSetting(f"{source}: `{name}` can be set only in the editor or by a flag")
-        try:
-            if value is not None and value != "":
+            complain(f"{source}: there is no setting `{spelt}`. {did_you_mean(name, _PARSERS)}".strip())
+        elif from_file and name in _NOT_FROM_FILES:
+            complain(f"{source}: `{name}` can be set only in the editor or by a flag")
+        elif value is not None and value != "":
+            try:
                 layer[name] = _PARSERS[name](value)
-        except BadSetting as fault:
-            raise BadSetting(f"{source}: `{name}` {fault} (got {str(value)[:80]!r})") from None
+            except BadSetting as fault:
+                complain(f"{source}: `{name}` {fault} (got {str(value)[:80]!r})")
     return layer
 
 
@@ -158,18 +179,15 @@ class Settings:
 class SettingsResolver:
     """Remembers what it has read. Make a new one when a settings file or the environment changes."""
 
-    def __init__(self, overrides: Mapping[str, Any], root: str | None = None) -> None:
-        self._overrides = overrides
+    def __init__(self, overrides: Mapping[str, Any], complain: Complain, root: str | None = None) -> None:
+        self._overrides, self._complain = overrides, complain
         self._root = root or os.getcwd()  # What an overriding `exclude` is relative to.
         self._by_folder: dict[str, Settings] = {}
 
     def for_folder(self, folder: str) -> Settings:
         if folder not in self._by_folder:
-            self._by_folder[folder] = self._resolve(folder, *nearest_table(folder))
+            self._by_folder[folder] = self._resolve(folder, *nearest_table(folder, self._complain))
         return self._by_folder[folder]
-
-    def without_files(self, folder: str) -> Settings:
-        return self._resolve(folder, None, {})
 
     def _resolve(self, folder: str, root: str | None, layer: Mapping[str, Any]) -> Settings:
         root = self._root if root is None or "exclude" in self._overrides else root
@@ -193,12 +211,12 @@ class SettingsResolver:
         ignored = self._overrides.get("ignore", frozenset()) | (
             frozenset() if "select" in self._overrides else layer.get("ignore", frozenset())
         )
-        enabled = values.get("select", frozenset(Code)) - ignored
+        enabled = (values.get("select", frozenset(Code)) | _ALWAYS_SELECTED) - ignored
         severities = {**layer.get("severity", {}), **self._overrides.get("severity", {})}
         return Settings(options, enabled, severities, values.get("exclude", ()), root)
 
 
-def nearest_table(folder: str) -> tuple[str | None, dict[str, Any]]:
+def nearest_table(folder: str, complain: Complain) -> tuple[str | None, dict[str, Any]]:
     """The folder of the nearest pyproject.toml that has our table, and that table."""
     for parent in (folder, *ancestors(folder)):
         path = os.path.join(parent, "pyproject.toml")
@@ -208,7 +226,8 @@ def nearest_table(folder: str) -> tuple[str | None, dict[str, Any]]:
             with open(path, encoding="utf-8-sig") as file:
                 tools = tomllib.loads(file.read()).get("tool")
         except (OSError, ValueError) as failure:
-            raise BadSetting(f"{path} cannot be read: {getattr(failure, 'strerror', None) or failure}") from None
+            complain(f"{path} cannot be read: {getattr(failure, 'strerror', None) or failure}")
+            break
         if isinstance(tools, dict) and SECTION in tools:
-            return parent, parse_layer(tools[SECTION], f"[tool.{SECTION}] in {path}", from_file=True)
+            return parent, parse_layer(tools[SECTION], f"[tool.{SECTION}] in {path}", complain, from_file=True)
     return None, {}

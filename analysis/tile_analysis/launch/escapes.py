@@ -1,0 +1,54 @@
+"""What we stop believing when a value reaches code that we cannot see."""
+
+from collections.abc import Iterable
+
+from tile_analysis.launch.containers import items_of, lose_track
+from tile_analysis.launch.host import Host
+from tile_analysis.launch.values import Arguments, Extents, HostTensor
+from tile_analysis.model.terms import Kind, Term
+from tile_analysis.model.values import UNKNOWN, Choice, Symbolic, Value
+
+
+def escape(host: Host, arguments: Arguments) -> None:
+    """The callee may change a container or an object, and may be checking a size."""
+    for value in (*arguments.positional, *arguments.keywords.values()):
+        doubt(host, [value])
+        lose_track(host, value)
+        if isinstance(value, Symbolic):
+            forget_attributes(host, value.term, tensors_only=False)
+
+
+def forget_attributes(host: Host, owner: Term, tensors_only: bool) -> None:
+    """As `module.half()` does, this reaches the objects inside the object too."""
+    for key in [key for key, value in host.attributes.items() if key[0] == owner and value is not UNKNOWN]:
+        value = host.attributes[key]
+        if isinstance(value, Symbolic) and value.term in host.classes and value.term != owner:
+            host.attributes[key] = UNKNOWN  # For the moment, in case it leads back here.
+            forget_attributes(host, value.term, tensors_only)
+            host.attributes[key] = value
+        elif not tensors_only or not _is_plain(value):
+            host.attributes[key] = UNKNOWN
+            for item in items_of(value) or ():
+                if isinstance(item, Symbolic):
+                    forget_attributes(host, item.term, tensors_only)
+
+
+def _is_plain(value: Value) -> bool:
+    return (
+        not isinstance(value, HostTensor | Choice)
+        and all(map(_is_plain, items_of(value) or ()))
+        and not (isinstance(value, Symbolic) and value.type is None)
+    )
+
+
+def doubt(host: Host, values: Iterable[Value]) -> None:
+    """Unseen code may restrict these inputs, or derive a block size from them, so no witness may choose them."""
+    for value in values:
+        tensor = value.tensor if isinstance(value, Extents) else value
+        if isinstance(tensor, HostTensor):
+            terms = tensor.sizes or ()
+            host.doubted.add(tensor.shaped_like)
+        else:
+            terms = (value.term,) if isinstance(value, Symbolic) else ()
+            doubt(host, items_of(value) or ())
+        host.doubted.update(leaf.name for term in terms for leaf in term.leaves if leaf.op in (Kind.SIZE, Kind.INPUT))
