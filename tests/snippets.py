@@ -522,6 +522,10 @@ LANGUAGE = [
     if B == 1: ;;     r = s = x
     if B == 1: ;;     r = tl.nothing(x)
     if B == 1: ;;     r = tl.math.nothing(x)
+    if B == 1: ;;     r = tl.extra.cuda.libdevice.nothing(x)
+    if B == 1: ;;     r = tl.extra.cuda.libdevice.tanh(x)
+    if B == 1: ;;     r = tl.extra.libdevice.tanh(x)
+    if B == 1: ;;     r = triton.language.math.nothing(x)
     if B == 1: ;;     r = libdevice.nothing(x)
     r = plus(x)
     r = plus(x, x, x)

@@ -12,6 +12,7 @@ from tile_analysis.syntax.trees import (
     DAMAGED,
     Function,
     all_parameters,
+    dotted_parts,
     first_line,
     names_bound_by,
     root_name,
@@ -99,13 +100,13 @@ class Definition:
 
     @cached_property
     def free_references(self) -> list[ast.Name | ast.Attribute]:
-        """The first use of each name, and of each `name.attribute`, that the function does not bind."""
-        found: dict[tuple[str, str], ast.Name | ast.Attribute] = {}
+        """The first use of each name, and of each dotted name, that the function does not bind."""
+        found: dict[tuple[str, ...], ast.Name | ast.Attribute] = {}
         for node in self.nodes:
-            name = node.value if isinstance(node, ast.Attribute) else node
-            is_free = isinstance(name, ast.Name) and name.id not in self.local_bindings
-            if is_free and isinstance(node, ast.Name | ast.Attribute):
-                found.setdefault((root_name(node) or "", getattr(node, "attr", "")), node)
+            if isinstance(node, ast.Name | ast.Attribute):
+                parts = dotted_parts(node)
+                if parts and parts[0] not in self.local_bindings:
+                    found.setdefault(parts, node)
         return list(found.values())
 
     @cached_property

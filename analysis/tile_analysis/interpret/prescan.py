@@ -10,6 +10,7 @@ from tile_analysis.model.dialects import Feature
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.values import External
 from tile_analysis.ops import advice, api
+from tile_analysis.syntax.trees import dotted_parts
 
 
 def prescan(machine: Machine) -> None:
@@ -68,14 +69,18 @@ def _check_reference(machine: Machine, node: ast.Name | ast.Attribute) -> None:
         if machine.has(Feature.SCANNED_FUNCTIONS) and isinstance(names.global_value(machine, node.id), PlainFunction):
             raise names.plain_function_fault(node.id)
         return
-    assert isinstance(node.value, ast.Name)
-    owner = names.global_value(machine, node.value.id)
-    if (
-        not isinstance(owner, External)
-        or not api.is_namespace(owner.path)
-        or machine.world.is_patched(machine.frame.definition, node.attr)
-    ):
+    root, *between, name = dotted_parts(node)
+    owner = names.global_value(machine, root)
+    if not isinstance(owner, External) or not api.is_namespace(owner.path):
         return
-    feature = Feature.SCANNED_TL_NAMES if owner.path == api.LANGUAGE else Feature.SCANNED_LIBDEVICE_NAMES
-    if machine.has(feature) and not api.fact(owner.path, node.attr, machine.dialect) and node.attr[:2] != "__":
-        raise advice.missing_member(owner.path, node.attr, machine.dialect)
+    path = owner.path
+    if not machine.has(Feature.SCANNED_TL_NAMES if path == api.LANGUAGE else Feature.SCANNED_LIBDEVICE_NAMES):
+        return
+    if any(machine.world.is_patched(machine.frame.definition, each) for each in (*between, name)):
+        return
+    for each in between:
+        kind, _, path = (api.fact(path, each, machine.dialect) or "").partition(" ")
+        if kind != "module" or not api.is_namespace(path):
+            return
+    if not api.fact(path, name, machine.dialect) and not name.startswith("__"):
+        raise advice.missing_member(path, name, machine.dialect)

@@ -27,9 +27,7 @@ def _reduced(call: Call, x: Tensor, parameter: str = "axis") -> Shape | None:
         return () if keep is False else None if keep is None or x.shape is None else (UNIT,) * len(x.shape)
     if isinstance(given, Tensor) and call.name in ("max", "min"):
         advice = f"for the lane-wise {call.name}imum of two values, use tl.{call.name}imum"
-        raise call.reject(
-            Code.NOT_CONSTEXPR, f"takes an axis as its second argument, got {given.describe()}", help=advice
-        )
+        raise call.reject(Code.NOT_CONSTEXPR, "takes an axis as its second argument, got a run-time value", help=advice)
     axis = call.axis(parameter, _rank(x))
     if axis is None or x.shape is None or keep is None:
         return None

@@ -83,6 +83,15 @@ def parameter_defaults(arguments: ast.arguments) -> dict[str, ast.expr]:
     return {parameter.arg: default for parameter, default in (*pairs, *keyword_pairs) if default}
 
 
+def dotted_parts(node: ast.expr) -> tuple[str, ...]:
+    """The names in `a.b.c`, or none if it does not start with a name."""
+    attributes: list[str] = []
+    while isinstance(node, ast.Attribute):
+        attributes.append(node.attr)
+        node = node.value
+    return (node.id, *reversed(attributes)) if isinstance(node, ast.Name) else ()
+
+
 def root_name(node: ast.expr) -> str | None:
     """The `a` of `a.b[c].d`."""
     while isinstance(node, ast.Attribute | ast.Subscript):
