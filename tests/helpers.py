@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tile_analysis.check.diagnostics import diagnostics
 from tile_analysis.check.files import check_file
+from tile_analysis.check.memory import solve_memory
 from tile_analysis.check.options import Options
-from tile_analysis.check.races import solve_races
 from tile_analysis.check.summaries import summaries
 from tile_analysis.index.project import Project
 from tile_server.solver.engine import solve
@@ -55,7 +55,7 @@ class Session:
         self.project.refresh()
         report = check_file(self.project, MAIN, self.options)
         if races:
-            solve_races(report, solve)
+            solve_memory(report, solve)
         return Result(report, diagnostics(report))
 
 

@@ -14,7 +14,7 @@ def k(x_ptr, n, BLOCK: tl.constexpr):
 
 
 def dtype_loaded(host):
-    result = analyse(source(KERNEL) + host)
+    result = analyse(source(KERNEL) + host, races=False)
     assert result.faults == []
     return result.types()["x"][0]
 

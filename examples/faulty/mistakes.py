@@ -90,6 +90,25 @@ def old_style(x_ptr):
     tile = tl._experimental_descriptor_load(x_ptr, [0], [16], tl.float32)  # error: removed-api
 
 
+@triton.jit
+def reverse_in_place(x_ptr, n, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    x = tl.load(x_ptr + n - 1 - offsets, mask=offsets < n)  # warning: read-write-race
+    tl.store(x_ptr + offsets, x, mask=offsets < n)
+
+
+@triton.jit
+def clear(x_ptr, n, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(x_ptr + offsets, 0.0, mask=offsets <= n)  # warning: out-of-bounds
+
+
+def reverse_then_clear(x):
+    grid = (triton.cdiv(x.numel(), 64),)
+    reverse_in_place[grid](x, x.numel(), BLOCK=64)
+    clear[grid](x, x.numel(), BLOCK=64)
+
+
 if __name__ == "__main__":
     a = torch.randn(64, 32, device="cuda", dtype=torch.float16)
     out = torch.empty(32, 64, device="cuda")

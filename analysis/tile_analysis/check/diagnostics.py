@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tile_analysis.check.files import FileReport
 from tile_analysis.check.kernels import KernelReport
-from tile_analysis.check.races import race_findings
+from tile_analysis.check.memory import memory_findings
 from tile_analysis.model.findings import Code, Finding, Note, Severity
 from tile_analysis.ops.block_pointers import INSTEAD
 from tile_analysis.syntax.chunks import Chunk
@@ -50,7 +50,7 @@ def diagnostics(report: FileReport) -> list[Diagnostic]:
 
 
 def kernel_findings(report: FileReport, kernel: KernelReport) -> list[Finding]:
-    findings = sorted([*kernel.findings, *race_findings(kernel)], key=lambda each: _SEVERITIES.index(each.severity))
+    findings = sorted([*kernel.findings, *memory_findings(kernel)], key=lambda each: _SEVERITIES.index(each.severity))
     # Block pointers are going away once per kernel, not once per use.
     retiring = [each for each in findings if each.help == INSTEAD]
     return list(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tile_analysis.check.files import FileReport
 from tile_analysis.check.kernels import KernelReport
-from tile_analysis.check.races import race_findings
+from tile_analysis.check.memory import memory_findings
 from tile_analysis.interpret.machine import Assigned
 from tile_analysis.model import dtypes
 from tile_analysis.model.findings import Code, Severity
@@ -38,15 +38,15 @@ def summaries(report: FileReport) -> list[KernelSummary]:
 def _summary(report: FileReport, kernel: KernelReport) -> KernelSummary:
     definition = kernel.definition
     offset = report.first_lines[definition.chunk] - 1
-    races = any(each.code is Code.STORE_RACE and each.severity is not Severity.HINT for each in race_findings(kernel))
+    found = {each.code for each in memory_findings(kernel) if each.severity is not Severity.HINT}
     strays = any(each.code is Code.ADVANCE_UNDERFLOW and each.severity is Severity.ERROR for each in kernel.findings)
     return KernelSummary(
         report.module.path,
         definition.name,
         offset + definition.node.lineno,
         len(kernel.sites),
-        "found" if races else "unknown",
-        "found" if strays else "unknown",
+        "found" if found & {Code.STORE_RACE, Code.READ_WRITE_RACE} else "unknown",
+        "found" if strays or Code.OUT_OF_BOUNDS in found else "unknown",
         [],
         kernel.symbolic is not None and not kernel.breaches and not definition.chunk.damages,
         _bindings(report, kernel, offset),

@@ -130,7 +130,13 @@ class Converter:
     def _pointer(self, name: str, tensor: HostTensor) -> Tensor:
         host = self._host
         self.layouts.append(
-            Layout(name, tensor.storage, tensors.sizes_of(host, tensor), tensors.strides_of(host, tensor))
+            Layout(
+                name,
+                tensor.storage,
+                tensors.sizes_of(host, tensor),
+                tensors.strides_of(host, tensor),
+                tensors.numel(host, tensor),
+            )
         )
         elements = tensors.possible_dtypes(host, tensor.dtype)
         return Tensor(

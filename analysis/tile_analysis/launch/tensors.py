@@ -195,6 +195,9 @@ def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments)
     if name == "contiguous" and not arguments.keywords:
         return replace(tensor, strides=None, contiguous=True)
     is_plain = all(isinstance(each, Const) for each in (*arguments.positional, *arguments.keywords.values()))
+    bounds = (*arguments.positional, *arguments.keywords.values()) if name == "clamp" else ()
+    if not all(isinstance(each, Const) or getattr(each, "type", None) for each in bounds):
+        return fresh_tensor(host, host.opaque().term, None, contiguous=False)  # A tensor among them broadcasts.
     if name in FLOAT_PRESERVING and not (is_plain and possible_dtypes(host, tensor.dtype) <= dtypes.FLOATS):
         return like(host, tensor, host.opaque().term)
     return like(host, tensor, tensor.dtype)
@@ -285,6 +288,9 @@ def _reshaped(host: Host, tensor: HostTensor, values: Sequence[Value]) -> Value:
             host, replace(tensor, dtype=first.term) if may_be_dtype and isinstance(first, Symbolic) else tensor
         )
     rest = product([each for each in sizes if each.value != -1])
+    if (rest.value or 0) > 1 and numel(host, tensor).value is None:
+        # torch raises otherwise.
+        host.facts = host.facts.assume(algebra.equal(algebra.floormod(numel(host, tensor), rest)))
     sizes = [algebra.floordiv(numel(host, tensor), rest) if each.value == -1 else each for each in sizes]
     if is_contiguous(host, tensor):
         return replace(tensor, sizes=tuple(sizes), strides=None, contiguous=True)

@@ -15,6 +15,7 @@ class Layout(NamedTuple):
     storage: str  # Equal for tensors that share memory.
     sizes: tuple[Term, ...] | None
     strides: tuple[Term, ...] | None
+    elements: Term
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,15 @@ _BLOCK = "block = tl.make_block_ptr(x_ptr, (n,), (1,), (0,), (16,), (0,))\n"
 _COPY = "@triton.jit\ndef copy(x_ptr, out_ptr, BLOCK: tl.constexpr):\n    offsets = tl.arange(0, BLOCK)\n"
 _COPY += "    tl.store(out_ptr + offsets, tl.load(x_ptr + offsets))\n\n\ndef run(x, out):\n    copy[(1,)]"
 _TUNED = '@triton.autotune([triton.Config({{}})], key=["{}"])\n@triton.jit\ndef k(out_ptr, n):\n    pass'
+_FLAT = """\
+@triton.jit
+def k(x_ptr, out_ptr, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    {}
+
+
+def run(x, out):
+    k[(triton.cdiv(x.numel(), 64),)](x, out, x.numel(), BLOCK=64)"""
 _ON_3_6 = "--triton-version 3.6"
 
 RULES: dict[Code, Rule] = {
@@ -184,17 +193,32 @@ RULES: dict[Code, Rule] = {
     Code.STORE_RACE: Rule(
         "Two programs write one cell",
         "warning; hint if they write the same value",
-        "Either the address ignores a grid axis that the kernel or its launch uses, or tiles overlap their neighbours. "
+        "Either the address ignores a grid axis that the kernel or its launch uses, or tiles overlap their neighbours, "
+        "or under a launch two stores meet. "
         "The message gives both program ids and sizes at which they collide. Stores whose address or mask depends on "
         "loaded data, and stores after a lock, are not judged. No warning is not a proof.",
         "offsets = tl.program_id(0) + tl.arange(0, BLOCK)\ntl.store(out_ptr + offsets, tl.load(x_ptr + offsets))",
         "offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)\n"
         "tl.store(out_ptr + offsets, tl.load(x_ptr + offsets))",
     ),
-    Code.READ_WRITE_RACE: _reserved("One program reads a cell that another writes"),
+    Code.READ_WRITE_RACE: Rule(
+        "One program reads a cell that another writes",
+        "warning",
+        "Programs run in no order, so the read may see the old value or the new one. An atomic counts as a write. "
+        "It is searched for under a launch, between accesses through one parameter. No warning is not a proof.",
+        _FLAT.format("tl.store(x_ptr + at, tl.load(x_ptr + n - 1 - at, mask=at < n), mask=at < n)"),
+        _FLAT.format("tl.store(out_ptr + at, tl.load(x_ptr + n - 1 - at, mask=at < n), mask=at < n)"),
+    ),
     Code.MISSING_BARRIER: _reserved("Lanes of one program share a cell with no barrier between"),
     Code.REDUNDANT_BARRIER: _reserved("A barrier that orders nothing"),
-    Code.OUT_OF_BOUNDS: _reserved("An active lane is outside its tensor"),
+    Code.OUT_OF_BOUNDS: Rule(
+        "An active lane is outside its tensor",
+        "warning",
+        "It is searched for under a launch, at all sizes that the wrapper allows, and the message gives sizes at "
+        "which it happens. An `assert` in the wrapper rules sizes out. No warning is not a proof.",
+        _FLAT.format("tl.store(out_ptr + at, tl.load(x_ptr + at), mask=at < n)"),
+        _FLAT.format("tl.store(out_ptr + at, tl.load(x_ptr + at, mask=at < n), mask=at < n)"),
+    ),
     Code.OFFSET_OVERFLOW: _reserved("An offset does not fit in 32 bits"),
     Code.UNDEFINED_LANES: _reserved("Masked-off lanes with no value reach a result"),
     Code.DISCARDED_RESULT: Rule(

@@ -1,5 +1,6 @@
 """The cells that one access touches, as conditions that a solver can take."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tile_analysis.interpret.interpreter import Trace
@@ -29,6 +30,10 @@ class Footprint:
     # The axes whose id goes through a division or a selection that depends on something that we do not know.
     doubtful_axes: frozenset[int]
     inputs: tuple[Term, ...] | None  # The parts of the program id that the value depends on; None if on more.
+
+    @property
+    def in_grid(self) -> list[Term]:
+        return [algebra.less(of_atom(each), extent) for each, extent in zip(PROGRAM_SOURCES, self.grid, strict=True)]
 
 
 def footprint(trace: Trace, access: Access, tile_size: int) -> Footprint | None:
@@ -61,14 +66,7 @@ def footprint(trace: Trace, access: Access, tile_size: int) -> Footprint | None:
     ):
         return None
     assumed = [substitute(unbounded(each), values) for each in facts.conditions]
-    doubted = trace.specialization.doubted
-    chosen = {
-        leaf.name
-        for each in (*_indices(offset), *active, *extents)
-        for leaf in each.leaves
-        if leaf.op in (Kind.SIZE, Kind.INPUT)
-    }
-    if any(name in doubted or name.partition(".")[0] in doubted for name in chosen):
+    if is_doubted(trace, (*_indices(offset), *active, *extents)):
         return None
     indices, inputs = _indices(offset), _inputs(trace, access)
     return Footprint(
@@ -81,6 +79,20 @@ def footprint(trace: Trace, access: Access, tile_size: int) -> Footprint | None:
         _doubtful_axes(indices, extents) | _perhaps_single(trace, offset),
         None if inputs is None else tuple(map(prepared, inputs)),
     )
+
+
+def is_doubted(trace: Trace, terms: Iterable[Term]) -> bool:
+    """Whether a size in these terms may be restricted in a way that the solver would not be told of."""
+    doubted = set(trace.specialization.doubted)
+    for condition in map(unbounded, trace.conditions):
+        names = [leaf.name for leaf in condition.leaves if leaf.op in (Kind.SIZE, Kind.INPUT)]
+        if not is_expressible(condition):
+            doubted.update(names)
+        else:
+            # While a tensor's rank is unknown, nothing relates its number of elements to its sizes.
+            doubted.update(f"{name.partition('.shape[')[0]}.numel()" for name in names if ".shape[" in name)
+    chosen = {leaf.name for each in terms for leaf in each.leaves if leaf.op in (Kind.SIZE, Kind.INPUT)}
+    return any(name in doubted or name.partition(".")[0] in doubted for name in chosen)
 
 
 def _doubtful_axes(indices: tuple[Term, ...], grid: tuple[Term, ...]) -> frozenset[int]:
@@ -129,10 +141,13 @@ def is_private(atom: Atom) -> bool:
     return of_atom(atom).mentions(*PRIVATE)
 
 
-def _indices(offset: Term) -> tuple[Term, ...]:
+def indices_by_stride(offset: Term) -> dict[Monomial, Term]:
     groups: dict[Monomial, list[tuple[Monomial, int]]] = {}
     for monomial, factor in offset.parts:
         private = tuple(filter(is_private, monomial))
-        if private:
-            groups.setdefault(tuple(atom for atom in monomial if atom not in private), []).append((private, factor))
-    return tuple(map(Term.of, groups.values()))
+        groups.setdefault(tuple(atom for atom in monomial if atom not in private), []).append((private, factor))
+    return {stride: Term.of(parts) for stride, parts in groups.items()}
+
+
+def _indices(offset: Term) -> tuple[Term, ...]:
+    return tuple(each for each in indices_by_stride(offset).values() if each.value is None)

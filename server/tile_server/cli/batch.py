@@ -11,11 +11,10 @@ from typing import NoReturn
 
 from tile_analysis.check.diagnostics import Diagnostic, diagnostics
 from tile_analysis.check.files import check_file
-from tile_analysis.check.races import solve_races
+from tile_analysis.check.memory import SOLVED_CODES, solve_memory
 from tile_analysis.check.summaries import KernelSummary, summaries
 from tile_analysis.index.project import Project
 from tile_analysis.model import limits
-from tile_analysis.model.findings import Code
 from tile_analysis.text.normalize import normalize
 from tile_server.cli.errors import CannotRun
 from tile_server.cli.progress import Progress
@@ -121,8 +120,8 @@ def run_one(job: Job) -> Outcome:
         project.refresh()
         report = check_file(project, job.path, job.settings.options)
         assert report is not None
-        if job.wants_summaries or Code.STORE_RACE in job.settings.enabled:
-            solve_races(report, solve)
+        if job.wants_summaries or not SOLVED_CODES.isdisjoint(job.settings.enabled):
+            solve_memory(report, solve)
         found, lines = job.settings.apply(diagnostics(report)), normalize(text).split("\n")
         shown = {each.location.line: lines[each.location.line - 1] for each in found}
         described = [replace(each, path=job.shown) for each in summaries(report)] if job.wants_summaries else []

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 from tile_analysis.check.diagnostics import Diagnostic, diagnostics
 from tile_analysis.check.files import FileReport, check_file
-from tile_analysis.check.races import is_solved, solve_races
+from tile_analysis.check.memory import SOLVED_CODES, is_solved, solve_memory
 from tile_analysis.index.project import Project
-from tile_analysis.model.findings import Code
 from tile_server.solver.client import SolverProcess
 from tile_server.workspace.failures import unchecked
 from tile_server.workspace.files import WorkspaceFiles, may_concern_triton, too_large
@@ -52,12 +51,14 @@ class Analyst:
             report = check_file(self._project, path, settings.options)
             if report is None:
                 raise too_large()
-            return self._finished(report, settings, Code.STORE_RACE in settings.enabled and not is_solved(report))
+            return self._finished(
+                report, settings, not SOLVED_CODES.isdisjoint(settings.enabled) and not is_solved(report)
+            )
         except Exception as failure:
             return Checked(settings.apply([unchecked(path, failure)]), {})
 
     def _solve(self, report: FileReport, settings: Settings, is_wanted: Callable[[], bool]) -> Checked:
-        solve_races(report, self._solver.solve, is_wanted)
+        solve_memory(report, self._solver.solve, is_wanted)
         return self._finished(report, settings, is_unsolved=False)
 
     @staticmethod

@@ -118,7 +118,7 @@ class Scheduler:
                 result.checked.unsolved, settings, lambda: result.generation == self._generation
             )
         except Exception:
-            logger.exception("the search for races failed")
+            logger.exception("the search for races and stray accesses failed")
             checked = Checked(result.checked.diagnostics, result.checked.texts)
         self._deliver(Result(result.document, result.generation, checked))
 
