@@ -39,7 +39,6 @@ class Project:
         self._current: dict[str, Module | None] = {}
         self._entries: dict[str, dict[Hashable, _Entry]] = {}
         self._recording: list[dict[_Question, object]] = []
-        self.computations = 0
 
     def refresh(self) -> None:
         """Start a new revision: files are read again when next needed, and stay fixed until the next call."""
@@ -132,7 +131,6 @@ class Project:
                 answers = self._recording.pop()
                 if self._recording:
                     self._recording[-1].update(answers)
-            self.computations += 1
             entry = self._entries[path][key] = _Entry(result, answers, self._revision)
         elif self._recording:
             self._recording[-1].update(entry.answers)

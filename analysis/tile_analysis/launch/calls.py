@@ -73,10 +73,7 @@ def call(host: Host, function: Value, arguments: Arguments) -> Value:
 
 def _call_inherited(host: Host, instance: Symbolic, name: str, arguments: Arguments) -> Value:
     """A method of a base that we cannot see, which is nearly always `torch.nn.Module`."""
-    only_moves = all(
-        each == tensors.DEVICE or isinstance(each, Const)
-        for each in (*arguments.positional, *arguments.keywords.values())
-    )
+    only_moves = all(each == tensors.DEVICE or isinstance(each, Const) for each in arguments.values)
     if name in ("cuda", "eval", "train", "requires_grad_") or (name == "to" and only_moves and arguments.is_complete):
         return instance
     escapes.forget_attributes(host, instance.term, tensors_only=True)

@@ -11,7 +11,7 @@ from tile_analysis.model.values import UNKNOWN, Choice, Symbolic, Value
 
 def escape(host: Host, arguments: Arguments) -> None:
     """The callee may change a container or an object, and may be checking a size."""
-    for value in (*arguments.positional, *arguments.keywords.values()):
+    for value in arguments.values:
         doubt(host, [value])
         lose_track(host, value)
         if isinstance(value, Symbolic):

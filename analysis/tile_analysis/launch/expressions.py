@@ -92,10 +92,7 @@ def _spread(host: Host, nodes: Sequence[ast.expr]) -> tuple[list[Value], bool]:
         if not isinstance(node, ast.Starred):
             values.append(host.evaluate(node))
             continue
-        spread = host.evaluate(node.value)
-        items = items_of(
-            tensors.extents(host, spread.tensor, spread.are_strides) if isinstance(spread, Extents) else spread
-        )
+        items = tensors.sequence_items(host, host.evaluate(node.value))
         if items is None or len(values) + len(items) > limits.SEQUENCE_LENGTH:
             return values, False
         values += items

@@ -57,11 +57,11 @@ class GlobalValues:
 
     def _enclosing_local(self, function: Definition, name: str, statements: list[ast.stmt]) -> Value:
         """Only imports and functions are the same on every call."""
-        if function.node in statements or not all(
-            isinstance(each, ast.Import | ast.ImportFrom | ast.FunctionDef) for each in statements
+        if (
+            len(statements) > 1
+            or function.node in statements
+            or not all(isinstance(each, ast.Import | ast.ImportFrom | ast.FunctionDef) for each in statements)
         ):
-            return UNKNOWN
-        if len(statements) > 1:
             return UNKNOWN
         if statements[0] in function.index.definitions:
             return self.defined(function.index.definitions[statements[0]])

@@ -98,10 +98,6 @@ def _dict(host: Host, arguments: Arguments) -> Value:
     return made
 
 
-def _sequence(host: Host, value: Value) -> list[Value] | None:
-    return items_of(tensors.extents(host, value.tensor, value.are_strides) if isinstance(value, Extents) else value)
-
-
 def _length(host: Host, values: list[Value]) -> Value:
     value = values[0]
     if (items := items_of(value)) is not None:
@@ -123,7 +119,7 @@ def _folding(sign: str, start: Value | None = None) -> Callable[[Host, list[Valu
     def fold(host: Host, values: list[Value]) -> Value:
         if sign == "*" and isinstance(values[0], Extents):
             return of_term(tensors.numel(host, values[0].tensor))
-        items = _sequence(host, values[0]) if len(values) == 1 else values if start is None else None
+        items = tensors.sequence_items(host, values[0]) if len(values) == 1 else values if start is None else None
         items = items if start is None or items is None else [start, *items]
         return reduce(lambda left, right: binary(host, sign, left, right), items) if items else UNKNOWN
 
@@ -141,7 +137,7 @@ def _quantifier(host: Host, values: list[Value], every: bool) -> Value:
 
 def _combining(combine: Callable[..., Any]) -> Callable[[Host, list[Value]], Value]:
     def combined(host: Host, values: list[Value]) -> Value:
-        sequences = [_sequence(host, each) for each in values]
+        sequences = [tensors.sequence_items(host, each) for each in values]
         if None in sequences:
             return host.new_list(None)
         rows = list(itertools.islice(combine(*sequences), limits.SEQUENCE_LENGTH + 1))
@@ -151,7 +147,7 @@ def _combining(combine: Callable[..., Any]) -> Callable[[Host, list[Value]], Val
 
 
 def _tuple(host: Host, values: list[Value]) -> Value:
-    items = _sequence(host, values[0])
+    items = tensors.sequence_items(host, values[0])
     return (
         values[0]
         if isinstance(values[0], Extents) and items is None
@@ -162,14 +158,14 @@ def _tuple(host: Host, values: list[Value]) -> Value:
 
 
 def _list(host: Host, values: list[Value]) -> Value:
-    items = _sequence(host, values[0])
+    items = tensors.sequence_items(host, values[0])
     if items is None:
         escapes.doubt(host, values)
     return host.new_list(items)
 
 
 def _enumerate(host: Host, values: list[Value]) -> Value:
-    items = _sequence(host, values[0]) if len(values) == 1 else None
+    items = tensors.sequence_items(host, values[0]) if len(values) == 1 else None
     return host.new_list(items and [TupleValue((Const(at), each)) for at, each in enumerate(items)])
 
 

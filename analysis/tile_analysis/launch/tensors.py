@@ -9,6 +9,7 @@ from tile_analysis.launch.host import Host
 from tile_analysis.launch.values import Arguments, Extents, HostTensor
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dtypes import DType, DTypes
+from tile_analysis.model.launches import contiguous_strides
 from tile_analysis.model.terms import ONE, Kind, Term, constant, symbol
 from tile_analysis.model.values import (
     NONE,
@@ -116,7 +117,7 @@ def strides_of(host: Host, tensor: HostTensor) -> tuple[Term, ...] | None:
     if tensor.strides is not None or sizes is None:
         return tensor.strides
     if is_contiguous(host, tensor):
-        return tuple(product(sizes[axis + 1 :]) for axis in range(len(sizes)))
+        return contiguous_strides(sizes)
     return tuple(symbol(Kind.STRIDE, _of(tensor.storage, f"stride({axis})")) for axis in range(len(sizes)))
 
 
@@ -128,6 +129,11 @@ def numel(host: Host, tensor: HostTensor) -> Term:
 def extents(host: Host, tensor: HostTensor, are_strides: bool) -> Value:
     terms = strides_of(host, tensor) if are_strides else sizes_of(host, tensor)
     return Extents(tensor, are_strides) if terms is None else TupleValue(tuple(map(of_term, terms)))
+
+
+def sequence_items(host: Host, value: Value) -> list[Value] | None:
+    """As `items_of`, and a `.shape` counts once its rank is known."""
+    return items_of(extents(host, value.tensor, value.are_strides) if isinstance(value, Extents) else value)
 
 
 def extent(host: Host, whole: Extents, index: Value) -> Value:
@@ -194,8 +200,8 @@ def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments)
         return _cast(host, tensor, name, arguments)
     if name == "contiguous" and not arguments.keywords:
         return replace(tensor, strides=None, contiguous=True)
-    is_plain = all(isinstance(each, Const) for each in (*arguments.positional, *arguments.keywords.values()))
-    bounds = (*arguments.positional, *arguments.keywords.values()) if name == "clamp" else ()
+    is_plain = all(isinstance(each, Const) for each in arguments.values)
+    bounds = arguments.values if name == "clamp" else ()
     if not all(isinstance(each, Const) or getattr(each, "type", None) for each in bounds):
         return fresh_tensor(host, host.opaque().term, None, contiguous=False)  # A tensor among them broadcasts.
     if name in FLOAT_PRESERVING and not (is_plain and possible_dtypes(host, tensor.dtype) <= dtypes.FLOATS):

@@ -33,12 +33,14 @@ def _literal_dtype(host: Host, values: list[Value]) -> Term:
     return _default_float(host) if float in types else dtype_term(_LITERAL_DTYPES[int if int in types else bool])
 
 
+def _requested_dtype(host: Host, arguments: Arguments, default: Term) -> Term:
+    if arguments.more_keywords:
+        return host.opaque().term
+    return dtype_argument(host, arguments.keywords.get("dtype"), default)
+
+
 def make(host: Host, sizes: list[Value], default: Term, arguments: Arguments) -> HostTensor:
-    dtype = (
-        host.opaque().term
-        if arguments.more_keywords
-        else dtype_argument(host, arguments.keywords.get("dtype"), default)
-    )
+    dtype = _requested_dtype(host, arguments, default)
     given = [arguments.keywords["size"]] if "size" in arguments.keywords else sizes
     terms = None if arguments.more_positional or not given else size_terms(host, given)
     made = fresh_tensor(host, dtype, terms, contiguous="memory_format" not in arguments.keywords)
@@ -78,11 +80,7 @@ def call(host: Host, name: str, arguments: Arguments) -> Value:
     source = as_tensor(arguments.get(0, "input"))
     if name in _LIKE:
         source = source or fresh_tensor(host, host.opaque().term, None, contiguous=False)
-        dtype = (
-            host.opaque().term
-            if arguments.more_keywords
-            else dtype_argument(host, arguments.keywords.get("dtype"), source.dtype)
-        )
+        dtype = _requested_dtype(host, arguments, source.dtype)
         if "memory_format" in arguments.keywords:
             return fresh_tensor(host, dtype, tensors.sizes_of(host, source), contiguous=False)
         return tensors.like(host, source, dtype)
@@ -90,7 +88,7 @@ def call(host: Host, name: str, arguments: Arguments) -> Value:
         return tensors.call_method(host, source, name, Arguments(positional[1:], arguments.keywords))
     if name.startswith("nn."):
         # A container of modules converts them when it is converted, which we do not follow.
-        for each in (*positional, *arguments.keywords.values()):
+        for each in arguments.values:
             for item in items_of(each) or [each]:
                 if isinstance(item, Symbolic):
                     forget_attributes(host, item.term, tensors_only=True)
@@ -143,9 +141,5 @@ def _from_literal(host: Host, data: Value, arguments: Arguments) -> Value:
         level = [item for row in rows for item in row or ()]
     is_known = all(isinstance(each, Const) or getattr(each, "type", None) for each in level)
     default = _literal_dtype(host, level)
-    dtype = (
-        host.opaque().term
-        if arguments.more_keywords
-        else dtype_argument(host, arguments.keywords.get("dtype"), default)
-    )
+    dtype = _requested_dtype(host, arguments, default)
     return fresh_tensor(host, dtype, sizes if is_known else None)

@@ -167,5 +167,9 @@ class Arguments:
     def is_complete(self) -> bool:
         return not (self.more_positional or self.more_keywords)
 
+    @property
+    def values(self) -> tuple[Value, ...]:
+        return (*self.positional, *self.keywords.values())
+
     def get(self, position: int, name: str) -> Value | None:
         return self.positional[position] if position < len(self.positional) else self.keywords.get(name)

@@ -1,11 +1,17 @@
 """One way in which a kernel is compiled and launched."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import NamedTuple
 
-from tile_analysis.model.terms import Term
+from tile_analysis.model.terms import ONE, Term
 from tile_analysis.model.values import Value
+
+
+def contiguous_strides(sizes: Sequence[Term]) -> tuple[Term, ...]:
+    return tuple(prod(sizes[axis + 1 :], start=ONE) for axis in range(len(sizes)))
 
 
 class Layout(NamedTuple):

@@ -68,7 +68,7 @@ def _converted_term(value: Tensor, targets: DTypes) -> Term | None:
         return value.term
     if targets == BOOL:
         return algebra.truth(value.term)
-    if targets <= {dtypes.UINT32, dtypes.UINT64} and Facts.of(()).interval(value.term)[0] < 0:
+    if targets <= {dtypes.UINT32, dtypes.UINT64} and Facts().interval(value.term)[0] < 0:
         return None  # A negative value wraps around.
     keeps_value = targets <= INTEGERS and (value.dtypes == BOOL or all(each.bits >= 32 for each in targets))
     return widened(value, targets) if keeps_value and not value.dtypes <= dtypes.POINTERS else None

@@ -5,7 +5,6 @@ Wrappers seldom assert that two arguments match, or that one is long enough for 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from math import prod
 
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
@@ -13,7 +12,7 @@ from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.algebra import substitute
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Finding, Severity
-from tile_analysis.model.launches import Layout
+from tile_analysis.model.launches import Layout, contiguous_strides
 from tile_analysis.model.terms import ONE, ZERO, Atom, Kind, Term, constant, of_atom
 from tile_analysis.model.values import PROGRAM_SOURCES
 from tile_analysis.verify.collisions import GUESSED_TILE_SIZES
@@ -41,7 +40,7 @@ def _dense_strides(layout: Layout) -> dict[Atom, Term]:
     if layout.sizes is None or layout.strides is None:
         return {}
     names = [each.atom for each in layout.strides]
-    dense = [prod(layout.sizes[axis + 1 :], start=ONE) for axis in range(len(names))]
+    dense = contiguous_strides(layout.sizes)
     return {name: stride for name, stride in zip(names, dense, strict=True) if name and name.op == Kind.STRIDE}
 
 
@@ -82,21 +81,16 @@ def _length(layout: Layout) -> Term:
 
 def _bearing_on(offset: Term, conditions: Sequence[Term]) -> list[Term]:
     """The conditions that limit a lane, a pass or a program id of the offset."""
-    parts = [part for each in conditions for part in _conjuncts(each)]
+    parts = [part for each in conditions for part in algebra.operands(each, "and")]
     private = {leaf for leaf in offset.leaves if leaf.op in PRIVATE}
     return [each for each in parts if not private.isdisjoint(each.leaves)]
-
-
-def _conjuncts(term: Term) -> Sequence[Term]:
-    return term.atom.args if term.atom and term.atom.op == "and" else (term,)
 
 
 def _is_plainly_inside(offset: Term, layout: Layout, running: Sequence[Term], launch: Facts) -> bool:
     """Spares the solver the usual access, whose mask or grid bounds each index by its size in so many words."""
     sizes = [launch.simplify(each) for each in layout.sizes or (layout.elements,)]
     indices, facts = indices_by_stride(offset), Facts.of(running)
-    for axis, size in enumerate(sizes):
-        stride = prod(sizes[axis + 1 :], start=ONE)
+    for size, stride in zip(sizes, contiguous_strides(sizes), strict=True):
         if len(stride.parts) != 1 or stride.parts[0][1] != 1:
             return False
         index = indices.pop(stride.parts[0][0], ZERO)

@@ -12,6 +12,7 @@ from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.algebra import substitute
 from tile_analysis.model.terms import ZERO, Atom, Kind, Term, constant, of_atom
+from tile_analysis.model.values import PROGRAM_SOURCES
 from tile_analysis.verify.footprints import PRIVATE, Footprint, indices_by_stride
 from tile_analysis.verify.smt import Solve
 from tile_analysis.verify.witnesses import find_model, relevant
@@ -55,7 +56,7 @@ def collide(
     shrink: bool = False,
 ) -> Witness | None:
     """A program in each footprint, on one cell. They differ on one of `axes`, and on one of `unequal` if given."""
-    programs = [Atom(Kind.PROGRAM, str(axis)) for axis in range(3)]
+    programs = PROGRAM_SOURCES
     own, theirs = ([*each.active, *each.in_grid] for each in (cells, others))
     terms = (*own, *theirs, *cells.indices, *others.indices)
     private = sorted({leaf for term in terms for leaf in term.leaves if leaf.op in PRIVATE} | {*programs})

@@ -66,9 +66,10 @@ def footprint(trace: Trace, access: Access, tile_size: int) -> Footprint | None:
     ):
         return None
     assumed = [substitute(unbounded(each), values) for each in facts.conditions]
-    if is_doubted(trace, (*_indices(offset), *active, *extents)):
+    indices = _indices(offset)
+    if is_doubted(trace, (*indices, *active, *extents)):
         return None
-    indices, inputs = _indices(offset), _inputs(trace, access)
+    inputs = _inputs(trace, access)
     return Footprint(
         offset,
         indices,
