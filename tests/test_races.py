@@ -8,7 +8,6 @@ import textwrap
 import pytest
 
 from helpers import analyse, expect, source
-from tile_analysis.model import algebra
 
 HEAD = """
 @triton.jit
@@ -97,7 +96,7 @@ def test_accesses_are_recorded_with_their_closed_forms():
     )
     read, write = result.report.kernels[1].symbolic.accesses
     assert (read.effect, read.region, read.phase) == ("read", "x_ptr", 0)
-    assert str(algebra.unbounded(read.offset)) == "lane0 + lane1 + 2 * B * pass"
+    assert str(read.offset) == "lane0 + lane1 + 2 * B * pass"
     assert [str(loop.running) for loop in read.loops] == ["B * pass <= n - 1"]
     assert (write.effect, write.region, write.phase, len(write.calls)) == ("write", "out_ptr", 1, 1)
     assert (str(write.offset), str(write.mask), str(write.path)) == ("lane0", "lane0 <= n - 1", "n >= 5")

@@ -95,25 +95,27 @@ def _once_each(findings: list[Finding]) -> list[Finding]:
     return list(chosen.values())
 
 
-def _placed(report: FileReport, finding: Finding) -> Diagnostic:
-    def place(span: Span) -> Location:
-        return locate(span, report.first_lines.get(span.fragment, 1))
+def _place(report: FileReport, span: Span) -> Location:
+    return locate(span, report.first_lines.get(span.fragment, 1))
 
+
+def note_text(report: FileReport, note: Note) -> str:
+    if note.span is None:
+        return note.text
+    location = _place(report, note.span)
+    file = "" if location.path == report.module.path else " of " + location.path.replace("\\", "/").rpartition("/")[2]
+    before, _, after = note.text.rpartition("{place}")
+    return f"{before}line {location.line}{file}{after}"
+
+
+def _placed(report: FileReport, finding: Finding) -> Diagnostic:
     notes, related = [], []
-    for text, span in (*(Note("in the call at {place}", each) for each in reversed(finding.calls)), *finding.notes):
-        if span is not None:
-            location = place(span)
-            file = (
-                ""
-                if location.path == report.module.path
-                else " of " + location.path.replace("\\", "/").rpartition("/")[2]
-            )
-            before, _, after = text.rpartition("{place}")
-            text = f"{before}line {location.line}{file}{after}"
-            related.append(Related(location, text))
-        notes.append(text)
+    for note in (*(Note("in the call at {place}", each) for each in reversed(finding.calls)), *finding.notes):
+        notes.append(note_text(report, note))
+        if note.span is not None:
+            related.append(Related(_place(report, note.span), notes[-1]))
     return Diagnostic(
-        place(finding.span),
+        _place(report, finding.span),
         finding.severity,
         finding.code,
         finding.message,

@@ -19,6 +19,7 @@ from tile_analysis.model.dialects import Dialect
 from tile_analysis.model.findings import Code, Finding, Severity, internal_error
 from tile_analysis.model.limits import LimitExceeded
 from tile_analysis.text.spans import Fragment, Span
+from tile_analysis.verify.retuning import repeated_updates
 
 
 @dataclass
@@ -88,6 +89,8 @@ def _check(
     ):
         own = [Launch(report.definition, None, (), cases)]
     check_kernel(world, report, own, options)
+    for trace in dict.fromkeys(run.trace for run in report.runs):
+        report.findings += repeated_updates(kernel, trace) if kernel else ()
 
 
 def contained(span: Span, work: Callable[..., object], *arguments: object) -> list[Finding]:

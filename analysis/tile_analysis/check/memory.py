@@ -1,61 +1,157 @@
-"""The slow pass: what needs the solver. It reads only a finished report, so it can run on another thread."""
+"""The slow pass: what needs proofs or the solver. It reads only a finished report, so it can run on another thread."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from tile_analysis.check.files import FileReport, contained
 from tile_analysis.check.kernels import KernelReport, Run
 from tile_analysis.interpret.interpreter import Trace
-from tile_analysis.model.findings import Code, Finding, Severity
-from tile_analysis.verify.bounds import find_stray_accesses
-from tile_analysis.verify.pair_races import find_pair_races
+from tile_analysis.model import limits
+from tile_analysis.model.findings import Code, Finding, Note, Severity
+from tile_analysis.verify.inquiry import OUT_OF_BUDGET
+from tile_analysis.verify.judge import judge
 from tile_analysis.verify.smt import Solve
-from tile_analysis.verify.store_races import find_store_races
+from tile_analysis.verify.verdicts import Judgement, Outcome, Verdict, overall, unknown
 
-SOLVED_CODES = frozenset({Code.STORE_RACE, Code.READ_WRITE_RACE, Code.OUT_OF_BOUNDS})
-_MOST_RUNS = 24
+SOLVED_CODES = frozenset(
+    {
+        Code.STORE_RACE,
+        Code.READ_WRITE_RACE,
+        Code.MISSING_BARRIER,
+        Code.REDUNDANT_BARRIER,
+        Code.OUT_OF_BOUNDS,
+        Code.OFFSET_OVERFLOW,
+        Code.UNDEFINED_LANES,
+    }
+)
+_NOT_TRIED = Note("no proof has been tried")
+_PENDING = Verdict(Outcome.UNKNOWN, _NOT_TRIED)
 # An edit keeps the traces of the kernels that it does not touch, and with them these results.
-_FOUND: WeakKeyDictionary[Trace, list[Finding]] = WeakKeyDictionary()
+_JUDGED: WeakKeyDictionary[Trace, Judgement] = WeakKeyDictionary()
+
+
+class Verdicts(NamedTuple):
+    races: Verdict
+    bounds: Verdict
+
+
+def _distinct_runs(kernel: KernelReport) -> list[Run]:
+    """The autotuner skips a config that fails a `static_assert`."""
+    distinct = reversed({run.trace: run for run in reversed(kernel.runs)}.values())
+    return [run for run in distinct if not (run.case and run.case.config and _fails(run, Code.STATIC_ASSERT))]
+
+
+def _fails(run: Run, *codes: Code) -> bool:
+    errors = (each.code for each in run.trace.findings if each.severity is Severity.ERROR)
+    return any(code in codes if codes else not code.endswith("-api") for code in errors)
 
 
 def _runs(kernel: KernelReport) -> list[Run]:
     """The terms of a kernel that does not compile mean nothing."""
-    distinct = {run.trace: run for run in reversed(kernel.runs)}
-    sound = [
-        run
-        for run in reversed(distinct.values())
-        if all(each.severity is not Severity.ERROR or each.code.endswith("-api") for each in run.trace.findings)
-    ]
-    return sound[:_MOST_RUNS] if kernel.is_entry_point and not kernel.definition.chunk.damages else []
-
-
-def _search(trace: Trace, solve: Solve) -> Iterator[Finding]:
-    store_races = list(find_store_races(trace, solve))
-    yield from store_races
-    yield from find_pair_races(trace, solve, {each.span for each in store_races})
-    yield from find_stray_accesses(trace, solve)
+    if not kernel.is_entry_point or kernel.definition.chunk.damages:
+        return []
+    return [run for run in _distinct_runs(kernel) if not _fails(run)][: limits.JUDGED_SPECIALIZATIONS]
 
 
 def is_solved(report: FileReport) -> bool:
-    return all(run.trace in _FOUND for kernel in report.kernels for run in _runs(kernel))
-
-
-def solve_memory(report: FileReport, solve: Solve, is_wanted: Callable[[], bool] = lambda: True) -> None:
     for kernel in report.kernels:
+        gaps: list[Note | None] = [None, None]
         for run in _runs(kernel):
-            if run.trace not in _FOUND and is_wanted():
-                found: list[Finding] = []
-                found += contained(kernel.definition.span, found.extend, _search(run.trace, solve))
-                _FOUND[run.trace] = found
+            if _is_open(run.trace, gaps):
+                return False
+            gaps = _gaps_after(run.trace, gaps)
+    return True
+
+
+def solve_memory(
+    report: FileReport, solve: Solve, is_wanted: Callable[[], bool] = lambda: True, wants_verdicts: bool = True
+) -> None:
+    for kernel in report.kernels:
+        # One trace that is not proved settles the verdict, and then the others need only be searched.
+        gaps = [None if wants_verdicts else _NOT_TRIED] * 2
+        for run in _runs(kernel):
+            if _is_open(run.trace, gaps):
+                if not is_wanted():
+                    return
+                for failure in contained(kernel.definition.span, _judge, run.trace, solve, gaps):
+                    verdict = unknown("the check did not finish")
+                    _JUDGED[run.trace] = Judgement(verdict, verdict, [failure])
+            gaps = _gaps_after(run.trace, gaps)
+
+
+def _is_open(trace: Trace, gaps: Sequence[Note | None]) -> bool:
+    """Whether it is new, or was only searched and now needs a proof."""
+    judged = _JUDGED.get(trace)
+    return judged is None or any(
+        gap is None and each.reason is _NOT_TRIED for gap, each in zip(gaps, (judged.races, judged.bounds), strict=True)
+    )
+
+
+def _gaps_after(trace: Trace, gaps: Sequence[Note | None]) -> list[Note | None]:
+    verdicts = _JUDGED[trace].races, _JUDGED[trace].bounds
+    return [gap if each.outcome is Outcome.PROVED else _NOT_TRIED for gap, each in zip(gaps, verdicts, strict=True)]
+
+
+def _judge(trace: Trace, solve: Solve, gaps: Sequence[Note | None]) -> None:
+    _JUDGED[trace] = judge(trace, solve, *gaps)
+
+
+def _is_shared_by(finding: Finding, runs: list[Run]) -> bool:
+    judgements = (_JUDGED.get(each.trace) for each in runs)
+    return all(
+        each and any((one.span, one.code) == (finding.span, finding.code) for one in each.findings)
+        for each in judgements
+    )
+
+
+def _believed(kernel: KernelReport, runs: list[Run], run: Run) -> list[Finding]:
+    """A config that may be pruned is believed only if the others agree, and a barrier may serve any one launch."""
+    peers = [each for each in runs if each.launch is run.launch] if run.case and run.case.may_be_pruned else []
+    return [
+        each
+        for each in (_JUDGED[run.trace].findings if run.trace in _JUDGED else ())
+        if _is_shared_by(each, _distinct_runs(kernel) if each.code is Code.REDUNDANT_BARRIER else peers)
+    ]
 
 
 def memory_findings(kernel: KernelReport) -> list[Finding]:
     """Those found so far."""
-    runs, findings = _runs(kernel), []
+    runs, findings, wrapping = _runs(kernel), [], []
     for run in runs:
-        # A config that may be pruned is believed only if the others agree.
-        peers = [each for each in runs if each.launch is run.launch] if run.case and run.case.may_be_pruned else []
-        for finding in _FOUND.get(run.trace, ()):
-            if all(any(each.span == finding.span for each in _FOUND.get(peer.trace, ())) for peer in peers):
-                findings.append(run.explained(finding))
-    return findings
+        for finding in _believed(kernel, runs, run):
+            if finding.code is Code.OFFSET_OVERFLOW and finding.severity is Severity.HINT:
+                wrapping.append(finding)
+            else:
+                findings.append(finding if finding.code is Code.REDUNDANT_BARRIER else run.explained(finding))
+    return findings if any(each.code is Code.OFFSET_OVERFLOW for each in findings) else findings + wrapping[:1]
+
+
+def verdicts(kernel: KernelReport) -> Verdicts:
+    runs, gaps = _runs(kernel), [unknown(reason) for reason in _gaps(kernel)]
+    races, bounds = list(gaps), list(gaps)
+    for run in runs:
+        judgement = _JUDGED.get(run.trace)
+        if judgement is None:
+            judgement = Judgement(_PENDING, _PENDING)
+        spans = {each.span for each in _believed(kernel, runs, run)}
+        for verdict, collected in ((judgement.races, races), (judgement.bounds, bounds)):
+            is_doubtful = verdict.outcome is Outcome.FOUND and verdict.reason and verdict.reason.span not in spans
+            collected.append(unknown("a fault under a config that may be pruned") if is_doubtful else verdict)
+    for each in kernel.findings:
+        if each.code is Code.ADVANCE_UNDERFLOW and each.severity is Severity.ERROR:
+            bounds.append(Verdict(Outcome.FOUND, Note("a block pointer before its tensor, at {place}", each.span)))
+    return Verdicts(overall(races), overall(bounds))
+
+
+def _gaps(kernel: KernelReport) -> list[str]:
+    """Why the traces that are judged may not be all that the kernel does."""
+    if not kernel.is_entry_point:
+        return ["it is a helper, which is judged in the kernels that call it"]
+    distinct = _distinct_runs(kernel)
+    codes = {each.code for each in kernel.findings}
+    if kernel.definition.chunk.damages or not distinct or any(map(_fails, distinct)) or kernel.has_unbound_launch:
+        return ["it has errors"]
+    if Code.INTERNAL_ERROR in codes:
+        return ["the check did not finish"]
+    return [OUT_OF_BUDGET] * (Code.LIMIT_EXCEEDED in codes or len(distinct) > limits.JUDGED_SPECIALIZATIONS)

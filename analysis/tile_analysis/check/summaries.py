@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from tile_analysis.check.diagnostics import note_text
 from tile_analysis.check.files import FileReport
 from tile_analysis.check.kernels import KernelReport
-from tile_analysis.check.memory import memory_findings
+from tile_analysis.check.memory import verdicts
 from tile_analysis.interpret.machine import Assigned
 from tile_analysis.model import dtypes
-from tile_analysis.model.findings import Code, Severity
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class KernelSummary:
     assumptions: list[str]
     in_subset: bool
     bindings: list[BindingSummary]
+    races_reason: str | None
+    bounds_reason: str | None
 
 
 def summaries(report: FileReport) -> list[KernelSummary]:
@@ -38,18 +40,19 @@ def summaries(report: FileReport) -> list[KernelSummary]:
 def _summary(report: FileReport, kernel: KernelReport) -> KernelSummary:
     definition = kernel.definition
     offset = report.first_lines[definition.chunk] - 1
-    found = {each.code for each in memory_findings(kernel) if each.severity is not Severity.HINT}
-    strays = any(each.code is Code.ADVANCE_UNDERFLOW and each.severity is Severity.ERROR for each in kernel.findings)
+    races, bounds = verdicts(kernel)
     return KernelSummary(
         report.module.path,
         definition.name,
         offset + definition.node.lineno,
         len(kernel.sites),
-        "found" if found & {Code.STORE_RACE, Code.READ_WRITE_RACE} else "unknown",
-        "found" if strays or Code.OUT_OF_BOUNDS in found else "unknown",
-        [],
+        races.outcome.value,
+        bounds.outcome.value,
+        list(dict.fromkeys((*races.assumptions, *bounds.assumptions))),
         kernel.symbolic is not None and not kernel.breaches and not definition.chunk.damages,
         _bindings(report, kernel, offset),
+        races.reason and note_text(report, races.reason),
+        bounds.reason and note_text(report, bounds.reason),
     )
 
 

@@ -4,11 +4,12 @@ import ast
 from collections.abc import Mapping, Sequence
 
 from tile_analysis.index.objects import ConstexprFunction, JitFunction, NamedTupleType, PlainFunction
-from tile_analysis.interpret import attributes, builtins
+from tile_analysis.interpret import attributes, builtins, names
 from tile_analysis.interpret.machine import CompilationEnds, Machine
-from tile_analysis.model import algebra
+from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.findings import Code, Rejected, Severity
+from tile_analysis.model.marks import Base
 from tile_analysis.model.terms import FALSE, TRUE
 from tile_analysis.model.values import (
     NO_SOURCES,
@@ -23,20 +24,26 @@ from tile_analysis.model.values import (
     TupleValue,
     TypeValue,
     Value,
+    Window,
     sources_of,
 )
 from tile_analysis.ops import dispatch
 from tile_analysis.ops.arguments import is_mysterious, is_untyped, not_constexpr
 from tile_analysis.text.wording import shortened
 
+_ON_POINTERS = ("load", "store", "make_block_ptr", "atomic_add", "atomic_max", "atomic_min")
 
-def evaluate_arguments(machine: Machine, node: ast.Call) -> tuple[list[Value], dict[str, Value]] | None:
+
+def evaluate_arguments(
+    machine: Machine, node: ast.Call, takes_pointer: bool = False
+) -> tuple[list[Value], dict[str, Value]] | None:
     """None if the number of arguments is unknown."""
     positional: list[Value] = []
     complete = True
     for argument in node.args:
         if not isinstance(argument, ast.Starred):
-            positional.append(machine.evaluate(argument))
+            is_pointer = takes_pointer and not positional
+            positional.append(names.evaluate_operand(machine, argument) if is_pointer else machine.evaluate(argument))
             continue
         machine.require(Feature.STARRED_ARGUMENTS, "pass the elements one by one")
         spread = machine.evaluate(argument.value)
@@ -53,12 +60,15 @@ def evaluate_call(machine: Machine, node: ast.Call, discarded: bool = False) -> 
     name = _op_name(function)
     if name == "static_assert":
         return _static_assert(machine, node)
-    arguments = evaluate_arguments(machine, node)
+    arguments = evaluate_arguments(machine, node, isinstance(function, External) and name in _ON_POINTERS)
+    machine.span = machine.at(node)
     if arguments is None:
+        machine.unseen.append(machine.span)
         return UNKNOWN
     positional, keywords = arguments
-    machine.span = machine.at(node)
     if name is None:
+        if _may_touch_memory(node, function, [*positional, *keywords.values()], discarded):
+            machine.unseen.append(machine.span)
         machine.sources = NO_SOURCES.union(*map(sources_of, positional))
         _note_foreign_call(machine, node, function, positional)
         return _call_other(machine, function, positional, keywords)
@@ -67,6 +77,26 @@ def evaluate_call(machine: Machine, node: ast.Call, discarded: bool = False) -> 
     if discarded and result is not UNKNOWN:
         _check_discarded(machine, node, name, function)
     return result
+
+
+def _may_touch_memory(node: ast.Call, function: Value, arguments: Sequence[Value], discarded: bool) -> bool:
+    """Whether this calls something that we cannot see into, with a way to reach memory."""
+    is_foreign = isinstance(function, External) and not function.path.startswith(("builtins.", "math."))
+    if not (is_foreign or function is UNKNOWN or isinstance(function, Symbolic | Tensor | PlainFunction)):
+        return False
+    method = node.func.attr if isinstance(node.func, ast.Attribute) else ""
+    if op := dispatch.find_op(f"descriptor.{method}") or dispatch.find_op("cast" if method == "to" else method):
+        return op.effectful
+    # A call that is made for its effect has one, even if we have lost track of its arguments.
+    return (discarded and bool(arguments)) or any(map(_may_be_pointer, arguments))
+
+
+def _may_be_pointer(value: Value) -> bool:
+    if isinstance(value, TupleValue):
+        return any(map(_may_be_pointer, value.items))
+    if isinstance(value, Tensor) and not value.dtypes <= dtypes.POINTERS:
+        return not value.dtypes <= dtypes.SCALARS and any(isinstance(each, Base) for each in value.sources)
+    return isinstance(value, Tensor | Window)
 
 
 def _op_name(function: Value) -> str | None:
@@ -81,6 +111,8 @@ def _call_op(machine: Machine, name: str, positional: Sequence[Value], keywords:
     op, span = dispatch.find_op(name), machine.span
     call = dispatch.bind(machine, name, positional, keywords) if op else None
     if op is None or call is None:
+        if any(map(_may_be_pointer, (*positional, *keywords.values()))):
+            machine.unseen.append(span)
         if machine.subset:
             machine.subset.outside(span, f"tl.{name}")
         return UNKNOWN

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tile_analysis.interpret.machine import Machine
 from tile_analysis.model import algebra, limits
+from tile_analysis.model.marks import Base, Trait, marks_of
 from tile_analysis.model.shapes import Shape, Size
 from tile_analysis.model.terms import ZERO, Atom, Kind, Term, of_atom
 from tile_analysis.model.values import BlockPointer, Sources, Tensor, TupleValue, Value, Window, sources_of
@@ -60,7 +61,8 @@ class Carried:
         self._token = machine.serial("carried")
         self._placeholders = [self._placeholder(term, shape) if term else None for term, shape in _slots(initial)]
         terms = (each.term if each else None for each in self._placeholders)
-        self.inside = _rebuilt(initial, terms.__next__, frozenset([self._token]))
+        self._sources = frozenset([self._token, *(each for each in sources_of(initial) if isinstance(each, Base))])
+        self.inside = _rebuilt(initial, terms.__next__, self._sources)
 
     def _placeholder(self, initial: Term, shape: Shape) -> _Placeholder:
         atom = Atom(Kind.CARRIED, self._machine.serial())
@@ -76,7 +78,7 @@ class Carried:
     ) -> tuple[dict[Atom, Term], Value]:
         """Return what each placeholder is on a pass, and the variable's value after the loop."""
         machine = self._machine
-        machine.carried_sources[self._token] = sources_of(self.initial) | sources_of(final) | sources
+        machine.origins[self._token] = sources_of(self.initial) | sources_of(final) | sources
         ends = [term for term, _ in _slots(final)]
         if len(ends) != len(self._placeholders):
             ends = [None] * len(self._placeholders)
@@ -98,7 +100,10 @@ class Carried:
                 machine.serial(), machine.unknown_data(placeholder.shape), of_atom(passes)
             )
             results.append(region + machine.unknown_data(placeholder.shape))
-        after = _rebuilt(self.initial, iter(results).__next__, frozenset([self._token]))
+        # What is accumulated keeps the undefined lanes of every pass.
+        accumulates = isinstance(final, Tensor) and self._token in final.sources
+        undefined = marks_of(sources_of(final), Trait.UNDEFINED) if accumulates else []
+        after = _rebuilt(self.initial, iter(results).__next__, self._sources.union(undefined))
         return forms, _with_static_offsets(after, final)
 
     def _region(self, placeholder: _Placeholder, step: Term | None) -> Term:

@@ -19,6 +19,7 @@ from tile_analysis.model.values import (
     NONE,
     UNKNOWN,
     BlockPointer,
+    Choice,
     Const,
     SliceValue,
     Symbolic,
@@ -112,7 +113,8 @@ def _is_not_a_number(value: Value) -> bool:
 
 
 def _binary(machine: Machine, node: ast.BinOp) -> Value:
-    return operate(machine, node, SIGNS[type(node.op)], machine.evaluate(node.left), machine.evaluate(node.right))
+    left, right = (names.evaluate_operand(machine, each) for each in (node.left, node.right))
+    return operate(machine, node, SIGNS[type(node.op)], left, right)
 
 
 def _unary(machine: Machine, node: ast.UnaryOp) -> Value:
@@ -128,6 +130,9 @@ def _unary(machine: Machine, node: ast.UnaryOp) -> Value:
 
 
 def _identity(left: Value, right: Value) -> Term | None:
+    if isinstance(left, Choice):
+        arms = [_identity(each, right) for each in (left.when_true, left.when_false)]
+        return arms[0] and arms[1] and algebra.select(left.condition, arms[0], arms[1])
     for one, other in ((left, right), (right, left)):
         if isinstance(other, Const) and other.value is None:
             if isinstance(one, Tensor) and one.maybe_static and one.term is not None:
@@ -157,6 +162,8 @@ def _compare(machine: Machine, node: ast.Compare) -> Value:
 
     def results() -> Iterator[tuple[ast.expr, Value]]:
         left = machine.evaluate(node.left)
+        if left is UNKNOWN and isinstance(node.ops[0], ast.Is | ast.IsNot):
+            left = names.alternatives(machine, node.left) or left
         for op, comparator in zip(node.ops, node.comparators, strict=True):
             right = machine.evaluate(comparator)
             yield node, _compare_pair(machine, node, SIGNS[type(op)], left, right)

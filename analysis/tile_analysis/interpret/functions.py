@@ -28,6 +28,7 @@ def run_body(machine: Machine) -> None:
 
 def call(machine: Machine, definition: Definition, positional: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     if definition.is_damaged:
+        machine.unseen.append(machine.span)
         return UNKNOWN
     arguments = _bind(machine, definition, positional, keywords)
     earlier = [frame for frame in machine.frames if frame.definition is definition]
@@ -35,6 +36,7 @@ def call(machine: Machine, definition: Definition, positional: Sequence[Value], 
         machine.require(Feature.RECURSION, "use a tl.static_range loop")
         # Only a decided constexpr ends a recursion; past an undecided one, we cannot follow it.
         if len(machine.guards) > earlier[0].guards_at_entry or machine.path != earlier[-1].path_at_entry:
+            machine.unseen.append(machine.span)
             return UNKNOWN
     if len(machine.frames) > limits.CALL_DEPTH:
         raise limits.LimitExceeded(f"calls are nested more than {limits.CALL_DEPTH} deep")

@@ -2,20 +2,21 @@
 
 import ast
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.objects import Globals, JitFunction
 from tile_analysis.interpret import expressions, functions, names, statements
 from tile_analysis.interpret.machine import Assigned, CompilationEnds, Machine
 from tile_analysis.model import dtypes, limits
-from tile_analysis.model.accesses import Access
+from tile_analysis.model.accesses import Access, Step
 from tile_analysis.model.dialects import Dialect
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Finding, Rejected
 from tile_analysis.model.launches import Specialization
+from tile_analysis.model.marks import Base
 from tile_analysis.model.merging import settle
-from tile_analysis.model.terms import Term
+from tile_analysis.model.terms import Atom, Term
 from tile_analysis.model.values import UNKNOWN, Choice, Const, Sources, Tensor, TupleValue, Value, Window
 from tile_analysis.ops.arguments import is_untyped
 from tile_analysis.subset.observer import Breach, RegionTypes, SubsetObserver
@@ -25,7 +26,7 @@ from tile_analysis.text.spans import Span
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """All that one pass found out."""
+    """All that one pass found out. `Context` and `Machine` describe the fields that come from them."""
 
     dialect: Dialect
     specialization: Specialization
@@ -35,7 +36,12 @@ class Trace:
     entered: tuple[Definition, ...]
     axes_read: frozenset[int]
     conditions: tuple[Term, ...]  # The launch's, and whatever else must hold for the kernel to compile.
-    carried_sources: Mapping[str, Sources]
+    barriers: tuple[Step, ...]
+    unseen: tuple[Span, ...]
+    stated: tuple[Term, ...]
+    origins: Mapping[str, Sources]
+    closed_forms: Mapping[Atom, Term]
+    per_pass: frozenset[Atom]
     breaches: tuple[Breach, ...]
 
 
@@ -86,18 +92,24 @@ class _Interpreter(Machine):
     def name_of(self, value: Value) -> str | None:
         return next((name for name, each in self.frame.names.items() if each is value), None)
 
-    def register_regions(self, name: str, value: Value) -> None:
-        pointer = value.base if isinstance(value, Window) else value
+    def as_argument(self, name: str, value: Value) -> Value:
+        """Whatever may be a pointer starts a region, and is the source of the pointers that are made from it."""
         if isinstance(value, TupleValue):
-            for at, item in enumerate(value.items):
-                self.register_regions(f"{name}[{at}]", item)
-        elif isinstance(value, Choice):
-            self.register_regions(name, value.when_true)
-            self.register_regions(name, value.when_false)
-        elif (
-            isinstance(pointer, Tensor) and pointer.term and pointer.term.atom and not pointer.dtypes <= dtypes.SCALARS
+            items = (self.as_argument(f"{name}[{at}]", item) for at, item in enumerate(value.items))
+            return replace(value, items=tuple(items))
+        if isinstance(value, Choice):
+            return Choice(
+                value.condition, *[self.as_argument(name, each) for each in (value.when_true, value.when_false)]
+            )
+        pointer = value.base if isinstance(value, Window) else value
+        if (
+            not isinstance(pointer, Tensor)
+            or pointer.dtypes <= dtypes.SCALARS
+            or not (pointer.term and pointer.term.atom)
         ):
-            self.regions.setdefault(pointer.term.atom, name)
+            return value
+        assert isinstance(value, Tensor | Window)
+        return replace(value, sources=frozenset([Base(self.regions.setdefault(pointer.term.atom, name))]))
 
     def unsettled_doubts(self) -> list[Finding]:
         """A `static_assert` anywhere in the kernel settles a doubt, if it is compiled whenever the doubtful code is."""
@@ -122,23 +134,28 @@ def interpret(
     machine = _Interpreter(definition, dialect, world, Facts.of(specialization.conditions))
     machine.observer = observer = None if regions is None else SubsetObserver(definition, regions)
     for name, value in specialization.arguments:
-        machine.frame.names[name] = value
-        machine.register_regions(name, value)
+        machine.frame.names[name] = machine.as_argument(name, value)
     try:
         functions.run_body(machine)
     except CompilationEnds:
         machine.accesses.clear()
+        machine.barriers.clear()
     if observer:
         observer.on_finish(machine.accesses)
     return Trace(
         dialect,
         specialization,
         (*machine.findings, *machine.unsettled_doubts()),
-        tuple(machine.accesses),
+        tuple(arm for each in machine.accesses for arm in machine.by_region(each)),
         tuple(dict.fromkeys(machine.assigned)),
         tuple(machine.entered),
         frozenset(machine.axes_read),
         machine.facts.conditions,
-        machine.carried_sources,
+        tuple(machine.barriers),
+        tuple(machine.unseen),
+        tuple(machine.stated),
+        machine.origins,
+        machine.closed_forms,
+        frozenset(machine.per_pass),
         tuple(observer.breaches) if observer else (),
     )

@@ -14,6 +14,7 @@ from tile_analysis.model.accesses import Loop
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import INTEGERS
 from tile_analysis.model.findings import Code, Note, Rejected
+from tile_analysis.model.marks import POSITION_SOURCE
 from tile_analysis.model.promotion import promote_all
 from tile_analysis.model.shapes import Size
 from tile_analysis.model.terms import TRUE, ZERO, Atom, Kind, Term, of_atom
@@ -32,6 +33,7 @@ from tile_analysis.model.values import (
 )
 from tile_analysis.ops import api, dispatch
 from tile_analysis.ops.arguments import Call, is_mysterious, is_none, to_tensor
+from tile_analysis.ops.lanes import note_narrow_arithmetic
 from tile_analysis.syntax.trees import bound_names, target_names
 from tile_analysis.text.spans import Span
 
@@ -94,8 +96,12 @@ def _bounds(call: Call) -> tuple[Value, Value, Value]:
     return start, stop, Const(1) if is_none(call["step"]) else call["step"]
 
 
+def _is_downward(step: Term) -> bool:
+    return bool(step.parts) and all(factor < 0 for _, factor in step.parts)
+
+
 def _trips(start: Term, stop: Term, step: Term) -> Term:
-    if (step.value or 0) < 0:
+    if _is_downward(step):
         start, stop, step = stop, start, -step
     return algebra.maximum(ZERO, algebra.cdiv(stop - start, step))
 
@@ -103,7 +109,7 @@ def _trips(start: Term, stop: Term, step: Term) -> Term:
 def _counting(start: Term, stop: Term, step: Term, sources: Sources) -> Test:
     def test(passes: Term) -> tuple[Term, Sources]:
         counter = start + step * passes
-        return algebra.less(stop, counter) if (step.value or 0) < 0 else algebra.less(counter, stop), sources
+        return algebra.less(stop, counter) if _is_downward(step) else algebra.less(counter, stop), sources
 
     return test
 
@@ -148,7 +154,9 @@ def _unrolled_unknown_times(machine: Machine, node: ast.For, test: Test | None, 
     frame, assigned = machine.frame, bound_names(node.body)
     kept = [name for name in assigned if isinstance(settled(machine, frame.names.get(name)), Tensor)]
     names.forget(machine, [name for name in assigned if name not in kept])
+    was_unrolling, machine.is_unrolling = machine.is_unrolling, True
     _, finals, after = _one_pass(machine, node, kept, test or _never_known(machine), trips)
+    machine.is_unrolling = was_unrolling
     for name in assigned:
         new = settled(machine, finals.get(name))
         closed = after.get(name)
@@ -169,12 +177,8 @@ def _one_pass(
     machine: Machine, node: ast.For | ast.While, carried_names: Sequence[str], test: Test, trips: Term | None
 ) -> tuple[dict[str, Value], dict[str, Value], dict[str, Value]]:
     """Check the body once. Return the carried values before it, all names at its end, and the carried ones after."""
-    frame, outer_names, outer_loops, first_access = (
-        machine.frame,
-        machine.frame.names,
-        machine.loops,
-        len(machine.accesses),
-    )
+    frame, outer_names, outer_loops = machine.frame, machine.frame.names, machine.loops
+    first_access, first_barrier = len(machine.accesses), len(machine.barriers)
     carried = {name: Carried(machine, settled(machine, outer_names[name]) or UNKNOWN) for name in carried_names}
     frame.names = {**outer_names, **{name: each.inside for name, each in carried.items()}}
     passes, span = (
@@ -183,7 +187,7 @@ def _one_pass(
     )
     machine.loops = (*outer_loops, Loop(passes, TRUE, span, is_testing=True))
     running, sources = test(of_atom(passes))
-    machine.loops = (*outer_loops, Loop(passes, running, span))
+    machine.loops = (*outer_loops, Loop(passes, running, span, is_while=isinstance(node, ast.While)))
     path = machine.path
     machine.execute(node.body)
     finals, frame.names, machine.loops = frame.names, outer_names, outer_loops
@@ -194,6 +198,8 @@ def _one_pass(
     for name, each in carried.items():
         closed, after[name] = each.close(settled(machine, finals[name]) or UNKNOWN, passes, trips, varying, sources)
         forms.update(closed)
+    machine.closed_forms |= forms
+    machine.barriers[first_barrier:] = [each.substituted(forms) for each in machine.barriers[first_barrier:]]
     machine.accesses[first_access:] = [
         machine.placed(each.substituted(forms)) for each in machine.accesses[first_access:]
     ]
@@ -267,7 +273,9 @@ def _runtime_for(machine: Machine, node: ast.For, call: Call) -> None:
 
     def test(passes: Term) -> tuple[Term, Sources]:
         machine.frame.names[target.id] = earlier
-        names.bind(machine, target, Tensor(types, (), start + step * passes, bounds[0].sources | bounds[2].sources))
+        machine.span, machine.sources = machine.at(node.iter), bounds[0].sources | bounds[2].sources | {POSITION_SOURCE}
+        note_narrow_arithmetic(machine, types, start + step * passes, bounds[:1])
+        names.bind(machine, target, machine.tensor(types, (), start + step * passes))
         return counting(passes)
 
     machine.frame.names[target.id] = Tensor(types, (), machine.unknown_data(), sources)

@@ -14,8 +14,8 @@ from tile_analysis.model.dtypes import DTypes
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Rejected
 from tile_analysis.model.shapes import Shape
-from tile_analysis.model.terms import TRUE, Term
-from tile_analysis.model.values import Sources, Value
+from tile_analysis.model.terms import TRUE, Atom, Term
+from tile_analysis.model.values import Value
 from tile_analysis.ops.context import Context, Guard
 from tile_analysis.subset.observer import SubsetObserver
 from tile_analysis.text.spans import Span
@@ -60,7 +60,7 @@ class Machine(Context):
         self.assigned: list[Assigned] = []
         self.entered: dict[Definition, None] = {}
         self.asserted: list[tuple[Term, Term]] = []  # Each undecided `static_assert`: its guard and its condition.
-        self.carried_sources: dict[str, Sources] = {}  # What each loop variable is computed from.
+        self.closed_forms: dict[Atom, Term] = {}  # What each loop's placeholders turned out to be.
         self.global_values: dict[tuple[Definition, str], Value | None] = {}
         self.observer: SubsetObserver | None = None
 

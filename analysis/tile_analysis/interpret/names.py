@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tile_analysis.index.objects import HostObject, PlainFunction, Wrapped
 from tile_analysis.interpret.machine import Assigned, Machine
-from tile_analysis.model import algebra
+from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Note, Rejected, Severity
@@ -14,6 +14,7 @@ from tile_analysis.model.merging import narrow, settle
 from tile_analysis.model.terms import Kind, Term
 from tile_analysis.model.values import UNKNOWN, Choice, Const, External, Symbolic, Tensor, TupleValue, Unbound, Value
 from tile_analysis.ops import advice, api, dispatch
+from tile_analysis.ops.arguments import is_none
 from tile_analysis.syntax.trees import DAMAGED
 from tile_analysis.text.wording import did_you_mean
 
@@ -40,6 +41,23 @@ def read(machine: Machine, node: ast.Name) -> Value:
     if not machine.guards:
         machine.frame.names[node.id] = UNKNOWN  # One fault, one diagnostic.
     raise _undefined(machine, node, value)
+
+
+def alternatives(machine: Machine, node: ast.expr) -> Choice | None:
+    """The values between which a name still has a choice here."""
+    value = narrow(machine.frame.names.get(node.id, UNKNOWN), machine.facts) if isinstance(node, ast.Name) else None
+    return value if isinstance(value, Choice) else None
+
+
+def evaluate_operand(machine: Machine, node: ast.expr) -> Value:
+    """An optional pointer that is added to or accessed is not None, or the kernel would not compile."""
+    value, choice = machine.evaluate(node), alternatives(machine, node)
+    if value is not UNKNOWN or choice is None:
+        return value
+    present = settle(
+        choice, machine.facts, lambda each, _: None if is_none(each) or isinstance(each, Unbound) else each
+    )
+    return present if isinstance(present, Tensor) and not present.dtypes <= dtypes.SCALARS else UNKNOWN
 
 
 def _read_choice(machine: Machine, node: ast.Name, choice: Choice) -> Value:

@@ -53,7 +53,7 @@ def _expression(machine: Machine, node: ast.Expr) -> None:
 
 def _augmented(machine: Machine, node: ast.AugAssign) -> None:
     if isinstance(node.target, ast.Name):
-        left, right = machine.evaluate(node.target), machine.evaluate(node.value)
+        left, right = names.evaluate_operand(machine, node.target), machine.evaluate(node.value)
         assignments.assign(machine, node.target, operate(machine, node, SIGNS[type(node.op)], left, right))
     else:
         assignments.assign(machine, node.target, UNKNOWN)
@@ -71,7 +71,7 @@ def _return(machine: Machine, node: ast.Return) -> None:
 
 def _assert(machine: Machine, node: ast.Assert) -> None:
     test = machine.evaluate_unpresumed(node.test)
-    to_tensor(test, "the condition of `assert`")
+    machine.state(to_tensor(test, "the condition of `assert`"))
     if isinstance(test, Symbolic):  # Triton does not enforce it, but the author has said what is meant.
         machine.asserted.append((machine.guard, algebra.truth(test.term)))
     if node.msg:

@@ -60,7 +60,7 @@ class Converter:
             )
             return replace(value, items=tuple(items))
         if isinstance(value, Symbolic):
-            term = self._host.facts.simplify(value.term)
+            term = self._host.condensed(self._host.facts.simplify(value.term))
             value = (
                 replace(value, term=term)
                 if term.value is None or value.type is None
@@ -105,6 +105,7 @@ class Converter:
             return Tensor(LAUNCH_INTEGERS, (), value.term, maybe_static=may_be_one)
         tensor = tensors.as_tensor(value)
         if tensor is None or value.term.atom not in self._host.used_as_tensor:
+            self.layouts += [tensors.layout(self._host, parameter.name, tensor)] if tensor else []
             return Tensor(LAUNCH_ARGUMENTS, (), value.term, maybe_static=True)
         # It keeps the host's symbol, so that `is None` means the same on both sides.
         return replace(self._pointer(parameter.name, tensor), term=value.term, maybe_static=True)
@@ -129,15 +130,7 @@ class Converter:
 
     def _pointer(self, name: str, tensor: HostTensor) -> Tensor:
         host = self._host
-        self.layouts.append(
-            Layout(
-                name,
-                tensor.storage,
-                tensors.sizes_of(host, tensor),
-                tensors.strides_of(host, tensor),
-                tensors.numel(host, tensor),
-            )
-        )
+        self.layouts.append(tensors.layout(host, name, tensor))
         elements = tensors.possible_dtypes(host, tensor.dtype)
         return Tensor(
             POINTERS if elements == dtypes.SCALARS else dtypes.pointers_to(elements), (), symbol(Kind.REGION, name)

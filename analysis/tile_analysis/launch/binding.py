@@ -192,7 +192,7 @@ class _Binder:
         if not items:
             return None
         terms = [size.term if (size := as_size(each)) else self.host.opaque().term for each in items[:3]]
-        return (*terms, ONE, ONE)[:3]
+        return (*(self.host.condensed(self.host.facts.simplify(each)) for each in terms), ONE, ONE)[:3]
 
 
 def _has_valid_warps(keywords: dict[str, Value]) -> bool:

@@ -16,7 +16,7 @@ from tile_analysis.launch.values import Arguments, HostClass, HostDict, HostList
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Finding
-from tile_analysis.model.terms import Atom, Kind, Term, constant, symbol
+from tile_analysis.model.terms import Atom, Kind, Term, constant, of_atom, symbol
 from tile_analysis.model.values import UNKNOWN, Symbolic, Value
 from tile_analysis.text.spans import Span
 
@@ -86,6 +86,7 @@ class Host(ABC):
         self.attributes: dict[tuple[Term, str], Value] = {}
         self.classes: dict[Term, HostClass] = {}
         self.used_as_tensor: set[Atom] = set()
+        self.axes_named: dict[str, set[int]] = {}  # For each tensor of unknown rank, the axes that are asked for.
         self.inherited: dict[Term, tuple[Symbolic, str]] = {}  # Attributes of instances that come from unseen bases.
         self.disturbed: set[str] = set()  # The storage of tensors that were resized or given other data.
         self.doubted: set[str] = set()
@@ -136,6 +137,21 @@ class Host(ABC):
         if condition not in self._abridged:
             self._abridged[condition] = algebra.truth(self.opaque().term)
         return self._abridged[condition]
+
+    def condensed(self, term: Term) -> Term:
+        """A size that is chosen in many steps would outgrow every address that it is part of, so it gets a name."""
+
+        def replace(atom: Atom) -> Term:
+            if len(atom) <= limits.SELECTION_WEIGHT or not atom.args:
+                return of_atom(atom)
+            rebuilt = algebra.rebuild(atom, [self.condensed(each) for each in atom.args])
+            if atom.op != "select" or len(rebuilt.key) <= limits.SELECTION_WEIGHT:
+                return rebuilt
+            if rebuilt not in self._abridged:
+                self._abridged[rebuilt] = self.opaque().term
+            return self._abridged[rebuilt]
+
+        return algebra.map_atoms(term, replace) if ":select(" in term.key else term
 
     def owns(self, container: Mutable) -> bool:
         return container.owner == self.label

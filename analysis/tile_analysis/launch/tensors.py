@@ -9,8 +9,8 @@ from tile_analysis.launch.host import Host
 from tile_analysis.launch.values import Arguments, Extents, HostTensor
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dtypes import DType, DTypes
-from tile_analysis.model.launches import contiguous_strides
-from tile_analysis.model.terms import ONE, Kind, Term, constant, symbol
+from tile_analysis.model.launches import Layout, contiguous_strides
+from tile_analysis.model.terms import ONE, ZERO, Kind, Term, constant, symbol
 from tile_analysis.model.values import (
     NONE,
     UNKNOWN,
@@ -118,12 +118,45 @@ def strides_of(host: Host, tensor: HostTensor) -> tuple[Term, ...] | None:
         return tensor.strides
     if is_contiguous(host, tensor):
         return contiguous_strides(sizes)
-    return tuple(symbol(Kind.STRIDE, _of(tensor.storage, f"stride({axis})")) for axis in range(len(sizes)))
+    return _named_strides(tensor, len(sizes))
+
+
+def _named_strides(tensor: HostTensor, rank: int) -> tuple[Term, ...]:
+    return tuple(symbol(Kind.STRIDE, _of(tensor.storage, f"stride({axis})")) for axis in range(rank))
 
 
 def numel(host: Host, tensor: HostTensor) -> Term:
     sizes = sizes_of(host, tensor)
     return symbol(tensor.kind, _of(tensor.shaped_like, "numel()")) if sizes is None else product(sizes)
+
+
+def layout(host: Host, parameter: str, tensor: HostTensor) -> Layout:
+    def condensed(terms: tuple[Term, ...] | None) -> tuple[Term, ...] | None:
+        return terms and tuple(host.condensed(host.facts.simplify(each)) for each in terms)
+
+    sizes, contiguous = condensed(sizes_of(host, tensor)), is_contiguous(host, tensor)
+    is_allocated = "#" in tensor.storage and not tensor.viewed and sizes is not None
+    place = (parameter, tensor.viewed or tensor.storage, tensor.start)
+    known = Layout(
+        *place,
+        sizes,
+        condensed(strides_of(host, tensor)),
+        numel(host, tensor) if sizes is None else product(sizes),
+        contiguous,
+        is_allocated,
+    )
+    axes, rank = host.axes_named.get(tensor.shaped_like, ()), rank_term(host, tensor)
+    is_rank_tested = any(not rank.leaves.isdisjoint(each.leaves) for each in host.facts.conditions)
+    if (
+        sizes is not None
+        or tensor.kind is not Kind.SIZE
+        or is_rank_tested
+        or not 0 <= min(axes, default=-1) <= max(axes) < 16
+    ):
+        return known
+    likely = tuple(symbol(Kind.SIZE, _of(tensor.shaped_like, f"shape[{axis}]")) for axis in range(max(axes) + 1))
+    strides = _named_strides(tensor, len(likely))
+    return known._replace(likely=known._replace(sizes=likely, strides=strides, elements=product(likely)))
 
 
 def extents(host: Host, tensor: HostTensor, are_strides: bool) -> Value:
@@ -143,6 +176,7 @@ def extent(host: Host, whole: Extents, index: Value) -> Value:
         return TupleValue(tuple(found)) if isinstance(found, list) else found
     if not isinstance(index, Const) or not isinstance(index.value, int):
         return UNKNOWN
+    host.axes_named.setdefault(tensor.shaped_like, set()).add(index.value)
     if not whole.are_strides:
         return of_term(symbol(tensor.kind, _of(tensor.shaped_like, f"shape[{index.value}]")))
     if index.value == -1 and is_contiguous(host, tensor):
@@ -199,7 +233,8 @@ def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments)
     if name in _CASTS:
         return _cast(host, tensor, name, arguments)
     if name == "contiguous" and not arguments.keywords:
-        return replace(tensor, strides=None, contiguous=True)
+        is_copied = tensor.sizes is not None and tensor.strides not in (None, contiguous_strides(tensor.sizes))
+        return replace(like(host, tensor, tensor.dtype) if is_copied else tensor, strides=None, contiguous=True)
     is_plain = all(isinstance(each, Const) for each in arguments.values)
     bounds = arguments.values if name == "clamp" else ()
     if not all(isinstance(each, Const) or getattr(each, "type", None) for each in bounds):
@@ -211,7 +246,8 @@ def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments)
 
 def like(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
     """A new tensor of the same sizes. torch keeps a dense layout, so only a contiguous one stays known."""
-    return replace(tensor, storage=host.fresh_name(), dtype=dtype, strides=None, contiguous=is_contiguous(host, tensor))
+    contiguous = is_contiguous(host, tensor)
+    return HostTensor(host.fresh_name(), dtype, tensor.sizes, None, contiguous, tensor.shaped_like, tensor.kind)
 
 
 def _query(host: Host, tensor: HostTensor, name: str, axis: Value | None) -> Value:
@@ -250,8 +286,9 @@ def _cast(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Va
     return tensor if wanted is None else like(host, tensor, dtype_argument(host, wanted, tensor.dtype))
 
 
-def unknown_view(host: Host, tensor: HostTensor) -> HostTensor:
-    return fresh_tensor(host, tensor.dtype, None, contiguous=False)
+def unknown_view(host: Host, tensor: HostTensor, sizes: Sequence[Term] | None = None) -> HostTensor:
+    view = fresh_tensor(host, tensor.dtype, sizes, contiguous=False)
+    return replace(view, viewed=tensor.viewed or tensor.storage, start=host.opaque().term)
 
 
 def _view(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
@@ -300,7 +337,7 @@ def _reshaped(host: Host, tensor: HostTensor, values: Sequence[Value]) -> Value:
     sizes = [algebra.floordiv(numel(host, tensor), rest) if each.value == -1 else each for each in sizes]
     if is_contiguous(host, tensor):
         return replace(tensor, sizes=tuple(sizes), strides=None, contiguous=True)
-    return fresh_tensor(host, tensor.dtype, sizes, contiguous=False)
+    return unknown_view(host, tensor, sizes)
 
 
 def indexed(host: Host, tensor: HostTensor, index: Value) -> Value:
@@ -309,21 +346,34 @@ def indexed(host: Host, tensor: HostTensor, index: Value) -> Value:
     parts = index.items if isinstance(index, TupleValue) else (index,)
     if sizes is None or strides is None or len(parts) > len(sizes):
         return unknown_view(host, tensor)
-    kept = []
+    kept, start = [], tensor.start
     for axis, (size, stride) in enumerate(zip(sizes, strides, strict=True)):
         part = parts[axis] if axis < len(parts) else SliceValue(NONE, NONE, NONE)
         if isinstance(part, SliceValue) and part.step == NONE:
             kept.append((_slice_length(host, part, size), stride))
-        elif not (isinstance(part, Const) and type(part.value) is int):
+            first = ZERO if part.start == NONE else _position(part.start, size)
+        elif isinstance(part, Const) and type(part.value) is int:
+            first = _position(part, size)
+        else:
             return unknown_view(host, tensor)
+        start += (first or host.opaque().term) * stride
     new_sizes, new_strides = (tuple(pair[at] for pair in kept) for at in range(2))
-    return HostTensor(host.fresh_name(), tensor.dtype, new_sizes, new_strides)
+    viewed = tensor.viewed or tensor.storage
+    return HostTensor(host.fresh_name(), tensor.dtype, new_sizes, new_strides, viewed=viewed, start=start)
+
+
+def _position(index: Value, size: Term) -> Term | None:
+    if not isinstance(index, Const) or not isinstance(index.value, int):
+        return None
+    return constant(index.value) if index.value >= 0 else algebra.maximum(ZERO, size + index.value)
 
 
 def _slice_length(host: Host, part: SliceValue, size: Term) -> Term:
     if part.start == NONE and part.stop == NONE:
         return size
     known = part.as_slice()
-    if known is None or size.value is None or size.value >= 2**62:
+    if known is not None and size.value is not None and size.value < 2**62:
+        return constant(len(range(size.value)[known]))
+    if known is None or (known.start or 0) < 0 or (known.stop is not None and known.stop >= 0):
         return host.opaque().term
-    return constant(len(range(size.value)[known]))
+    return algebra.maximum(ZERO, size + (known.stop or 0) - (known.start or 0))

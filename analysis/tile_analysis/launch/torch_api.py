@@ -123,7 +123,7 @@ def _joined(host: Host, name: str, arguments: Arguments) -> Value:
     )
     sizes, rank = list(shapes[0]), len(shapes[0]) + (name == "stack")
     if not isinstance(axis, int) or not sizes or not -rank <= axis < rank or len(set(map(len, shapes))) > 1:
-        return tensors.unknown_view(host, parts[0])
+        return fresh_tensor(host, parts[0].dtype, None, contiguous=False)
     if name == "stack":
         sizes.insert(axis % rank, constant(len(parts)))
     else:

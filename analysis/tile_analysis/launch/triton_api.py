@@ -67,7 +67,10 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
             configs, varies = _configs(host, arguments.get(0, "configs") or UNKNOWN)
             prunes = arguments.get(2, "prune_configs_by") not in (None, NONE) or arguments.more_keywords
             is_replaced = host.resolver.project.changes_attribute(host.scope.path, "configs")
-            return Autotune(None if is_replaced else configs, host.span, varies or prunes, _named_parameters(arguments))
+            named = _named_parameters(arguments)
+            return Autotune(
+                None if is_replaced else configs, host.span, varies or prunes, named, _may_restore(arguments)
+            )
         case "triton.heuristics":
             values = arguments.get(0, "values")
             functions, is_open = keyword_entries(host, values) if isinstance(values, HostDict) else ({}, True)
@@ -92,6 +95,19 @@ def _named_parameters(arguments: Arguments) -> tuple[tuple[str, str], ...]:
     return tuple(
         (option, str(each.value)) for option, names in lists.items() for each in names if isinstance(each, Const)
     )
+
+
+def _may_restore(arguments: Arguments) -> bool:
+    hooks = (arguments.get(5, "pre_hook"), arguments.get(6, "post_hook"))
+    lists = [
+        each
+        for each in (arguments.get(3, "reset_to_zero"), arguments.get(4, "restore_value"))
+        if each not in (None, NONE)
+    ]
+    is_legible = all(
+        isinstance(name, Const) for each in lists for name in items_of(each) or [UNKNOWN] * (items_of(each) is None)
+    )
+    return not (arguments.is_complete and is_legible) or any(each not in (None, NONE) for each in hooks)
 
 
 def _size_helper(host: Host, path: str, values: list[Value]) -> Value:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tile_analysis.index.definitions import ChunkIndex, Definition
 from tile_analysis.index.objects import HostObject, JitFunction, PlainFunction
-from tile_analysis.model.terms import Kind, Term
+from tile_analysis.model.terms import ZERO, Kind, Term
 from tile_analysis.model.values import Value
 from tile_analysis.text.spans import Span
 
@@ -34,6 +34,8 @@ class HostTensor(HostObject):
     # While the rank is unknown, sizes are symbols of this kind named after `shaped_like`.
     shaped_like: str = ""
     kind: Kind = Kind.OPAQUE
+    viewed: str = ""  # The storage of the tensor that this is a part of, if it is one.
+    start: Term = ZERO  # Where in that it starts.
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,7 @@ class Autotune(Value):
     # Some configs may never run: a function prunes them, or the list depends on the machine.
     may_prune: bool = False
     named_parameters: tuple[tuple[str, str], ...] = ()  # Such as ("key", "N").
+    may_restore: bool = False  # A hook, or an option that we cannot read, may put arguments back between runs.
 
 
 @dataclass(frozen=True, eq=False)

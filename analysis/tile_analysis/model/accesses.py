@@ -3,13 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from tile_analysis.model.algebra import substitute
 from tile_analysis.model.shapes import Shape
 from tile_analysis.model.terms import Atom, Term
-from tile_analysis.model.values import Sources
+from tile_analysis.model.values import NO_SOURCES, Sources, Tensor
 from tile_analysis.text.spans import Span
+
+# The name of the data that an atomic returns. No parameter can have it.
+ARRIVAL = "atomic result"
+VOLATILE_LOAD = "volatile load"
 
 
 class Effect(StrEnum):
@@ -25,6 +29,7 @@ class Loop(NamedTuple):
     running: Term  # The condition on `passes` under which the body runs.
     span: Span
     is_testing: bool = False  # The access is in the loop's condition, as a spin on a lock is.
+    is_while: bool = False
 
 
 class Axis(NamedTuple):
@@ -35,30 +40,55 @@ class Axis(NamedTuple):
     checked: bool
 
 
-@dataclass(frozen=True)
-class Access:
-    name: str  # Unique in its trace. What a read gives has this among its sources.
-    effect: Effect
-    op: str
+@dataclass(frozen=True, eq=False)
+class Step:
+    """Where something happens, and under which conditions."""
+
     span: Span
     calls: tuple[Span, ...]
-    region: str | None  # The parameter that the pointer comes from, if it traces to just one.
-    offset: Term | None  # In elements from the region's start, for each lane.
-    shape: Shape | None
-    mask: Term
     path: Term  # The run-time conditions under which the statement is reached.
     guard: Term  # Likewise, the constexpr conditions that are still undecided.
     loops: tuple[Loop, ...]
     phase: int  # How many barriers come before it in the source.
-    sources: Sources  # What the stored value is computed from.
+    position: int  # How many accesses do.
+
+    def substituted(self, values: Mapping[Atom, Term]) -> Self:
+        loops = tuple(loop._replace(running=substitute(loop.running, values)) for loop in self.loops)
+        return replace(self, path=substitute(self.path, values), guard=substitute(self.guard, values), loops=loops)
+
+
+@dataclass(frozen=True, eq=False)
+class Access(Step):
+    effect: Effect
+    op: str
+    region: str | None  # The parameter that the pointer comes from, if it traces to just one.
+    offset: Term | None  # In elements from the region's start, for each lane.
+    shape: Shape | None
+    mask: Term
+    addressing: Sources  # What the pointer is computed from.
+    value: Tensor | None = None  # What is stored.
+    expected: Term | None = None  # What an `atomic_cas` compares with.
     axes: tuple[Axis, ...] = ()
 
-    def substituted(self, values: Mapping[Atom, Term]) -> "Access":
+    @property
+    def is_volatile(self) -> bool:
+        """It is meant to see what other programs write."""
+        return self.effect is Effect.ATOMIC or self.op == VOLATILE_LOAD
+
+    @property
+    def sources(self) -> Sources:
+        return self.value.sources if self.value else NO_SOURCES
+
+    @property
+    def name(self) -> str:
+        """Unique in its trace. What a read gives has this among its sources."""
+        return f"access {self.position}"
+
+    def substituted(self, values: Mapping[Atom, Term]) -> Self:
         return replace(
-            self,
+            super().substituted(values),
             offset=self.offset and substitute(self.offset, values),
             mask=substitute(self.mask, values),
-            path=substitute(self.path, values),
-            loops=tuple(loop._replace(running=substitute(loop.running, values)) for loop in self.loops),
+            value=self.value and replace(self.value, term=self.value.term and substitute(self.value.term, values)),
             axes=tuple(Axis(substitute(at, values), substitute(end, values), on) for at, end, on in self.axes),
         )

@@ -31,11 +31,6 @@ def data(name: str, *args: Term) -> Term:
     return _apply("data", *(args or (ZERO,)), name=name)
 
 
-def computed_in_int32(term: Term) -> Term:
-    """Mark where a 32-bit value is widened, since it wraps around before that point and not after."""
-    return term if term.value is not None or term.atom else _apply("int32", term)
-
-
 def _cancel(monomial: Monomial, divisor: Monomial) -> Monomial | None:
     rest = list(monomial)
     for atom in divisor:
@@ -185,7 +180,9 @@ def equal(left: Term, right: Term = ZERO) -> Term:
 
 
 def is_none(term: Term) -> Term:
-    return _apply("is_none", term) if term.atom and term.atom.op not in (Kind.TEXT, Kind.SIZE) else FALSE
+    atom = term.atom
+    is_number = atom is None or atom.op in (Kind.TEXT, Kind.SIZE) or (atom.args and atom.op != "select")
+    return FALSE if is_number else _apply("is_none", term)
 
 
 def truth(term: Term) -> Term:
@@ -282,7 +279,6 @@ _BUILDERS: dict[str, Callable[..., Term]] = {
     "or": disjunction,
     "select": select,
     "is_none": is_none,
-    "int32": computed_in_int32,
     "at": at_lanes,
 }
 
@@ -308,18 +304,5 @@ def substitute(term: Term, values: Mapping[Atom, Term]) -> Term:
         if atom.leaves.isdisjoint(values):
             return values.get(atom) or of_atom(atom)
         return rebuild(atom, [substitute(each, values) for each in atom.args])
-
-    return map_atoms(term, replace)
-
-
-def unbounded(term: Term) -> Term:
-    """The term's value in exact arithmetic, with the marks of `computed_in_int32` removed."""
-    if ":int32(" not in term.key:
-        return term
-
-    def replace(atom: Atom) -> Term:
-        if atom.op == "int32":
-            return unbounded(atom.args[0])
-        return rebuild(atom, [unbounded(each) for each in atom.args]) if atom.args else of_atom(atom)
 
     return map_atoms(term, replace)

@@ -143,8 +143,6 @@ class Facts:
                 return (min(lows), min(highs)) if atom.op == "min" else (max(lows), max(highs))
             case "select":
                 return min(lows[1:]), max(highs[1:])
-            case "int32":
-                return lows[0], highs[0]
             case "next_power_of_2":
                 return max(0, lows[0]), max(0, 2 * highs[0] - 1)
             case "div" | "floordiv" if lows[0] >= 0 and lows[1] >= 1:

@@ -19,9 +19,14 @@ class Layout(NamedTuple):
 
     parameter: str
     storage: str  # Equal for tensors that share memory.
+    start: Term  # Where in that memory it starts, in elements.
     sizes: tuple[Term, ...] | None
     strides: tuple[Term, ...] | None
     elements: Term
+    is_contiguous: bool
+    is_allocated: bool  # The code that we read made it, with sizes of its own choosing.
+    # Where the rank is open: the layout if it has just the axes that the code asks for.
+    likely: "Layout | None" = None
 
 
 @dataclass(frozen=True)

@@ -174,7 +174,7 @@ def _product(monomial: Monomial, factor: int, whole: Term) -> str:
 
 
 def _is_loose(atom: Atom) -> bool:
-    return atom.op in _INFIX or atom.op in ("le", "eq", "not", "is_none", "select", "int32")
+    return atom.op in _INFIX or atom.op in ("le", "eq", "not", "is_none", "select")
 
 
 def _operand(term: Term) -> str:
@@ -204,6 +204,4 @@ def _spell(atom: Atom) -> str:
         return f"{first} is None"
     if atom.op == "select":
         return f"{atom.args[1]} if {first} else {atom.args[2]}"
-    if atom.op == "int32":
-        return str(first)
     return f"{atom.name.partition('#')[0] or atom.op}({', '.join(map(str, atom.args))})"

@@ -160,7 +160,7 @@ def _access(call: Call, pointer: BlockPointer, effect: Effect) -> Access:
         if checked is not None and underflow.axis not in checked and context.path.value != 0:
             note = Note(f"{call.title} uses it without checking axis {underflow.axis}, at {{place}}", context.span)
             context.report(_underflow_fault(underflow, Severity.ERROR, (note,)), underflow.span)
-    stored = call.tensor("value").sources if effect is Effect.WRITE else frozenset()
+    stored = call.tensor("value") if effect is Effect.WRITE else None
     return record_window(call, effect, pointer, pointer.offsets, checked, stored)
 
 

@@ -6,14 +6,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tile_analysis.model import algebra, dtypes, limits
-from tile_analysis.model.accesses import Access, Axis, Effect, Loop
+from tile_analysis.model.accesses import Access, Axis, Effect, Loop, Step
 from tile_analysis.model.dialects import Dialect, Feature, versions_text
 from tile_analysis.model.dtypes import DTypes
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Finding, Note, Rejected, Severity
+from tile_analysis.model.marks import MIXED_SOURCE, unmarked
 from tile_analysis.model.shapes import Shape, Size
 from tile_analysis.model.terms import TRUE, Atom, Kind, Term, constant, of_atom, symbol
 from tile_analysis.model.values import NO_SOURCES, Sources, Symbolic, Tensor, Value
+from tile_analysis.ops.regions import merged, placements
 from tile_analysis.text.spans import Span
 
 
@@ -43,12 +45,17 @@ class Context(ABC):
         self.path: Term = TRUE
         self.loops: tuple[Loop, ...] = ()
         self.calls: tuple[Span, ...] = ()
-        self.phase = 0
         self.regions: dict[Atom, str] = {}  # The arguments that are or may be pointers, in the signature's order.
         self.findings: list[Finding] = []
         self.doubts: list[Doubt] = []
         self.presumed: set[Term] = set()
         self.accesses: list[Access] = []
+        self.barriers: list[Step] = []
+        self.unseen: list[Span] = []  # The calls that may touch memory in ways that we cannot follow.
+        self.stated: list[Term] = []  # What `tl.assume` and run-time assertions say.
+        self.origins: dict[str, Sources] = {}  # What each loop variable and each read's address is computed from.
+        self.is_unrolling = False  # One pass stands for all those of a static loop.
+        self.per_pass: set[Atom] = set()  # The opaque values made meanwhile, which may differ between them.
         self.axes_read: set[int] = set()
         self._serial = 0
 
@@ -86,6 +93,8 @@ class Context(ABC):
 
     def opaque(self, kind: type | None = None) -> Symbolic:
         term = symbol(Kind.OPAQUE, self.serial())
+        if self.is_unrolling:
+            self.per_pass |= term.leaves
         return Symbolic(term, term, kind)
 
     def unknown_size(self) -> Size:
@@ -98,7 +107,9 @@ class Context(ABC):
 
     def tensor(self, types: DTypes, shape: Shape | None, term: Term | None = None) -> Tensor:
         """The result of the current op. Whatever may be an integer gets a term, if only an unknown one."""
-        if shape is None or types <= dtypes.FLOATS:
+        if shape is None:
+            return Tensor(types, None, None, unmarked(self.sources) | {MIXED_SOURCE})
+        if types <= dtypes.FLOATS:
             term = None
         elif term is None or len(term.key) > limits.TERM_WEIGHT:
             term = self.unknown_data(shape)
@@ -173,13 +184,7 @@ class Context(ABC):
         address = self.facts.simplify(address) if ":select(" in address.key else address
         if any(atom.op in (Kind.CARRIED, "at") for atom in address.atoms()) and not address.mentions(Kind.REGION):
             return None, address  # The pointer itself may be the loop's variable: `placed` decides later.
-        addends = {monomial[0] for monomial, factor in address.parts if factor == 1 and len(monomial) == 1}
-        bases = sorted((atom for atom in self.regions if atom in addends), key=lambda atom: atom.op != Kind.REGION)
-        for base in bases:
-            offset = address - of_atom(base)
-            if base not in offset.leaves and not offset.mentions(Kind.REGION):
-                return self.regions[base], offset
-        return None, address
+        return merged(placements(address, self.regions)) or (None, address)
 
     def placed(self, access: Access) -> Access:
         """Find the region of an access whose pointer a loop carries, now that its closed form is known."""
@@ -188,18 +193,39 @@ class Context(ABC):
         region, offset = self.split_address(access.offset)
         return replace(access, region=region, offset=offset)
 
+    def by_region(self, access: Access) -> list[Access]:
+        """An access through a pointer that is selected among arguments counts as one for each."""
+        found = placements(access.offset, self.regions) if access.region is None and access.offset else []
+        arms = []
+        for condition, region, offset in found:
+            is_lanewise = condition.mentions(Kind.LANE)
+            mask, path = (algebra.conjunction(each, condition) for each in (access.mask, access.path))
+            arm = replace(access, mask=mask) if is_lanewise else replace(access, path=path)
+            arms.append(replace(arm, region=region, offset=offset))
+        return arms or [access]
+
+    def _step(self) -> tuple[Span, tuple[Span, ...], Term, Term, tuple[Loop, ...], int, int]:
+        return self.span, self.calls, self.path, self.guard, self.loops, len(self.barriers), len(self.accesses)
+
+    def record_barrier(self) -> None:
+        self.barriers.append(Step(*self._step()))
+
+    def state(self, condition: Tensor) -> None:
+        """The author says that this holds wherever the statement is reached."""
+        if condition.term is not None and condition.shape == ():
+            reached = algebra.conjunction(self.path, self.guard)
+            self.stated.append(algebra.disjunction(algebra.negation(reached), condition.term))
+
     def record(
         self,
         effect: Effect,
         op: str,
-        address: Term | None,
-        shape: Shape | None,
+        pointer: Tensor,
         mask: Term,
-        stored: Sources = NO_SOURCES,
+        value: Tensor | None = None,
+        expected: Term | None = None,
         axes: tuple[Axis, ...] = (),
     ) -> Access:
-        region, offset = self.split_address(address)
-        where = (region, offset, shape, mask, self.path, self.guard, self.loops, self.phase)
-        access = Access(f"access {len(self.accesses)}", effect, op, self.span, self.calls, *where, stored, axes)
-        self.accesses.append(access)
-        return access
+        where = (*self.split_address(pointer.term), pointer.shape, mask, pointer.sources)
+        self.accesses.append(Access(*self._step(), effect, op, *where, value, expected, axes))
+        return self.accesses[-1]

@@ -7,9 +7,8 @@ from tile_analysis.model.dtypes import BOOL, INTEGERS, DType, DTypes
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.terms import Term
-from tile_analysis.model.values import Tensor, Value
+from tile_analysis.model.values import UNKNOWN_SOURCE, Tensor, Value
 from tile_analysis.ops.arguments import Call
-from tile_analysis.ops.operators import widened
 from tile_analysis.ops.table import op
 
 POINTEE_ADVICE = "the type that a pointer points to is its `.dtype.element_ty`"
@@ -60,6 +59,8 @@ def _cast(call: Call) -> Value:
         narrows = any(one.is_float and to.is_float and to.bits < one.bits for one in value.dtypes for to in targets)
         if rounding and not narrows:
             raise Rejected(Code.BAD_ARGUMENT, "`fp_downcast_rounding` applies only where a float is made narrower")
+    if targets <= dtypes.POINTERS and not value.dtypes <= dtypes.POINTERS:
+        call.context.sources |= {UNKNOWN_SOURCE}  # An integer may be any address.
     return call.context.tensor(targets, value.shape, _converted_term(value, targets) if bitcast is False else None)
 
 
@@ -71,4 +72,4 @@ def _converted_term(value: Tensor, targets: DTypes) -> Term | None:
     if targets <= {dtypes.UINT32, dtypes.UINT64} and Facts().interval(value.term)[0] < 0:
         return None  # A negative value wraps around.
     keeps_value = targets <= INTEGERS and (value.dtypes == BOOL or all(each.bits >= 32 for each in targets))
-    return widened(value, targets) if keeps_value and not value.dtypes <= dtypes.POINTERS else None
+    return value.term if keeps_value and not value.dtypes <= dtypes.POINTERS else None

@@ -5,6 +5,7 @@ from dataclasses import replace
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dtypes import INT32, only
 from tile_analysis.model.findings import Code
+from tile_analysis.model.marks import POSITION_SOURCE
 from tile_analysis.model.terms import ZERO, Term
 from tile_analysis.model.values import PROGRAM_SOURCES, Const, Tensor, TypeValue, Value
 from tile_analysis.ops.arguments import Call
@@ -39,6 +40,7 @@ def _arange(call: Call) -> Value:
             Code.BAD_ARGUMENT, f"needs an end above its start, got {start.explained()} and {end.explained()}"
         )
     call.validate((length,))
+    call.context.sources = frozenset([POSITION_SOURCE])
     return call.context.tensor(only(INT32), (length,), start.term + (ZERO if length.value == 1 else algebra.lane(0)))
 
 

@@ -6,7 +6,7 @@ from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import BF16, FP16, FP32, INT32, INT64, UINT32, UINT64
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.shapes import shape_text
-from tile_analysis.model.values import NO_SOURCES, UNKNOWN, Const, Descriptor, Sources, Tensor, Value
+from tile_analysis.model.values import UNKNOWN, Const, Descriptor, Tensor, Value
 from tile_analysis.ops.arguments import Call, is_mysterious, is_untyped, to_tensor
 from tile_analysis.ops.broadcasting import require_same_shape
 from tile_analysis.ops.conversion import require_convertible
@@ -71,11 +71,12 @@ def _descriptor(call: Call) -> Descriptor | None:
     if isinstance(given, Descriptor):
         return given
     if is_mysterious(given) or is_untyped(given):
+        call.context.unseen.append(call.context.span)
         return None
     raise call.reject(_MISUSE, f"needs a tensor descriptor, got {given.describe()}")
 
 
-def _access(call: Call, descriptor: Descriptor, effect: Effect, stored: Sources = NO_SOURCES) -> Access:
+def _access(call: Call, descriptor: Descriptor, effect: Effect, stored: Tensor | None = None) -> Access:
     values = call.sequence(call["offsets"], call.role("offsets"))
     if values is not None and descriptor.block is not None and len(values) != len(descriptor.block):
         wanted = counted(len(descriptor.block), "offset")
@@ -107,7 +108,7 @@ def _store(call: Call) -> Value:
     elif not dtypes.may_share_ir_type(value.dtypes, descriptor.elements):
         complaint = f"does not convert for a {descriptor.describe()}, and the value is {value.describe()}"
         raise call.reject(_MISUSE, complaint, help="convert it: `.to(descriptor.dtype)`")
-    _access(call, descriptor, Effect.ATOMIC if is_atomic else Effect.WRITE, value.sources)
+    _access(call, descriptor, Effect.ATOMIC if is_atomic else Effect.WRITE, value)
     return UNKNOWN
 
 
@@ -126,6 +127,7 @@ def _rows(call: Call) -> Value:
     shape = (rows.shape[0], block[1]) if rows.shape and block else None
     reads = call.name.endswith("gather")
     scattered = Descriptor(descriptor.base, None, None, shape)
-    access = record_window(call, Effect.READ if reads else Effect.WRITE, scattered, None, None, call.context.sources)
+    stored = None if reads else call.tensor("value")
+    access = record_window(call, Effect.READ if reads else Effect.WRITE, scattered, None, None, stored)
     result: Tensor = loaded(call.context, access, descriptor.elements)
     return result if reads else UNKNOWN

@@ -8,6 +8,7 @@ from functools import cache
 from tile_analysis.model import dtypes
 from tile_analysis.model.dialects import Dialect, Feature
 from tile_analysis.model.findings import Code, Rejected
+from tile_analysis.model.marks import altered
 from tile_analysis.model.values import NO_SOURCES, Const, External, TupleValue, TypeValue, Value, sources_of
 from tile_analysis.ops import (  # noqa: F401  (importing a family declares its ops)
     advice,
@@ -42,6 +43,8 @@ METHOD_SIGNATURES = {
     **{name: _STORE_LIKE for name in OPS if name.startswith(("descriptor.store", "descriptor.atomic"))},
 }
 _LAST_WITH_BLOCK_POINTERS = 8
+# Applied to their own result, these change nothing.
+_IDEMPOTENT = {"where", "maximum", "minimum", "clamp", "cast", "abs", "floor", "ceil", "sort"}
 
 
 @cache
@@ -145,4 +148,5 @@ def argument_fault(title: str, signature: Signature, matched: Matched[Value], co
 
 def apply(op: Op, call: Call) -> Value:
     call.context.sources = NO_SOURCES.union(*map(sources_of, (*call.arguments.values(), *call.rest)))
+    call.context.sources = call.context.sources if op.name in _IDEMPOTENT else altered(call.context.sources)
     return op.rule(call)

@@ -8,13 +8,14 @@ from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import BF16, FLOATS, FP32, FP64, INT32, INT64, SCALARS, UINT32, UINT64, DTypes, only
 from tile_analysis.model.findings import Code
 from tile_analysis.model.folding import fold_binary
+from tile_analysis.model.marks import only_where
 from tile_analysis.model.promotion import promote_all
 from tile_analysis.model.values import UNKNOWN, Const, Symbolic, Tensor, TupleValue, TypeValue, Value
 from tile_analysis.ops import api
 from tile_analysis.ops.arguments import Call, to_tensor
 from tile_analysis.ops.broadcasting import broadcast
 from tile_analysis.ops.context import Context
-from tile_analysis.ops.operators import binary, common_dtypes, widened
+from tile_analysis.ops.operators import binary, common_dtypes
 from tile_analysis.ops.table import Status, op
 from tile_analysis.text.wording import listed
 
@@ -103,7 +104,8 @@ def _where(call: Call) -> Value:
     context, condition, x, y = call.context, call.tensor("condition"), call.tensor("x"), call.tensor("y")
     types = common_dtypes(context, "where", call.title, call["x"], call["y"])
     shape = broadcast(context, call.title, x, y, condition)
-    one, other = widened(x, types), widened(y, types)
+    one, other, unmet = x.term, y.term, condition.term and algebra.negation(condition.term)
+    context.sources = condition.sources | only_where(x.sources, condition.term) | only_where(y.sources, unmet)
     if condition.term is None or one is None or other is None or types <= FLOATS:
         return context.tensor(types, shape)
     return context.tensor(types, shape, algebra.select(condition.term, one, other))
@@ -166,6 +168,8 @@ def _libdevice(call: Call) -> Value:
 def _inline_asm(call: Call) -> Value:
     arguments = call.sequence(call["args"], call.role("args"))
     operands = [to_tensor(each, call.role("args")) for each in arguments or ()]
+    if call.flag("is_pure") is not True or any(each.dtypes <= dtypes.POINTERS for each in operands):
+        call.context.unseen.append(call.context.span)
     shape = None if arguments is None else broadcast(call.context, call.title, *operands) if operands else ()
 
     def result(dtype: Value) -> Value:

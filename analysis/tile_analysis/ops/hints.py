@@ -36,18 +36,19 @@ def _assume(call: Call) -> Value:
     call.require_dtype(condition, dtypes.BOOL, "a boolean")
     if condition.shape:
         raise call.reject(Code.SHAPE_MISMATCH, f"needs a scalar, got {condition.describe()}")
+    call.context.state(condition)
     return UNKNOWN
 
 
 @op("debug_barrier", effectful=True)
 def _debug_barrier(call: Call) -> Value:
-    call.context.phase += 1
+    call.context.record_barrier()
     return UNKNOWN
 
 
 @op("device_assert", effectful=True)
 def _device_assert(call: Call) -> Value:
-    call.tensor("cond")
+    call.context.state(call.tensor("cond"))
     return UNKNOWN
 
 

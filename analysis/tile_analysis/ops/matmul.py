@@ -6,9 +6,10 @@ from tile_analysis.model.dtypes import BF16, FP8S, FP16, FP32, FP64, INT8, INT32
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.shapes import Shape, Size, shape_text
 from tile_analysis.model.terms import Term
-from tile_analysis.model.values import Const, Tensor, Value
+from tile_analysis.model.values import Const, Tensor, Value, sources_of
 from tile_analysis.ops.arguments import Call, is_none, is_untyped
 from tile_analysis.ops.broadcasting import require_same_shape
+from tile_analysis.ops.lanes import combined, scrambled
 from tile_analysis.ops.table import Status, op
 
 _OPERANDS = FP8S | {INT8, FP16, BF16, FP32, FP64}
@@ -38,6 +39,8 @@ def _dot(call: Call) -> Value:
     if acc is not None:
         _require_accumulator_shape(call, acc, shape)
         shape = shape or acc.shape
+    inner = [combined(call.context, call.title, x, [len(x.shape or ()) - back], True) for x, back in ((a, 1), (b, 2))]
+    call.context.sources = sources_of(call["acc"]).union(*inner)
     return call.context.tensor(types, shape)
 
 
@@ -136,6 +139,7 @@ def _result_dtypes(call: Call, operands: DTypes, acc: Tensor | None) -> DTypes:
 @op("dot_scaled")
 def _dot_scaled(call: Call) -> Value:
     a, b = call.runtime("lhs"), call.runtime("rhs")
+    scrambled(call.context)
     formats = [call.option(name, _FORMATS) for name in ("lhs_format", "rhs_format")]
     packed_on_k = [call.flag(name) if name in call.arguments else True for name in ("lhs_k_pack", "rhs_k_pack")]
     acc = None if is_none(call["acc"]) else call.runtime("acc")

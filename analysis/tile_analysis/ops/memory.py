@@ -4,18 +4,22 @@ from dataclasses import replace
 from functools import partial
 
 from tile_analysis.model import algebra, dtypes
-from tile_analysis.model.accesses import Access, Effect
+from tile_analysis.model.accesses import ARRIVAL, VOLATILE_LOAD, Access, Effect
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import BF16, BOOL, FP16, INTEGERS, SCALARS, DTypes
 from tile_analysis.model.findings import Code, Rejected
+from tile_analysis.model.marks import LOADED_SOURCE, Mark, Trait, unmarked
 from tile_analysis.model.shapes import Shape
 from tile_analysis.model.terms import TRUE, Term, of_atom
 from tile_analysis.model.values import (
+    NO_SOURCES,
+    NONE,
     UNKNOWN,
     UNKNOWN_SOURCE,
     BlockPointer,
     Const,
     Descriptor,
+    Sources,
     Symbolic,
     Tensor,
     TupleValue,
@@ -101,9 +105,15 @@ def _reject_block_options(call: Call) -> None:
         raise call.reject(Code.BLOCK_PTR_MISUSE, complaint, help="use `mask` and `other`")
 
 
-def loaded(context: Context, access: Access, types: DTypes) -> Tensor:
-    """What a read gives: for integers, an unknown function of the address."""
-    context.sources |= {access.name}
+def loaded(context: Context, access: Access, types: DTypes, padding: Sources | None = NO_SOURCES) -> Tensor:
+    """What a read gives: for integers, an unknown function of the address.
+
+    `padding` is what the masked-off lanes come from, or None if they have no value.
+    """
+    context.origins[access.name] = unmarked(context.sources)
+    context.sources = unmarked(padding or NO_SOURCES) | {access.name, LOADED_SOURCE}
+    if padding is None and access.mask != TRUE:
+        context.sources |= {Mark(Trait.UNDEFINED, access.name, algebra.negation(access.mask), access.span)}
     if access.offset is None or access.region is None or types <= dtypes.FLOATS:
         return context.tensor(types, access.shape)
     passes = [of_atom(loop.passes) for loop in access.loops]
@@ -122,7 +132,8 @@ def _load(call: Call) -> Value:
     context, given = call.context, call["pointer"]
     _check_cache_options(call, _LOAD_CACHES)
     if isinstance(given, BlockPointer):
-        return loaded(context, block_pointers.load(call, given), given.elements)
+        is_bare = call["padding_option"] in (Const(""), NONE)
+        return loaded(context, block_pointers.load(call, given), given.elements, None if is_bare else NO_SOURCES)
     pointer, elements = _pointer(call)
     _reject_block_options(call)
     mask, other, shape = _mask(call, pointer), call.optional_tensor("other"), pointer.shape
@@ -141,8 +152,9 @@ def _load(call: Call) -> Value:
     elif shape:
         for name, operand in (("mask", mask), ("other", other)):
             _fit_exactly(call, operand, shape, name, lower_rank=False)
-    access = context.record(Effect.READ, "load", pointer.term, shape, _mask_term(context, mask, shape))
-    return loaded(context, access, elements)
+    name = "load" if call.flag("volatile") is False else VOLATILE_LOAD
+    access = context.record(Effect.READ, name, replace(pointer, shape=shape), _mask_term(context, mask, shape))
+    return loaded(context, access, elements, None if other is None else other.sources)
 
 
 def _require_mask_covers(call: Call, pointer: Tensor, mask: Tensor | None, shape: Shape | None) -> None:
@@ -169,7 +181,7 @@ def _write(call: Call, effect: Effect, parameter: str, lower_rank: bool) -> tupl
     _fit_exactly(call, mask, pointer.shape, "mask", lower_rank)
     require_convertible(value, elements, call.role(parameter))
     active = _mask_term(call.context, mask, pointer.shape)
-    return call.context.record(effect, call.name, pointer.term, pointer.shape, active, value.sources), elements
+    return call.context.record(effect, call.name, pointer, active, value), elements
 
 
 @op(
@@ -212,8 +224,9 @@ def _atomic_update(call: Call) -> Value:
 
 
 def _atomic_result(call: Call, types: DTypes, shape: Shape | None) -> Tensor:
-    call.context.sources |= {UNKNOWN_SOURCE}  # It depends on the order in which programs arrive.
-    return call.context.tensor(types, shape)
+    context = call.context
+    context.sources = frozenset([UNKNOWN_SOURCE])  # It depends on the order in which programs arrive.
+    return context.tensor(types, shape, context.unknown_data(shape or (), ARRIVAL))
 
 
 @op("atomic_cas", limit=_ATOMIC_LIMIT, effectful=True)
@@ -232,7 +245,7 @@ def _atomic_cas(call: Call) -> Value:
         require_same_shape(
             call.context, operand.shape, pointer.shape, partial(call.reject, Code.SHAPE_MISMATCH, complaint)
         )
-    call.context.record(Effect.ATOMIC, call.name, pointer.term, pointer.shape, TRUE, value.sources)
+    call.context.record(Effect.ATOMIC, call.name, pointer, TRUE, value, call.tensor("cmp").term)
     return _atomic_result(call, value.dtypes, value.shape)
 
 
@@ -252,5 +265,5 @@ def _atomic_read(call: Call) -> Value:
     if not is_none(call["expected_value"]):
         _require_elements(call, elements, frozenset(each for each in INTEGERS if each.bits >= 16))
         fit(call.context, call.tensor("expected_value"), shape, call.role("expected_value"))
-    call.context.record(Effect.ATOMIC, call.name, pointer.term, shape, _mask_term(call.context, mask, shape))
+    call.context.record(Effect.ATOMIC, call.name, replace(pointer, shape=shape), _mask_term(call.context, mask, shape))
     return _atomic_result(call, BOOL if call.name == "atomic_poll" else elements, shape)

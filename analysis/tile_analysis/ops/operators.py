@@ -6,12 +6,14 @@ from functools import cache
 
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dialects import Feature
-from tile_analysis.model.dtypes import BOOL, FLOATS, FP32, INT32, INTEGERS, POINTERS, DTypes, only
+from tile_analysis.model.dtypes import BOOL, FLOATS, FP32, INTEGERS, POINTERS, DTypes
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.folding import COMPARISONS, ON_TERMS
+from tile_analysis.model.marks import Base, Mark, Trait, altered, marks_of, only_where
 from tile_analysis.model.promotion import promote_all
 from tile_analysis.model.terms import Atom, Kind, Term
 from tile_analysis.model.values import UNKNOWN, Const, Sources, Symbolic, Tensor, Value
+from tile_analysis.ops import lanes
 from tile_analysis.ops.arguments import Call, to_tensor
 from tile_analysis.ops.broadcasting import broadcast
 from tile_analysis.ops.context import Context
@@ -85,16 +87,6 @@ def _require_fit(context: Context, number: int, types: DTypes) -> None:
         raise Rejected(Code.DTYPE_MISMATCH, message, help="convert the tensor to a type that holds it")
 
 
-def widened(operand: Tensor, types: DTypes) -> Term | None:
-    """The operand's term once it is converted to `types`."""
-    if operand.term is not None and operand.dtypes == only(INT32) and INT32 not in types and types <= _WIDE:
-        return algebra.computed_in_int32(operand.term)
-    return operand.term
-
-
-_WIDE = POINTERS | {dtypes.INT64, dtypes.UINT64}
-
-
 def binary(context: Context, sign: str, left: Value, right: Value, subject: str = "", weak: bool = True) -> Tensor:
     subject = subject or f"`{sign}`"
     if sign in ("**", "@"):
@@ -107,24 +99,36 @@ def binary(context: Context, sign: str, left: Value, right: Value, subject: str 
     shape = broadcast(context, subject, one, other)
     term = None
     exact = sign in COMPARISONS or not types <= _NARROW or (types == BOOL and sign in "&|^")
-    if sign in _ON_TERMS and exact and not types <= FLOATS:
-        terms = widened(one, types), widened(other, types)
-        if terms[0] is not None and terms[1] is not None:
-            term = _ON_TERMS[sign](terms[0], terms[1])
+    if sign in _ON_TERMS and exact and not types <= FLOATS and one.term is not None and other.term is not None:
+        term = _ON_TERMS[sign](one.term, other.term)
+    _update_marks(context, sign, types, term, (one, other))
     if term is None and sign == "&" and types == BOOL and shape is not None:
         term = algebra.conjunction(*[each.term or context.unknown_data(shape) for each in (one, other)])
     if sign in ("//", "%") and term and term.atom and _is_part_of_program_id(term, context.sources):
-        context.sources = frozenset([term.atom])
+        context.sources = frozenset([term.atom, *marks_of(context.sources, Trait.NARROW)])
     result = context.tensor(BOOL if sign in COMPARISONS else types, shape, term)
     if (one.maybe_static or not isinstance(left, Tensor)) and (other.maybe_static or not isinstance(right, Tensor)):
         return replace(result, maybe_static=one.maybe_static or other.maybe_static)
     return result
 
 
+def _update_marks(
+    context: Context, sign: str, types: DTypes, term: Term | None, operands: tuple[Tensor, Tensor]
+) -> None:
+    if sign not in (*COMPARISONS, "min", "max", "&", "|"):
+        context.sources = altered(context.sources)
+    if sign in ("+", "*", "<<"):
+        lanes.note_narrow_arithmetic(context, types, term, operands)
+    for mask, value in (operands, operands[::-1]) if sign in ("&", "|", "*") else ():
+        if mask.dtypes == BOOL and mask.term and (marks := marks_of(value.sources, Trait.UNDEFINED)):
+            shown = algebra.negation(mask.term) if sign == "|" else mask.term
+            context.sources = context.sources.difference(marks) | only_where(frozenset(marks), shown)
+
+
 def _is_part_of_program_id(term: Term, sources: Sources) -> bool:
     """Two programs that differ may still agree on `pid // n`, and so on all that is computed from it."""
     is_scalar = term.mentions(Kind.PROGRAM) and not term.mentions(Kind.LANE, Kind.PASS, Kind.CARRIED)
-    return is_scalar and all(isinstance(each, Atom) for each in sources)
+    return is_scalar and all(isinstance(each, Atom | Mark | Base) for each in sources)
 
 
 def logical(context: Context, sign: str, left: Value, right: Value) -> Tensor:
@@ -151,6 +155,7 @@ def unary(context: Context, sign: str, operand: Tensor) -> Tensor:
     if sign == "not":
         _require_mask(sign, operand)
         operand = _as_mask(operand)
+    context.sources = altered(context.sources)
     types, term = operand.dtypes & (dtypes.SCALARS if sign == "-" else INTEGERS), operand.term
     if not types:
         raise Rejected(Code.DTYPE_MISMATCH, f"unary `{sign}` does not apply to {operand.describe()}")

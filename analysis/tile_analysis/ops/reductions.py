@@ -1,14 +1,18 @@
 """Reductions, scans and sorts."""
 
+from dataclasses import replace
+
 from tile_analysis.model import dtypes
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import BF16, FP32, INT32, INTEGERS, SCALARS, UINT32, DType, DTypes, only
 from tile_analysis.model.findings import Code
+from tile_analysis.model.marks import unmarked
 from tile_analysis.model.shapes import UNIT, Shape
 from tile_analysis.model.values import UNKNOWN, Symbolic, Tensor, TupleValue, Value
 from tile_analysis.ops.arguments import Call, is_mysterious, is_none, to_tensor
 from tile_analysis.ops.broadcasting import broadcast, require_same_shape
 from tile_analysis.ops.elementwise import TO_FP32, WIDE_FLOATS, without_bf16
+from tile_analysis.ops.lanes import combined, scrambled
 from tile_analysis.ops.table import Status, op
 
 _SCAN_LIMIT = "floats; only sum, product, max and min"
@@ -19,8 +23,27 @@ def _rank(x: Tensor) -> int | None:
     return None if x.shape is None else len(x.shape)
 
 
-def _reduced(call: Call, x: Tensor, parameter: str = "axis") -> Shape | None:
-    keep, given = call.flag("keep_dims"), call[parameter]
+def _fold(call: Call, x: Tensor, axis: int | None, is_prefix: bool = False) -> None:
+    """Note that the result, of the same shape, combines the lanes of one axis."""
+    axes = None if axis is None else [axis]
+    call.context.sources = combined(call.context, call.title, x, axes, keeps_rank=True, is_prefix=is_prefix)
+
+
+def _scan(call: Call, x: Tensor) -> None:
+    axis = call.axis("axis", _rank(x))
+    _fold(call, x, axis if call.flag("reverse") is False else None, is_prefix=True)
+
+
+def _reduced(call: Call, x: Tensor) -> Shape | None:
+    shape = _reduced_shape(call, x)
+    axis = None if is_none(call["axis"]) else call.axis("axis", _rank(x))
+    axes = None if shape is None else range(_rank(x) or 0) if axis is None else [axis]
+    call.context.sources = combined(call.context, call.title, x, axes, bool(call.flag("keep_dims")))
+    return shape
+
+
+def _reduced_shape(call: Call, x: Tensor) -> Shape | None:
+    keep, given = call.flag("keep_dims"), call["axis"]
     if is_none(given) and x.shape == ():
         raise call.reject(Code.SHAPE_MISMATCH, f"needs a tile, got the scalar {x.describe()}")
     if is_none(given):
@@ -28,7 +51,7 @@ def _reduced(call: Call, x: Tensor, parameter: str = "axis") -> Shape | None:
     if isinstance(given, Tensor) and call.name in ("max", "min"):
         advice = f"for the lane-wise {call.name}imum of two values, use tl.{call.name}imum"
         raise call.reject(Code.NOT_CONSTEXPR, "takes an axis as its second argument, got a run-time value", help=advice)
-    axis = call.axis(parameter, _rank(x))
+    axis = call.axis("axis", _rank(x))
     if axis is None or x.shape is None or keep is None:
         return None
     return x.shape[:axis] + (UNIT,) * keep + x.shape[axis + 1 :]
@@ -88,7 +111,7 @@ def _bitwise_reduction(call: Call) -> Value:
 @op("cumsum", "cumprod", limit=_SCAN_LIMIT, modelled=("axis", "reverse"))
 def _cumulative(call: Call) -> Value:
     x, types = _numbers(call)
-    call.axis("axis", _rank(x))
+    _scan(call, x)
     return call.context.tensor(_sum_dtypes(call, without_bf16(call.context, types)), x.shape)
 
 
@@ -105,11 +128,13 @@ def _combining(call: Call) -> Value:
     complaint = f"needs tiles of one shape, got {given.describe()}"
     for tile in tiles[1:]:
         require_same_shape(context, tiles[0].shape, tile.shape, lambda: call.reject(Code.SHAPE_MISMATCH, complaint))
+    # The function may ignore a lane of one tile because of another, so only a lone tile keeps its marks.
+    together = tiles[0] if len(tiles) == 1 else replace(tiles[0], sources=unmarked(context.sources))
     if call.name == "reduce":
-        shape = _reduced(call, tiles[0])
+        shape = _reduced(call, together)
     else:
-        call.axis("axis", _rank(tiles[0]))
-        shape = tiles[0].shape
+        _scan(call, together)
+        shape = together.shape
     scalars = [context.tensor(each.dtypes, ()) for each in tiles * 2]
     _require_closed(call, tiles, context.call_function(call["combine_fn"], scalars))
     results = tuple(context.tensor(each.dtypes, shape) for each in tiles)
@@ -137,6 +162,7 @@ def _sort(call: Call) -> Value:
     dim = None if is_none(call["dim"]) else call.integer("dim")
     if x.shape is not None and (not x.shape or dim not in (None, len(x.shape) - 1)):
         raise call.reject(Code.BAD_ARGUMENT, f"works only on the last axis, given by its number, of {x.describe()}")
+    _fold(call, x, len(x.shape) - 1 if x.shape else None)
     if call.name != "topk" or not x.shape:
         return call.context.tensor(types, x.shape)
     k = call.size(call["k"], call.role("k"))
@@ -158,6 +184,7 @@ def _softmax(call: Call) -> Value:
     widened = Tensor(frozenset(_at_least_32_bits(each, False) for each in types), x.shape)
     types = call.require_dtype(widened, WIDE_FLOATS, "floats", TO_FP32)
     axis = 0 if is_none(call["dim"]) else call.axis("dim", _rank(x))
+    _fold(call, x, axis if x.shape and axis is not None and axis < len(x.shape) else None)
     drops_axis = not call.has(Feature.KEEPDIMS_SOFTMAX) and call.flag("keep_dims") is False
     if x.shape is not None and axis is not None:
         call.wrap_axis(axis, len(x.shape))
@@ -170,6 +197,7 @@ def _softmax(call: Call) -> Value:
 @op("histogram")
 def _histogram(call: Call) -> Value:
     x = call.runtime("input")
+    scrambled(call.context)
     narrow = call.has(Feature.NARROW_HISTOGRAM)
     call.require_dtype(
         x, frozenset([INT32, UINT32]) if narrow else INTEGERS, "32-bit integers" if narrow else "integers"

@@ -1,6 +1,7 @@
 """Ops that rearrange a tile."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dialects import Feature
@@ -12,6 +13,7 @@ from tile_analysis.ops.arguments import Call, is_none, require_modest
 from tile_analysis.ops.broadcasting import broadcast, fit, lane_of, require_same_shape, with_lanes
 from tile_analysis.ops.context import Context
 from tile_analysis.ops.elementwise import without_bf16
+from tile_analysis.ops.lanes import moved, scrambled
 from tile_analysis.ops.table import Status, op
 from tile_analysis.text.wording import counted
 
@@ -26,7 +28,13 @@ def rearranged(context: Context, x: Tensor, order: Sequence[int | None]) -> Tens
     lanes = dict.fromkeys(range(len(x.shape)), ZERO)
     lanes |= {old: lane_of(new, len(order)) for new, old in enumerate(order) if old is not None}
     shape = tuple(UNIT if old is None else x.shape[old] for old in order)
-    return context.tensor(x.dtypes, shape, with_lanes(x.term, len(x.shape), lanes))
+    return _moved(context, x, shape, lanes)
+
+
+def _moved(context: Context, x: Tensor, shape: Shape, lanes: Mapping[int, Term]) -> Tensor:
+    rank = len(x.shape or ())
+    moved(context, rank, lanes)
+    return context.tensor(x.dtypes, shape, with_lanes(x.term, rank, lanes))
 
 
 def subscript(context: Context, x: Tensor, index: Value) -> Value:
@@ -111,7 +119,8 @@ def transposed(context: Context, x: Tensor, batched: bool) -> Tensor:
 
 
 def _reshaped(context: Context, x: Tensor, shape: Shape | None, ordered: bool = True) -> Tensor:
-    if x.shape is None or shape is None or x.term is None or not ordered:
+    if x.shape is None or shape is None or not ordered:
+        scrambled(context)
         return context.tensor(x.dtypes, shape)
     old, new = ([axis for axis, size in enumerate(each) if size.value != 1] for each in (x.shape, shape))
     if [x.shape[axis].term for axis in old] == [shape[axis].term for axis in new]:
@@ -123,7 +132,7 @@ def _reshaped(context: Context, x: Tensor, shape: Shape | None, ordered: bool = 
         for axis in reversed(old):
             lanes[axis] = flat if axis == old[0] else algebra.mod(flat, x.shape[axis].term)
             flat = algebra.div(flat, x.shape[axis].term)
-    return context.tensor(x.dtypes, shape, with_lanes(x.term, len(x.shape), lanes))
+    return _moved(context, x, shape, lanes)
 
 
 @op("reshape", "view", limit=_REMAPS)
@@ -183,6 +192,7 @@ def _same_dtype(call: Call) -> tuple[Tensor, Tensor]:
 @op("join", limit=_REMAPS)
 @op("interleave")
 def _join(call: Call) -> Value:
+    scrambled(call.context)
     one, other = _same_dtype(call)
     shape = broadcast(call.context, call.title, one, other)
     if shape is not None:
@@ -195,6 +205,7 @@ def _join(call: Call) -> Value:
 
 @op("split", limit=_REMAPS)
 def _split(call: Call) -> Value:
+    scrambled(call.context)
     x = call.runtime("a")
     if x.shape is not None and (not x.shape or call.context.compare(x.shape[-1], _TWO) is False):
         raise call.reject(Code.SHAPE_MISMATCH, f"needs a last axis of size 2, got {x.describe()}")
@@ -203,6 +214,7 @@ def _split(call: Call) -> Value:
 
 @op("cat")
 def _cat(call: Call) -> Value:
+    scrambled(call.context)
     (one, other), reorders = _same_dtype(call), call.flag("can_reorder")
     if reorders is False and not call.has(Feature.ORDERED_CAT):
         raise call.reject(Code.BAD_ARGUMENT, f"needs `can_reorder=True` in {call.context.dialect}")
@@ -223,6 +235,7 @@ def _flip(call: Call) -> Value:
     if is_none(call["dim"]) and not call.has(Feature.DEFAULT_FLIP):
         raise call.reject(Code.BAD_ARGUMENT, f"needs `dim` in {call.context.dialect}")
     if x.shape is None or isinstance(call["dim"], Symbolic):
+        scrambled(call.context)
         return call.context.tensor(x.dtypes, x.shape)
     rank = len(x.shape)
     axis = call.wrap_axis(-1, rank) if call["dim"] == Const(None) else call.axis("dim", rank)
@@ -232,14 +245,17 @@ def _flip(call: Call) -> Value:
         and call.integer("dim") not in (None, rank - 1)
     ):
         call.context.require(Feature.FLIP_ANY_AXIS)
-    term = None if axis is None else with_lanes(x.term, rank, {axis: x.shape[axis].term - 1 - lane_of(axis, rank)})
     # Triton 3.2 flips by summing.
     types = x.dtypes if call.has(Feature.WIDENING_SUM) else without_bf16(call.context, x.dtypes)
-    return call.context.tensor(types, x.shape, term)
+    converted = replace(x, dtypes=types)
+    if axis is None:
+        return _reshaped(call.context, converted, x.shape, ordered=False)
+    return _moved(call.context, converted, x.shape, {axis: x.shape[axis].term - 1 - lane_of(axis, rank)})
 
 
 @op("gather")
 def _gather(call: Call) -> Value:
+    scrambled(call.context)
     source, index = call.runtime("src"), call.runtime("index")
     if not any(each.is_int for each in index.dtypes):
         raise call.reject(Code.DTYPE_MISMATCH, f"needs an integer index, got {index.describe()}")

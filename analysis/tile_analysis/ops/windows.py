@@ -6,7 +6,7 @@ from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.accesses import Access, Axis, Effect
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.terms import ZERO, Term
-from tile_analysis.model.values import NO_SOURCES, Sources, Tensor, Value, Window
+from tile_analysis.model.values import Tensor, Value, Window, sources_of
 from tile_analysis.ops.arguments import Call, to_tensor
 from tile_analysis.ops.broadcasting import lane_of
 
@@ -46,13 +46,18 @@ def record_window(
     window: Window,
     offsets: Sequence[Term] | None,
     checked: Collection[int] | None,
-    stored: Sources = NO_SOURCES,
+    value: Tensor | None = None,
 ) -> Access:
     """`checked` holds the axes on which lanes outside the tensor are switched off; None if that is unknown."""
     context, block, address = call.context, window.block, window.base.term
+    addressing = window.sources | sources_of(call["offsets"])
+
+    def pointer(term: Term | None) -> Tensor:
+        return Tensor(window.base.dtypes, block, term, addressing)
+
     if block is None or offsets is None or window.strides is None or window.extents is None or checked is None:
         unknown = context.unknown_data(block or ())
-        return context.record(effect, call.name, address and address + unknown, block, algebra.truth(unknown), stored)
+        return context.record(effect, call.name, pointer(address and address + unknown), algebra.truth(unknown), value)
     axes, bounds = [], []
     for axis, (offset, stride, extent) in enumerate(zip(offsets, window.strides, window.extents, strict=True)):
         index = offset + (ZERO if block[axis].value == 1 else lane_of(axis, len(block)))
@@ -60,4 +65,4 @@ def record_window(
         axes.append(Axis(index, extent, axis in checked))
         if axis in checked:
             bounds += [algebra.at_most(ZERO, index), algebra.less(index, extent)]
-    return context.record(effect, call.name, address, block, algebra.conjunction(*bounds), stored, tuple(axes))
+    return context.record(effect, call.name, pointer(address), algebra.conjunction(*bounds), value, axes=tuple(axes))

@@ -18,7 +18,9 @@ class Fragment:
 
     def source(self, node: ast.AST) -> str:
         """The text of a node, as far as its first line goes."""
-        span = self.span(node)
+        return self.text_of(self.span(node))
+
+    def text_of(self, span: "Span") -> str:
         line = self.lines[span.line - 1].encode()
         whole = span.line == span.end_line
         return line[span.column : span.end_column if whole else None].decode(errors="ignore") + (

@@ -1,1 +1,1 @@
-"""Questions about memory, asked of a solver and replayed before they are reported."""
+"""Questions about memory: proved for all sizes, refuted by a witness, or left unknown."""

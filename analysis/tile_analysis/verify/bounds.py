@@ -1,76 +1,66 @@
-"""An active lane outside the tensor that a launch passes.
+"""Whether each active lane is inside the tensor that the launch passes."""
 
-A witness chooses only that tensor's own sizes, and only if the grid, a loop, a tile or a mask follows each of them.
-Wrappers seldom assert that two arguments match, or that one is long enough for a fixed index. That is up to callers.
-"""
+from dataclasses import replace
 
-from collections.abc import Iterator, Mapping, Sequence
-
-from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access, Effect
-from tile_analysis.model.algebra import substitute
-from tile_analysis.model.facts import Facts
-from tile_analysis.model.findings import Code, Finding, Severity
-from tile_analysis.model.launches import Layout, contiguous_strides
-from tile_analysis.model.terms import ONE, ZERO, Atom, Kind, Term, constant, of_atom
-from tile_analysis.model.values import PROGRAM_SOURCES
-from tile_analysis.verify.collisions import GUESSED_TILE_SIZES
-from tile_analysis.verify.footprints import PRIVATE, footprint, indices_by_stride, is_doubted
-from tile_analysis.verify.smt import Solve, is_expressible
-from tile_analysis.verify.witnesses import find_model, given, relevant, spelt
+from tile_analysis.model.findings import Code, Finding, Note, Severity
+from tile_analysis.model.launches import Layout
+from tile_analysis.model.terms import ONE, ZERO, Term, constant
+from tile_analysis.text.spans import Span
+from tile_analysis.verify.inquiry import Budget, Inquiry, obstacle
+from tile_analysis.verify.neighbours import unmasked_beside_masked
+from tile_analysis.verify.proofs.extents import stays_inside
+from tile_analysis.verify.search.sites import FREE, Site, Sites
+from tile_analysis.verify.search.witnesses import HUGE, Search, Witness
+from tile_analysis.verify.sharing import layout_of, layouts_of, reached
+from tile_analysis.verify.smt import Solve
+from tile_analysis.verify.variables import limits_on, private_leaves, shared_leaves
+from tile_analysis.verify.verdicts import Outcome, Verdict
 
-_FREE = (Kind.SIZE, Kind.INPUT)
-
-
-def find_stray_accesses(trace: Trace, solve: Solve) -> Iterator[Finding]:
-    layouts = trace.specialization.layouts if trace.specialization.grid else ()
-    found = set()
-    for access in trace.accesses:
-        # A parameter with several layouts is a choice between tensors.
-        own = [each for each in layouts if each.parameter == access.region]
-        is_new = len(own) == 1 and (access.span, access.calls) not in found
-        if is_new and (finding := _stray(trace, access, own[0], solve)):
-            found.add((access.span, access.calls))
-            yield finding
+_ROUND_SIZE = 4096
 
 
-def _dense_strides(layout: Layout) -> dict[Atom, Term]:
-    """Where the strides are the caller's, the caller may pass a contiguous tensor."""
-    if layout.sizes is None or layout.strides is None:
-        return {}
-    names = [each.atom for each in layout.strides]
-    dense = contiguous_strides(layout.sizes)
-    return {name: stride for name, stride in zip(names, dense, strict=True) if name and name.op == Kind.STRIDE}
+def judge_bounds(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Verdict, list[Finding]]:
+    trace = inquiry.trace
+    findings: dict[tuple[Span, tuple[Span, ...]], Finding] = {}
+    reasons = [gap] if gap else []
+    if trace.specialization.grid is None:
+        reasons.append(Note("no launch with a known grid is in sight"))
+        findings = {(each.span, each.calls): each for each in unmasked_beside_masked(inquiry, budget.solve)}
+    for access in reached(trace) if trace.specialization.grid else ():
+        if (access.span, access.calls) in findings:
+            continue
+        # Once there can be no proof, an access that can have no witness is not worth a look.
+        layout = _searchable_layout(inquiry, access)
+        if (reasons or findings) and layout is None:
+            continue
+        if _is_proved(inquiry, access, None):
+            continue
+        if layout and (finding := _stray(inquiry, access, layout, budget.solve)):
+            findings[access.span, access.calls] = finding
+        elif not (reasons or findings or _is_proved(inquiry, access, budget.solve)):
+            reasons.append(_reason(inquiry, access, budget, layout is not None))
+    if findings:
+        first = next(iter(findings.values()))
+        return Verdict(Outcome.FOUND, Note("a lane outside its tensor, at {place}", first.span)), list(
+            findings.values()
+        )
+    return Verdict(Outcome.UNKNOWN, reasons[0]) if reasons else Verdict(Outcome.PROVED), []
 
 
-def _stray(trace: Trace, access: Access, layout: Layout, solve: Solve) -> Finding | None:
-    cells = footprint(trace, access, GUESSED_TILE_SIZES[0])
-    # A loop that runs until two values are equal may have ended before the pass that a witness picks.
-    if cells is None or cells.guessed or any(atom.op == "eq" for loop in access.loops for atom in loop.running.walk()):
-        return None
-    facts, strides = Facts.of((*trace.conditions, access.guard)), _dense_strides(layout)
+def _is_proved(inquiry: Inquiry, access: Access, solve: Solve | None) -> bool:
+    layouts = dict.fromkeys(layouts_of(inquiry.trace, access.region))
+    if not layouts or access.offset is None or access.shape is None:
+        return False
+    return all(stays_inside(inquiry.scene, access, each, solve) for each in layouts)
 
-    def prepared(term: Term) -> Term:
-        return facts.simplify(substitute(term, strides))
 
-    offset, length = prepared(cells.offset), prepared(_length(layout))
-    running = [prepared(each) for each in (*cells.active, *cells.in_grid)]
-    limiting = {leaf for each in _bearing_on(offset, running) for leaf in each.leaves if leaf.op not in PRIVATE}
-    if limiting != length.leaves or any(leaf.op not in _FREE for leaf in limiting):
-        return None
-    if any(leaf.op not in PRIVATE for leaf in offset.leaves - limiting):
-        return None
-    if any(leaf.op not in (*PRIVATE, *_FREE) for each in running for leaf in each.leaves):
-        return None
-    if not is_expressible(length) or is_doubted(trace, [length]) or _is_plainly_inside(offset, layout, running, facts):
-        return None
-    conditions = [*running, algebra.disjunction(algebra.less(offset, ZERO), algebra.at_most(length, offset))]
-    private = {leaf for each in conditions for leaf in each.leaves if leaf.op in PRIVATE}
-    conditions += [algebra.at_most(ZERO, of_atom(leaf)) for leaf in sorted(private)]
-    conditions += relevant([substitute(each, strides) for each in cells.assumed], conditions)
-    model = find_model(conditions, solve, shrink=True)
-    return None if model is None else _finding(access, offset, length, model)
+def _reason(inquiry: Inquiry, access: Access, budget: Budget, is_searchable: bool) -> Note:
+    if access.region is not None and not layouts_of(inquiry.trace, access.region):
+        return Note(f"the size of `{access.region}` is not known, at {{place}}", access.span)
+    unrelated = f"the wrapper does not tie the size of `{access.region}` to the indices"
+    return obstacle(inquiry, (access,), budget, "neither a proof nor a witness" if is_searchable else unrelated)
 
 
 def _length(layout: Layout) -> Term:
@@ -79,34 +69,57 @@ def _length(layout: Layout) -> Term:
     return sum(((size - ONE) * stride for size, stride in zip(layout.sizes, layout.strides, strict=True)), ONE)
 
 
-def _bearing_on(offset: Term, conditions: Sequence[Term]) -> list[Term]:
-    """The conditions that limit a lane, a pass or a program id of the offset."""
-    parts = [part for each in conditions for part in algebra.operands(each, "and")]
-    private = {leaf for leaf in offset.leaves if leaf.op in PRIVATE}
-    return [each for each in parts if not private.isdisjoint(each.leaves)]
+def _searchable_layout(inquiry: Inquiry, access: Access) -> Layout | None:
+    sites, layout = inquiry.sites, layout_of(inquiry.trace, access.region)
+    site = layout and sites.of(access)
+    if layout is None or site is None or site.guessed:
+        return None
+    return next((each for each in (layout, layout.likely) if each and _may_choose_sizes(sites, site, each)), None)
 
 
-def _is_plainly_inside(offset: Term, layout: Layout, running: Sequence[Term], launch: Facts) -> bool:
-    """Spares the solver the usual access, whose mask or grid bounds each index by its size in so many words."""
-    sizes = [launch.simplify(each) for each in layout.sizes or (layout.elements,)]
-    indices, facts = indices_by_stride(offset), Facts.of(running)
-    for size, stride in zip(sizes, contiguous_strides(sizes), strict=True):
-        if len(stride.parts) != 1 or stride.parts[0][1] != 1:
-            return False
-        index = indices.pop(stride.parts[0][0], ZERO)
-        if index != ZERO and not (facts.decide(algebra.less(index, size)) and facts.interval(index)[0] >= 0):
-            return False
-    return not indices
+def _may_choose_sizes(sites: Sites, site: Site, layout: Layout) -> bool:
+    """Wrappers seldom assert that two arguments match, or that one is long enough for a fixed index.
+
+    That is up to callers. So each size of a tensor that is passed in must be followed by the grid, a loop, a tile or a
+    mask on this very index. A tensor that the wrapper allocates has the sizes that its author chose.
+    """
+    length = site.prepared(_length(layout))
+    if not sites.is_exact(length) or any(leaf.op not in FREE for leaf in shared_leaves(length, *site.running)):
+        return False
+    limiting = shared_leaves(*limits_on(site.offset, site.running))
+    chosen = limiting | shared_leaves(length, site.offset)
+    if chosen == limiting == length.leaves:
+        return not sites.is_doubted([length])
+    is_followed = layout.is_allocated or length.leaves <= limiting
+    return is_followed and bool(private_leaves(site.offset)) and sites.are_independent(chosen, layout.parameter)
 
 
-def _finding(access: Access, offset: Term, length: Term, model: Mapping[Atom, int]) -> Finding:
-    values = {atom: constant(value) for atom, value in model.items()}
-    sizes = [(of_atom(leaf), model[leaf]) for leaf in sorted(length.leaves) if leaf in model]
-    cell, count = substitute(offset, values), substitute(length, values)
-    verb = "reads" if access.effect is Effect.READ else "writes"
+def _stray(inquiry: Inquiry, access: Access, layout: Layout, solve: Solve) -> Finding | None:
+    site = inquiry.sites.of(access)
+    assert site is not None
+    length = site.prepared(_length(layout))
+    outside = algebra.disjunction(algebra.less(site.offset, ZERO), algebra.at_most(length, site.offset))
+    conditions = [*site.running, outside, *(algebra.less(ZERO, site.prepared(each)) for each in layout.sizes or ())]
+    witness = Search(site, conditions).witness(solve)
+    if witness is None:
+        return None
+    if layout != layout_of(inquiry.trace, access.region):
+        # We guessed the rank. If the lane is far outside even at round sizes, the guess is what is wrong.
+        round_sizes = dict.fromkeys(length.leaves, constant(_ROUND_SIZE))
+        far = (
+            algebra.substitute(each, round_sizes) for each in (*site.running, algebra.at_most(length * 2, site.offset))
+        )
+        search = Search(replace(site, assumed=()), far)
+        if search.witness(solve, HUGE, shrink=False) or not search.is_ruled_out:
+            return None
+    return _finding(site, length, witness)
+
+
+def _finding(site: Site, length: Term, witness: Witness) -> Finding:
+    access, count = site.access, witness.value(length)
     message = (
-        f"{given(sizes)}program {spelt(model.get(each, 0) for each in PROGRAM_SOURCES)} {verb} "
-        f"{access.region}[{cell}], but the tensor spans {count} element{'' if count == ONE else 's'}"
+        f"{witness.given}program {witness.program()} {'reads' if access.effect is Effect.READ else 'writes'} "
+        f"{witness.cell(site)}, but the tensor spans {count} element{'' if count == ONE else 's'}"
     )
     remedy = "list the axis in `boundary_check`" if access.axes else "mask the lanes that are outside"
     advice = f"{remedy}, or assert in the wrapper the sizes that the kernel needs"

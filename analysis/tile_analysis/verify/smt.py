@@ -1,12 +1,20 @@
 """Terms as SMT-LIB text, which is quicker to build than z3's objects and serves as a cache key."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from tile_analysis.model import algebra
 from tile_analysis.model.terms import Atom, Term
 
-# From the text of a problem to values that satisfy it; None if there are none, or none were found in time.
-Solve = Callable[[str], Mapping[str, int] | None]
+
+class Answer(NamedTuple):
+    """With no model and no refutation, the solver has run out of its budget."""
+
+    model: Mapping[str, int] | None = None
+    is_unsatisfiable: bool = False
+
+
+Solve = Callable[[str], Answer]
 _LARGEST_POWER = 20
 _PRELUDE = """\
 (define-fun tdiv ((a Int) (b Int)) Int (ite (>= a 0) (div a b) (- (div (- a) b))))
@@ -18,11 +26,21 @@ _POWERS = "".join(f"(ite (<= a {1 << bits}) {1 << bits} " for bits in range(_LAR
 _PRELUDE += f"(define-fun pow2 ((a Int)) Int (ite (<= a 0) 0 {_POWERS}{1 << _LARGEST_POWER}{')' * _LARGEST_POWER}))\n"
 _DIVISIONS = {"div": "tdiv", "mod": "tmod", "floordiv": "div", "floormod": "mod"}
 _FUNCTIONS = {**_DIVISIONS, "min": "least", "max": "most", "next_power_of_2": "pow2"}
-_STRUCTURAL = {"le", "eq", "not", "and", "or", "select"}
+STRUCTURAL = ("le", "eq", "not", "and", "or", "select")
 
 
 def is_expressible(term: Term) -> bool:
-    return all(not atom.args or atom.op in _FUNCTIONS or atom.op in _STRUCTURAL for atom in term.walk())
+    return all(not atom.args or atom.op in _FUNCTIONS or atom.op in STRUCTURAL for atom in term.walk())
+
+
+def relevant(assumed: Sequence[Term], conditions: Sequence[Term]) -> list[Term]:
+    """The assumptions that bear on the conditions, directly or through each other."""
+    leaves = {leaf for each in conditions for leaf in each.leaves}
+    chosen = [each for each in assumed if each.value == 0]
+    while more := [each for each in assumed if each not in chosen and not leaves.isdisjoint(each.leaves)]:
+        chosen += more
+        leaves.update(*[each.leaves for each in more])
+    return chosen
 
 
 class Problem:
@@ -35,10 +53,6 @@ class Problem:
         asserted += [f"(> {each} 0)" for each in self._divisors]
         declarations = "".join(f"(declare-const {name} Int)\n" for name in self.names.values())
         self.text = _PRELUDE + declarations + "".join(f"(assert {each})\n" for each in asserted)
-
-    def solve(self, solve: Solve) -> dict[Atom, int] | None:
-        model = solve(self.text)
-        return None if model is None else {atom: model.get(name, 0) for atom, name in self.names.items()}
 
     def _boolean(self, term: Term) -> str:
         atom = algebra.truth(term).atom
@@ -61,7 +75,7 @@ class Problem:
             return self.names.setdefault(atom, f"v{len(self.names)}")
         if atom.op == "select":
             return f"(ite {self._boolean(atom.args[0])} {self._integer(atom.args[1])} {self._integer(atom.args[2])})"
-        if atom.op in _STRUCTURAL:
+        if atom.op in STRUCTURAL:
             return f"(ite {self._boolean(algebra.rebuild(atom, list(atom.args)))} 1 0)"
         arguments = [self._integer(each) for each in atom.args]
         if atom.op in _DIVISIONS and atom.args[1].value is None:

@@ -121,7 +121,7 @@ def run_one(job: Job) -> Outcome:
         report = check_file(project, job.path, job.settings.options)
         assert report is not None
         if job.wants_summaries or not SOLVED_CODES.isdisjoint(job.settings.enabled):
-            solve_memory(report, solve)
+            solve_memory(report, solve, wants_verdicts=job.wants_summaries)
         found, lines = job.settings.apply(diagnostics(report)), normalize(text).split("\n")
         shown = {each.location.line: lines[each.location.line - 1] for each in found}
         described = [replace(each, path=job.shown) for each in summaries(report)] if job.wants_summaries else []

@@ -34,7 +34,12 @@ def _as_text(kernel: KernelSummary) -> str:
     lines = [
         f"{kernel.path}:{kernel.line}: {kernel.kernel}",
         f"  {counted(kernel.launches, 'launch', 'launches')}; races: {kernel.races}; bounds: {kernel.bounds}; {subset}",
-        *(f"  assumes {each}" for each in kernel.assumptions),
+        *(
+            f"  {name}: {reason}"
+            for name, reason in (("races", kernel.races_reason), ("bounds", kernel.bounds_reason))
+            if reason
+        ),
+        *(f"  assumes that {each}" for each in kernel.assumptions),
         *(f"{each.line:>7} | {each.name}: {_type_text(each)}" for each in kernel.bindings),
     ]
     return "".join(printable(line) + "\n" for line in lines)

@@ -7,6 +7,8 @@ import subprocess
 import sys
 import threading
 
+from tile_analysis.verify.smt import Answer
+
 _PATIENCE_SECONDS = 20
 
 
@@ -17,7 +19,7 @@ class SolverProcess:
         self._process: subprocess.Popen[bytes] | None = None
         self._closed = False
 
-    def solve(self, problem: str) -> dict[str, int] | None:
+    def solve(self, problem: str) -> Answer:
         """Implements the analysis's `Solve`. A process that has died is replaced once."""
         for _ in range(2):
             if self._closed:
@@ -30,14 +32,14 @@ class SolverProcess:
                 assert process.stdin is not None and process.stdout is not None
                 process.stdin.write(json.dumps(problem).encode() + b"\n")
                 process.stdin.flush()
-                answer: dict[str, int] | None = json.loads(process.stdout.readline())
+                answer = Answer(*json.loads(process.stdout.readline()))
             except (OSError, ValueError):
                 self._stop()
             else:
                 return answer
             finally:
                 watchdog.cancel()
-        return None
+        return Answer()
 
     @staticmethod
     def _start() -> "subprocess.Popen[bytes]":

@@ -2,6 +2,8 @@
 
 from functools import lru_cache
 
+from tile_analysis.verify.smt import Answer
+
 # About a tenth of a second of work. Unlike a time limit, it gives the same answer on every machine.
 _RESOURCE_LIMIT = 300_000
 # Some of z3's nonlinear reasoning does not count its work.
@@ -9,7 +11,7 @@ _BACKSTOP_MILLISECONDS = 5_000
 
 
 @lru_cache(maxsize=2048)
-def solve(problem: str) -> dict[str, int] | None:
+def solve(problem: str) -> Answer:
     """Implements the analysis's `Solve`."""
     import z3  # Most files never need it, and it takes longer to import than they take to check.
 
@@ -18,7 +20,7 @@ def solve(problem: str) -> dict[str, int] | None:
     solver.set("rlimit", _RESOURCE_LIMIT)
     solver.set("timeout", _BACKSTOP_MILLISECONDS)
     solver.from_string(problem)
-    if solver.check() != z3.sat:
-        return None
+    if (verdict := solver.check()) != z3.sat:
+        return Answer(is_unsatisfiable=verdict == z3.unsat)
     model = solver.model()
-    return {each.name(): model[each].as_long() for each in model.decls() if each.arity() == 0}
+    return Answer({each.name(): model[each].as_long() for each in model.decls() if each.arity() == 0})

@@ -1,0 +1,63 @@
+"""What the ops do to the marks on their operands' lanes."""
+
+from collections.abc import Collection, Mapping
+
+from tile_analysis.model import algebra, dtypes, limits
+from tile_analysis.model.dtypes import DTypes
+from tile_analysis.model.marks import MIXED_SOURCE, Mark, Trait, altered, remarked, unmarked
+from tile_analysis.model.terms import Kind, Term, symbol
+from tile_analysis.model.values import Sources, Tensor
+from tile_analysis.ops.broadcasting import lane_of, with_lanes
+from tile_analysis.ops.context import Context
+
+_MOST_MARKS = 24
+
+
+def moved(context: Context, rank: int, lanes: Mapping[int, Term]) -> None:
+    """The result is the operand with the given index on each axis."""
+    context.sources = remarked(
+        context.sources, lambda mark: mark.with_term(with_lanes(mark.term, rank, lanes) or mark.term)
+    ) | {MIXED_SOURCE}
+
+
+def scrambled(context: Context) -> None:
+    """We do not follow which lanes of the operands a lane of the result comes from."""
+    context.sources = unmarked(context.sources) | {MIXED_SOURCE}
+
+
+def combined(
+    context: Context, name: str, x: Tensor, axes: Collection[int] | None, keeps_rank: bool, is_prefix: bool = False
+) -> Sources:
+    """The sources of a result that folds `x` along some axes. A prefix takes only the lanes up to its own."""
+    shape = x.shape
+    if shape is None or axes is None:
+        return unmarked(altered(x.sources)) | {MIXED_SOURCE}
+
+    def folded(mark: Mark) -> Mark | None:
+        if mark.trait is not Trait.UNDEFINED:
+            return None
+        rank, kept = len(shape), [axis for axis in range(len(shape)) if axis not in axes]
+        lanes = {} if keeps_rank else {old: lane_of(new, len(kept)) for new, old in enumerate(kept)}
+        # Any lane of a folded axis will do, so each becomes a variable of its own.
+        lanes |= {axis: symbol(Kind.LANE, context.serial("folded")) for axis in axes}
+        inside = [algebra.less(lanes[axis], shape[axis].term) for axis in axes]
+        inside += [algebra.at_most(lanes[axis], lane_of(axis, rank)) for axis in axes if is_prefix]
+        term = algebra.conjunction(with_lanes(mark.term, rank, lanes) or mark.term, *inside)
+        return Mark(mark.trait, mark.origin, term, mark.span, mark.through or name)
+
+    surplus = sorted((each for each in x.sources if isinstance(each, Mark)), key=len)[_MOST_MARKS:]
+    return remarked(altered(x.sources).difference(surplus), folded) | {MIXED_SOURCE}
+
+
+def note_narrow_arithmetic(context: Context, types: DTypes, term: Term | None, operands: Collection[Tensor]) -> None:
+    """Mark a sum or a product that grows with the program or the pass, and that 32 bits may have to hold."""
+    if term is None or dtypes.INT32 not in types or not term.mentions(Kind.PROGRAM, Kind.PASS, Kind.CARRIED):
+        return
+    if len(term.key) > limits.TERM_WEIGHT:
+        return
+    # Whatever wraps an operand wraps the result too, so the result's mark stands for both.
+    parts = [each.term for each in operands]
+    kept = remarked(context.sources, lambda mark: None if mark.trait is Trait.NARROW and mark.term in parts else mark)
+    is_pointer = any(len(monomial) == 1 and monomial[0] in context.regions for monomial, _ in term.parts)
+    if not is_pointer:
+        context.sources = kept | {Mark(Trait.NARROW, "", term, context.span)}

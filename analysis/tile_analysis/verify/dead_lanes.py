@@ -1,0 +1,101 @@
+"""Masked-off lanes that have no value, and that reach memory all the same."""
+
+from collections.abc import Iterator
+
+from tile_analysis.model import algebra
+from tile_analysis.model.accesses import Access, Effect
+from tile_analysis.model.findings import Code, Finding, Note, Severity
+from tile_analysis.model.marks import Mark, Trait, marks_of
+from tile_analysis.model.terms import Kind, Term, constant
+from tile_analysis.verify.inquiry import Inquiry
+from tile_analysis.verify.search.sites import GUESSED_TILE_SIZES, UNRELATED, Site, owner, passes_run
+from tile_analysis.verify.search.witnesses import Search, Witness
+from tile_analysis.verify.sharing import reached
+from tile_analysis.verify.smt import Solve
+from tile_analysis.verify.terms_of import closed
+from tile_analysis.verify.variables import private_leaves, shared_leaves
+
+
+def undefined_lanes(inquiry: Inquiry, solve: Solve) -> Iterator[Finding]:
+    reads, reported = {each.name: each for each in inquiry.trace.accesses}, set()
+    for store in (each for each in reached(inquiry.trace) if each.effect is not Effect.READ):
+        for mark in marks_of(store.sources, Trait.UNDEFINED):
+            read = reads[mark.origin]
+            if (read.span, read.calls) not in reported and (witness := _witness(inquiry, read, mark, store, solve)):
+                reported.add((read.span, read.calls))
+                yield _finding(read, mark, store, witness)
+
+
+def _witness(inquiry: Inquiry, read: Access, mark: Mark, store: Access, solve: Solve) -> Witness | None:
+    members = algebra.operands(closed(inquiry.trace, mark.term))
+    live = set(algebra.operands(algebra.conjunction(*members, store.mask, store.path)))
+    if any(all(algebra.negation(way) in live for way in algebra.operands(each, "or")) for each in members):
+        return None
+    witnesses: list[Witness] = []
+    for tile_size in GUESSED_TILE_SIZES:
+        sites = inquiry.sites.of(read, tile_size), inquiry.sites.of(store, tile_size)
+        if sites[0] is None or sites[1] is None:
+            return None
+        if witnesses and not (sites[0].guessed or sites[1].guessed):
+            break
+        witness = _search(inquiry, sites[0], sites[1], members, solve)
+        if witness is None:
+            return None
+        witnesses.append(witness)
+    return witnesses[0]
+
+
+def _search(inquiry: Inquiry, read: Site, store: Site, members: tuple[Term, ...], solve: Solve) -> Witness | None:
+    guessed = {leaf: constant(value) for each in (read, store) for leaf, value in each.guessed}
+
+    def prepared(term: Term) -> Term:
+        return algebra.substitute(store.prepared(read.prepared(term)), guessed)
+
+    reached_by = [read.access.path, *map(passes_run, read.access.loops)]
+    dead, others = [prepared(each) for each in members], [prepared(each) for each in (*reached_by, *store.running)]
+    if not all(map(inquiry.sites.is_exact, (*dead, *others))) or inquiry.sites.is_doubted(dead):
+        return None
+    others = [part for each in (*dead, *others) for part in algebra.operands(each)]
+    unmasked = [algebra.negation(each) for each in algebra.operands(prepared(closed(inquiry.trace, read.access.mask)))]
+    limits = shared_leaves(*unmasked)
+    for way in (
+        each
+        for member in dead
+        for each in algebra.operands(member, "or")
+        if not shared_leaves(each).isdisjoint(limits) or not limits
+    ):
+        if _is_fair(inquiry, way, others) and (witness := Search(read, [way, *others], store.assumed).witness(solve)):
+            return witness
+    return None
+
+
+def _is_fair(inquiry: Inquiry, dead: Term, others: list[Term]) -> bool:
+    """The lane must be dead for a reason of its own, and not because two sizes differ that callers keep equal."""
+    variables, own = private_leaves(dead), shared_leaves(dead)
+    rivals = (
+        shared_leaves(
+            *[each for each in others if not variables.isdisjoint(each.leaves) and each.atom and each.atom.op != "or"]
+        )
+        - own
+    )
+    if inquiry.sites.is_launched and any(leaf.op in UNRELATED for leaf in own):
+        return False
+    owners = {owner(leaf) for leaf in own if leaf.op == Kind.SIZE}
+    return all(leaf.op == Kind.GRID or (leaf.op == Kind.SIZE and owner(leaf) in owners) for leaf in rivals)
+
+
+def _finding(read: Access, mark: Mark, store: Access, witness: Witness) -> Finding:
+    route = f" through {mark.through}" if mark.through else ""
+    message = (
+        f"{witness.given}program {witness.program()} has masked-off lanes with no value here, "
+        f"and they reach {store.region}{route}"
+    )
+    neutral = {"tl.max": '-float("inf")', "tl.argmax": '-float("inf")', "tl.softmax": '-float("inf")'}
+    neutral |= {"tl.min": 'float("inf")', "tl.argmin": 'float("inf")', "tl.cumprod": "1"}
+    advice = f"pass `other={neutral.get(mark.through, '0')}`, or replace those lanes with tl.where"
+    if read.axes:
+        advice = 'pass `padding_option="zero"`, or replace those lanes with tl.where'
+    notes = (Note("the store is at {place}", store.span),)
+    return Finding(
+        Code.UNDEFINED_LANES, Severity.WARNING, read.span, message, help=advice, notes=notes, calls=read.calls
+    )

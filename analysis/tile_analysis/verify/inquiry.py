@@ -1,0 +1,76 @@
+"""What the questions about one trace share: its two views, the solver's budget, and the reasons for giving up."""
+
+from functools import cached_property
+
+from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.model import limits
+from tile_analysis.model.accesses import ARRIVAL, Access, Effect
+from tile_analysis.model.findings import Note
+from tile_analysis.model.terms import Kind, Term
+from tile_analysis.verify.ordering import Locks
+from tile_analysis.verify.proofs.scenes import Scene
+from tile_analysis.verify.search.sites import Sites
+from tile_analysis.verify.smt import Answer, Solve
+from tile_analysis.verify.terms_of import limits_of_access
+
+VERBS = {Effect.READ: "reads", Effect.WRITE: "writes", Effect.ATOMIC: "atomically updates"}
+OUT_OF_BUDGET = "the budget for this kernel is spent"
+
+
+class Budget:
+    """Counts questions and not seconds, so that a kernel gets the same verdict on every machine."""
+
+    def __init__(self, solve: Solve) -> None:
+        self._solve = solve
+        self._queries, self._failures = limits.SOLVER_QUERIES, limits.SOLVER_FAILURES
+        self.has_run_out = False
+
+    def solve(self, problem: str) -> Answer:
+        answer = self._solve(problem) if self._queries > 0 and self._failures > 0 else Answer()
+        self._queries -= 1
+        if answer == Answer():
+            self._failures -= 1
+            self.has_run_out = True
+        return answer
+
+
+class Inquiry:
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+
+    @cached_property
+    def scene(self) -> Scene:
+        return Scene(self.trace)
+
+    @cached_property
+    def sites(self) -> Sites:
+        return Sites(self.trace)
+
+    @cached_property
+    def locks(self) -> Locks:
+        return Locks(self.trace)
+
+
+def obstacle(inquiry: Inquiry, accesses: tuple[Access, ...], budget: Budget, otherwise: str) -> Note:
+    """Why neither a proof nor a witness was found."""
+    for access in accesses:
+        if access.region is None or access.offset is None or access.shape is None:
+            return Note("a pointer or a tile that cannot be followed, at {place}", access.span)
+    for access in accesses:
+        assert access.offset is not None
+        for role, terms in (("index", [access.offset]), ("condition", list(limits_of_access(access)))):
+            if kind := _kind_of_data(terms):
+                return Note(f"{kind.format(role)}, at {{place}}", access.span)
+    terms = [term for each in accesses for term in (each.offset, *limits_of_access(each)) if term]
+    if any(each.mentions(Kind.OPAQUE) for each in terms):
+        otherwise = "sizes whose origin cannot be followed"
+    elif budget.has_run_out or not inquiry.scene.fuel.left:
+        otherwise = OUT_OF_BUDGET
+    return Note(f"{otherwise}, at {{place}}", accesses[0].span)
+
+
+def _kind_of_data(terms: list[Term]) -> str:
+    names = {atom.name.partition("#")[0] for term in terms for atom in term.walk() if atom.op == "data"}
+    if ARRIVAL in names:
+        return "a counter: the {} depends on the order in which programs arrive"
+    return "a loaded {}" if any(names) else "a computed {} that cannot be followed" if names else ""

@@ -1,0 +1,100 @@
+"""With no launch in sight: an access that lacks the mask which another puts on the same index."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tile_analysis.model import algebra
+from tile_analysis.model.accesses import Access, Effect
+from tile_analysis.model.findings import Code, Finding, Note, Severity
+from tile_analysis.model.terms import TRUE, ZERO, Atom, Kind, Term, of_atom
+from tile_analysis.verify.inquiry import Inquiry
+from tile_analysis.verify.proofs.polynomials import coefficient, divided
+from tile_analysis.verify.search.sites import GUESSED_TILE_SIZES
+from tile_analysis.verify.search.witnesses import Search, Witness
+from tile_analysis.verify.sharing import reached
+from tile_analysis.verify.smt import Solve
+from tile_analysis.verify.variables import is_private, private_leaves
+
+
+class _Limit(NamedTuple):
+    """`position < size`, where the position runs over one axis of a tile. It is spelt as if that axis were the last."""
+
+    position: Term
+    size: Term
+    tile: Term
+
+
+def _on_last_axis(term: Term, lane: Atom) -> Term:
+    return algebra.substitute(term, {lane: algebra.lane(0), Atom(Kind.LANE, "0"): of_atom(lane)})
+
+
+def _lanes(access: Access) -> Iterator[tuple[Atom, Term]]:
+    return ((Atom(Kind.LANE, str(axis)), size.term) for axis, size in enumerate(reversed(access.shape or ())))
+
+
+def _is_indexed_by(offset: Term, index: Term) -> bool:
+    """Whether the offset is the index times a stride, plus things that do not involve it."""
+    lane = Atom(Kind.LANE, "0")
+    stride = divided(coefficient(offset, lane), coefficient(index, lane))
+    return (
+        stride is not None and bool(stride.parts) and private_leaves(index).isdisjoint((offset - stride * index).leaves)
+    )
+
+
+def _limits(access: Access) -> Iterator[_Limit]:
+    for lane, tile in _lanes(access) if access.offset is not None and access.guard == TRUE else ():
+        for atom in (each.atom for each in algebra.operands(access.mask)):
+            if atom is None or atom.op != "le" or coefficient(atom.args[0], lane).value != 1 or access.offset is None:
+                continue
+            gap = _on_last_axis(atom.args[0], lane)
+            index = Term(tuple(part for part in gap.parts if any(map(is_private, part[0]))))
+            size = index - gap + 1
+            is_argument = size.atom is not None and size.atom.op in (Kind.PARAMETER, Kind.CONSTEXPR)
+            is_one_axis = sum(leaf.op == Kind.LANE for leaf in index.leaves) == 1
+            if is_argument and is_one_axis and _is_indexed_by(_on_last_axis(access.offset, lane), index):
+                yield _Limit(index, size, tile)
+
+
+def unmasked_beside_masked(inquiry: Inquiry, solve: Solve) -> Iterator[Finding]:
+    accesses = reached(inquiry.trace)
+    limits = {limit: each for each in reversed(accesses) for limit in _limits(each)}
+    for access in accesses:
+        findings = (
+            _unmasked(inquiry, access, lane, limit, neighbour, solve)
+            for lane, tile in _lanes(access)
+            for limit, neighbour in limits.items()
+            if limit.tile == tile and lane not in access.mask.leaves and access.offset is not None
+            if _is_indexed_by(_on_last_axis(access.offset, lane), limit.position)
+        )
+        if finding := next(filter(None, findings), None):
+            yield finding
+
+
+def _unmasked(
+    inquiry: Inquiry, access: Access, lane: Atom, limit: _Limit, neighbour: Access, solve: Solve
+) -> Finding | None:
+    index, witnesses = _on_last_axis(limit.position, lane), list[Witness]()
+    # A branch on the index's own variables, or on the size, may be what keeps it inside.
+    if not access.path.leaves.isdisjoint(index.leaves | limit.size.leaves) and access.path != neighbour.path:
+        return None
+    for site in (inquiry.sites.of(access, size) for size in GUESSED_TILE_SIZES):
+        if site is None:
+            return None
+        at, size = site.prepared(index), site.prepared(limit.size)
+        # The tile's first lane is inside, as it is under any grid that fits.
+        starts_inside = algebra.less(algebra.substitute(at, {lane: ZERO}), size)
+        witness = Search(site, [*site.running, starts_inside, algebra.equal(at, size)]).witness(solve)
+        if witness is None:
+            return None
+        witnesses.append(witness)
+    witness, verb = witnesses[0], "reads" if access.effect is Effect.READ else "writes"
+    message = (
+        f"{witness.given}lane {witness.lane(len(access.shape or ()))} of program {witness.program()} {verb} "
+        f"{access.region} at an index of `{limit.size}`, which another access masks off"
+    )
+    remedy = "list the axis in `boundary_check`" if access.axes else f"mask it with `< {limit.size}` too"
+    notes = (Note(f"the same index is kept below `{limit.size}` at {{place}}", neighbour.span),)
+    advice = f"{remedy}, unless this tensor is padded to whole tiles"
+    return Finding(
+        Code.OUT_OF_BOUNDS, Severity.WARNING, access.span, message, help=advice, notes=notes, calls=access.calls
+    )

@@ -1,0 +1,105 @@
+"""What orders two accesses: barriers within a program, and locks between programs."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.model import algebra
+from tile_analysis.model.accesses import Access, Effect, Loop, Step
+from tile_analysis.model.facts import Facts
+from tile_analysis.model.terms import Atom
+
+
+class Exposure(NamedTuple):
+    """One way for `earlier` and then `later` to run in one program with no barrier between them."""
+
+    earlier: Access
+    later: Access
+    same_passes: tuple[Atom, ...]
+    loop: Atom | None = None  # `later` runs in a later pass of this loop.
+    is_next_pass: bool = False  # Any pass beyond the next has a barrier before it.
+    is_certain: bool = True  # No barrier that only sometimes runs is between them either.
+
+
+def _passes(loops: Sequence[Loop]) -> list[Atom]:
+    return [loop.passes for loop in loops]
+
+
+def _runs_with(barrier: Step, access: Access) -> bool:
+    """Whether the barrier runs in the same pass whenever the access does."""
+    own = _passes(barrier.loops)
+    if own != _passes(access.loops[: len(own)]):
+        return False
+    facts = Facts.of((access.path, access.guard))
+    return bool(facts.decide(algebra.conjunction(barrier.path, barrier.guard)))
+
+
+def exposures(first: Access, second: Access, barriers: Sequence[Step]) -> Iterator[Exposure]:
+    """`first` comes no later than `second` in the source."""
+    common = [one for one, other in zip(_passes(first.loops), _passes(second.loops), strict=False) if one == other]
+    live = [each for each in barriers if each.path.value != 0]
+    between = [each for each in live if first.position < each.position <= second.position]
+    if not any(_runs_with(each, access) for each in between for access in (first, second)):
+        yield Exposure(first, second, tuple(common), is_certain=not between)
+    for depth, loop in enumerate(common):
+        inside = [each for each in live if loop in _passes(each.loops)]
+        for earlier, later in dict.fromkeys(((first, second), (second, first))):
+            passed = [(each, earlier) for each in inside if each.position > earlier.position]
+            passed += [(each, later) for each in inside if each.position <= later.position]
+            if any(_runs_with(*pair) for pair in passed):
+                continue
+            is_next = any(_runs_in_every_pass(each, depth) for each in inside)
+            is_certain = not passed and (is_next or not inside)
+            yield Exposure(earlier, later, tuple(common[:depth]), loop, is_next, is_certain)
+
+
+def _runs_in_every_pass(barrier: Step, depth: int) -> bool:
+    conditions = (barrier.path, barrier.guard)
+    return len(barrier.loops) == depth + 1 and all(each.value == 1 for each in conditions)
+
+
+class Locks:
+    """A loop that waits on memory orders what follows it, in ways that we do not model.
+
+    A mutex is the exception: it is taken and given back through one cell, and says nothing about what is outside it.
+    """
+
+    def __init__(self, trace: Trace) -> None:
+        self._held: dict[Access, Access] = {}
+        self._waited_from = len(trace.accesses)
+        for wait in filter(_is_wait, trace.accesses):
+            release = next(
+                (each for each in trace.accesses if each.position > wait.position and _releases(each, wait)), None
+            )
+            if release is None:
+                self._waited_from = min(self._waited_from, wait.position)
+            else:
+                self._held |= {
+                    each: wait for each in trace.accesses if wait.position <= each.position <= release.position
+                }
+
+    def mutex_of(self, access: Access) -> Access | None:
+        """The atomic that took the lock under which the access is made."""
+        return self._held.get(access)
+
+    def has_waited(self, access: Access) -> bool:
+        return access.position >= self._waited_from
+
+    def may_order(self, first: Access, second: Access) -> bool:
+        return self.has_waited(first) or self.has_waited(second) or (first in self._held and second in self._held)
+
+
+def _is_wait(access: Access) -> bool:
+    if access.op == "atomic_poll" or (
+        access.effect is not Effect.WRITE and any(each.is_testing for each in access.loops)
+    ):
+        return True
+    # `while seen != 0: seen = tl.atomic_cas(...)`, and the same with a volatile load.
+    return any(loop.is_while and ":data(" in loop.running.key for loop in access.loops[-1:]) and access.is_volatile
+
+
+def _releases(access: Access, wait: Access) -> bool:
+    if access.effect is Effect.READ or _is_wait(access) or (access.region, access.offset) != (wait.region, wait.offset):
+        return False
+    taken, freed = (each.value and each.value.term and each.value.term.value for each in (wait, access))
+    return wait.op in ("atomic_cas", "atomic_xchg") and None not in (taken, freed) and taken != freed

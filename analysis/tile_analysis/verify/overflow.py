@@ -1,0 +1,103 @@
+"""Offsets that are computed in 32 bits and may not fit."""
+
+import math
+from collections.abc import Iterator
+
+from tile_analysis.model import algebra
+from tile_analysis.model.accesses import Access
+from tile_analysis.model.findings import Code, Finding, Note, Severity
+from tile_analysis.model.marks import Mark, Trait, marks_of
+from tile_analysis.model.terms import Kind, Term, constant, of_atom
+from tile_analysis.text.wording import shortened
+from tile_analysis.verify.inquiry import Inquiry
+from tile_analysis.verify.proofs.extents import stays_inside
+from tile_analysis.verify.search.sites import FREE
+from tile_analysis.verify.search.witnesses import HUGE, Search
+from tile_analysis.verify.sharing import layout_of, reached
+from tile_analysis.verify.smt import Solve
+from tile_analysis.verify.terms_of import all_sources, closed
+from tile_analysis.verify.variables import limits_on, private_leaves, shared_leaves
+
+_TOO_LARGE = constant(2**31)
+_ADVICE = "convert before multiplying, as in `tl.program_id(0).to(tl.int64)`"
+
+
+def overflows(inquiry: Inquiry, solve: Solve) -> Iterator[Finding]:
+    """A warning for each sum or product that visible sizes take to 2^31. If there is none, at most one hint."""
+    doubtful: list[tuple[Access, Mark, Term]] = []
+    reported = set()
+    for access in reached(inquiry.trace):
+        for mark, term in _narrow_parts(inquiry, access):
+            if mark.span in reported or _fits(inquiry, access, term):
+                continue
+            if finding := _reached(inquiry, access, mark, term, solve):
+                reported.add(mark.span)
+                yield finding
+                break
+            doubtful.append((access, mark, term))
+    if doubtful and not reported:
+        # The product of the most sizes is the first to wrap.
+        yield _hint(*max(doubtful, key=lambda each: max(len(monomial) for monomial, _ in each[2].parts)))
+
+
+def _narrow_parts(inquiry: Inquiry, access: Access) -> Iterator[tuple[Mark, Term]]:
+    if access.offset is None or access.shape is None or access.region is None:
+        return
+    variables = private_leaves(access.offset)
+    for mark in marks_of(all_sources(inquiry.trace, access.addressing, through_reads=False), Trait.NARROW):
+        term = closed(inquiry.trace, mark.term)
+        # Loaded integers may well have 64 bits.
+        if ":data(" not in term.key and term.mentions(Kind.PROGRAM, Kind.PASS) and private_leaves(term) <= variables:
+            yield mark, term
+
+
+def _fits(inquiry: Inquiry, access: Access, term: Term) -> bool:
+    scene, layout = inquiry.scene, layout_of(inquiry.trace, access.region)
+    # Of most kernels' sizes nothing is said, which spares the prover.
+    stated = shared_leaves(*[each for each in scene.conditions if _is_upper_limit(each)])
+    value = scene.prepared(term, access)
+    cells = scene.footprints(access)
+    if not any(shared_leaves(value, *limits_on(value, each.conditions)) <= stated for each in cells):
+        return not cells
+    if all(each.prover.less(value, _TOO_LARGE) for each in cells):
+        return True
+    is_small = (
+        layout and layout.is_contiguous and scene.prover.at_most(scene.prepared(layout.elements, access), _TOO_LARGE)
+    )
+    return bool(layout and is_small and stays_inside(scene, access, layout, None))
+
+
+def _is_upper_limit(condition: Term) -> bool:
+    atom = condition.atom
+    return atom is not None and (atom.op == "or" or (atom.op == "le" and atom.args[0].offset < 0))
+
+
+def _reached(inquiry: Inquiry, access: Access, mark: Mark, term: Term, solve: Solve) -> Finding | None:
+    site = inquiry.sites.of(access) if inquiry.sites.is_launched else None
+    if site is None or site.guessed or not inquiry.sites.is_exact(value := site.prepared(term)):
+        return None
+    sizes = shared_leaves(value, *limits_on(value, site.running))
+    # A size is visible if the code fixes it, or states how large it may be.
+    if not all(leaf.op in FREE and inquiry.sites.facts.interval(of_atom(leaf))[1] < math.inf for leaf in sizes):
+        return None
+    # An argument of 2^31 or more is passed in 64 bits, and then so is what is computed from it.
+    narrow = [algebra.less(of_atom(leaf), _TOO_LARGE) for leaf in sorted(shared_leaves(value))]
+    witness = Search(site, [*site.running, *narrow, algebra.at_most(_TOO_LARGE, value)]).witness(solve, HUGE)
+    if witness is None:
+        return None
+    message = (
+        f"{witness.given}program {witness.program()} computes an offset of {witness.value(value)} "
+        f"for {access.region} in 32 bits, where it wraps around"
+    )
+    return _finding(access, mark, Severity.WARNING, message)
+
+
+def _hint(access: Access, mark: Mark, term: Term) -> Finding:
+    source = shortened(mark.span.fragment.text_of(mark.span), 50)
+    message = f"`{source}` is computed in 32 bits, so the address in {access.region} is wrong once it reaches 2^31 (2,147,483,648)"
+    return _finding(access, mark, Severity.HINT, message)
+
+
+def _finding(access: Access, mark: Mark, severity: Severity, message: str) -> Finding:
+    notes = (Note("the 32-bit arithmetic is at {place}", mark.span),)
+    return Finding(Code.OFFSET_OVERFLOW, severity, access.span, message, help=_ADVICE, notes=notes, calls=access.calls)

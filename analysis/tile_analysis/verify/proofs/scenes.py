@@ -1,0 +1,223 @@
+"""One launch as the proofs see it, and the cells that each of its accesses touches."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.model import algebra, limits
+from tile_analysis.model.accesses import Access
+from tile_analysis.model.facts import Facts
+from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Term, of_atom
+from tile_analysis.model.values import PROGRAM_SOURCES
+from tile_analysis.verify.proofs.digits import QUOTIENT_OF, REMAINDER_OF, Digits
+from tile_analysis.verify.proofs.inequalities import ARGUMENTS, Fuel, Prover
+from tile_analysis.verify.proofs.tables import Tables, schedule_assumption
+from tile_analysis.verify.terms_of import limits_of, terms_of
+from tile_analysis.verify.variables import is_private, varies
+
+_MOST_LAUNCH_SPLITS = 5
+_MOST_LANE_SPLITS = 3
+
+
+@dataclass(frozen=True)
+class Footprint:
+    offset: Term
+    conditions: tuple[Term, ...]  # When a lane of a program executes the access.
+    tile: tuple[Term, ...]  # The sizes other than 1, the last first. Lanes are numbered by their place in this.
+    prover: Prover = field(compare=False)  # It knows those conditions, and the launch's.
+
+
+class Scene:
+    """A trace, perhaps narrowed to one case of the conditions that a launch decides."""
+
+    def __init__(self, trace: Trace, parent: "Scene | None" = None, condition: Term = TRUE) -> None:
+        self.trace = trace
+        self.depth: int = parent.depth + 1 if parent else 0
+        self.fuel: Fuel = parent.fuel if parent else Fuel(limits.PROOF_GOALS)
+        self.tables: Tables = parent.tables if parent else Tables(trace)
+        self.signed: frozenset[Atom] = parent.signed if parent else _tested_for_sign(trace)
+        self._sizes: list[Term] = parent._sizes if parent else _sizes(trace)
+        self.facts: Facts = parent.facts.assume(condition) if parent else Facts.of(trace.conditions)
+        bounding = (*limits_of(trace), *(trace.specialization.grid or ()))
+        self.limiting = {leaf for each in bounding for leaf in self.facts.simplify(each).leaves}
+        self.assumptions: dict[str, None] = parent.assumptions if parent else {}
+        extents = [self._extent(axis) for axis in range(3)]
+        self._values = {Atom(Kind.GRID, str(axis)): extent for axis, extent in enumerate(extents)}
+        self._values |= {
+            program: ZERO for program, extent in zip(PROGRAM_SOURCES, extents, strict=True) if extent == ONE
+        }
+        always = [each for each in trace.accesses if each.offset and self.facts.decide(each.guard)]
+        computed = dict.fromkeys(term for each in always for term in (each.offset, each.mask) if term)
+        divisors = _divisors((*extents, *map(self.facts.simplify, computed)))
+        known = [*self.facts.conditions, *_positive((*self._sizes, *extents, *divisors))]
+        known = [algebra.substitute(self.facts.simplify(each), self._values) for each in known]
+        self.digits = Digits(Prover(self.fuel, self.signed).assuming(known))
+        self.conditions = tuple(dict.fromkeys(map(self.digits.canonical, known)))
+        self.prover = Prover(self.fuel, self.signed).assuming(self.conditions)
+        self.grid = tuple(map(self.digits.canonical, extents))
+        self._cases: dict[Term, Scene] = {}
+        self._footprints: dict[Access, list[Footprint]] = {}
+        self._provers: dict[tuple[Term, ...], Prover] = {}
+
+    def _extent(self, axis: int) -> Term:
+        grid = self.trace.specialization.grid
+        if grid is None:
+            return algebra.grid_size(axis) if axis in self.trace.axes_read else ONE
+        return self.facts.simplify(grid[axis])
+
+    def prepared(self, term: Term, access: Access) -> Term:
+        """The term as it stands where the access is made, in canonical form."""
+        fixed = [each for each in algebra.operands(access.guard) if not varies(each)]
+        term = self.facts.assume(algebra.conjunction(*fixed)).simplify(term)
+        passes = [of_atom(loop.passes) for loop in access.loops]
+        unsteady = {each: algebra.data(each.name, *passes) for each in self.trace.per_pass & term.leaves}
+        wide = [axis for axis, size in enumerate(reversed(access.shape or ())) if size.value != 1]
+        lanes = {Atom(Kind.LANE, str(axis)): ZERO for axis in range(len(access.shape or ()))}
+        lanes |= {Atom(Kind.LANE, str(axis)): algebra.lane(at) for at, axis in enumerate(wide)}
+        lanes = {old: new for old, new in lanes.items() if old != new.atom}
+        return self.digits.canonical(self.tables.read(algebra.substitute(term, self._values | unsteady | lanes)))
+
+    def footprints(self, access: Access) -> list[Footprint]:
+        """One for each arm of the run-time choices in the address. There are none if it is never reached."""
+        if access not in self._footprints:
+            assert access.offset is not None and access.shape is not None
+            sizes = [size.term for size in reversed(access.shape)]
+            reached = [access.mask, access.path, *(loop.running for loop in access.loops)]
+            reached += [algebra.less(algebra.lane(axis), size) for axis, size in enumerate(sizes)]
+            conditions = [self.prepared(each, access) for each in reached]
+            conditions += [self.digits.canonical(self.tables.read(self.facts.simplify(access.guard)))]
+            conditions += [
+                algebra.less(of_atom(program), extent)
+                for program, extent in zip(PROGRAM_SOURCES, self.grid, strict=True)
+            ]
+            is_excluded = self.facts.decide(access.guard) is False
+            offset = self.prepared(access.offset, access)
+            conditions += _positive(_divisors((offset, *conditions)))
+            tile = tuple(self.prepared(size, access) for size in sizes if size.value != 1)
+            arms = () if is_excluded else self._arms(offset, conditions, _MOST_LANE_SPLITS)
+            footprints = (self.footprint(*each, tile) for each in arms)
+            self._footprints[access] = [each for each in footprints if not each.prover.is_absurd]
+        return self._footprints[access]
+
+    def _arms(self, offset: Term, conditions: Sequence[Term], splits: int) -> Iterator[tuple[Term, tuple[Term, ...]]]:
+        members = algebra.operands(algebra.conjunction(*conditions))
+        choice = next((atom for atom in offset.atoms() if atom.op == "select" and varies(atom.args[0])), None)
+        if choice is None or not splits:
+            yield offset, members
+            return
+        for arm, taken in ((choice.args[1], choice.args[0]), (choice.args[2], algebra.negation(choice.args[0]))):
+            if Facts.of(members).decide(taken) is not False:
+                chosen = [self.digits.canonical(_replaced(each, choice, arm)) for each in (offset, *members)]
+                yield from self._arms(chosen[0], [*chosen[1:], taken], splits - 1)
+
+    def footprint(self, offset: Term, conditions: Iterable[Term], tile: tuple[Term, ...]) -> Footprint:
+        members = tuple(conditions)
+        self.tables.note_lengths(members)
+        members += tuple(algebra.at_most(ZERO, of_atom(each)) for each in self.tables.scheduled((offset, *members)))
+        if members not in self._provers:
+            self._provers[members] = self.prover.assuming(members)
+        return Footprint(offset, members, tile, self._provers[members])
+
+    def masks_tiles_of(self, tile: Term) -> bool:
+        """Whether some access masks a lane of a tile of this size."""
+        return any(
+            algebra.lane(axis).atom in access.mask.leaves and self.prepared(size.term, access) == tile
+            for access in self.trace.accesses
+            for axis, size in enumerate(reversed(access.shape or ()))
+        )
+
+    def proves(self, accesses: Sequence[Access], holds: Callable[["Scene"], bool], *others: Term) -> bool:
+        """Only an argument that succeeds leaves its assumptions behind."""
+        before = dict(self.assumptions)
+        if self._in_every_case(accesses, holds, *others):
+            return True
+        self.assumptions.clear()
+        self.assumptions.update(before)
+        return False
+
+    def _in_every_case(self, accesses: Sequence[Access], holds: Callable[["Scene"], bool], *others: Term) -> bool:
+        """Try the claim as it stands, and else under each arm of a choice that the launch makes."""
+        if self.prover.is_absurd or not self.fuel.left:
+            return self.prover.is_absurd
+        self.fuel.burn()
+        cells = [each for access in accesses for each in self.footprints(access)]
+        offsets = [each.offset for each in cells]
+        condition = _choice(offsets, is_private) if self.depth < _MOST_LAUNCH_SPLITS else None
+        if condition is None:
+            masks = [each for footprint in cells for each in footprint.conditions]
+            if holds(self):
+                for cell in self.tables.scheduled((*offsets, *masks)):
+                    self.assumptions[schedule_assumption(cell.name)] = None
+                return True
+            condition = _choice(masks, is_private) or _choice([*offsets, *map(self.facts.simplify, others)], bool)
+        if condition is None or self.depth >= _MOST_LAUNCH_SPLITS or self.facts.decide(condition) is not None:
+            return False
+        cases = (self._case(each) for each in (condition, algebra.negation(condition)))
+        return all(case._in_every_case(accesses, holds, *others) for case in cases)
+
+    def _case(self, condition: Term) -> "Scene":
+        if condition not in self._cases:
+            self._cases[condition] = Scene(self.trace, self, condition)
+        return self._cases[condition]
+
+
+def _choice(terms: Iterable[Term], matters: Callable[[Atom], bool]) -> Term | None:
+    """The shortest launch-wide condition that some selection in these terms is made by."""
+    selections = (atom for term in terms if ":select(" in term.key for atom in term.walk() if atom.op == "select")
+    conditions = [atom.args[0] for atom in selections if matters(atom) and not varies(atom.args[0])]
+    return min(conditions, key=lambda each: (len(each.key), each.key), default=None)
+
+
+def _replaced(term: Term, old: Atom, new: Term) -> Term:
+    def replace(atom: Atom) -> Term:
+        if atom == old:
+            return new
+        return (
+            algebra.rebuild(atom, [_replaced(each, old, new) for each in atom.args]) if old in atom else of_atom(atom)
+        )
+
+    return algebra.map_atoms(term, replace) if old in term.key else term
+
+
+def _sizes(trace: Trace) -> list[Term]:
+    """Of tensors and of tiles."""
+    leaves = sorted({leaf for term in terms_of(trace) for leaf in term.leaves})
+    sizes = [of_atom(leaf) for leaf in leaves if leaf.op == Kind.SIZE and ".ndim" not in leaf.name]
+    sizes += [
+        size for each in trace.specialization.layouts for size in each.sizes or () if size.atom and not size.atom.args
+    ]
+    sizes += [size.term for access in trace.accesses if access.guard == TRUE for size in access.shape or ()]
+    return [each for each in dict.fromkeys(sizes) if each.value is None and not varies(each)]
+
+
+def _divisors(terms: Iterable[Term]) -> Iterator[Term]:
+    """What these terms surely divide by, where that is fixed for the launch."""
+    for atom in dict.fromkeys(atom for term in terms for atom in term.atoms() if atom.args):
+        if (atom.op in REMAINDER_OF or atom.op in QUOTIENT_OF) and not varies(atom.args[1]):
+            yield atom.args[1]
+        yield from (
+            _divisors(atom.args[:1] if atom.op == "select" else atom.args) if "div(" in atom or "mod(" in atom else ()
+        )
+
+
+def _positive(terms: Iterable[Term]) -> list[Term]:
+    """A product of plain sizes is positive only if each of them is."""
+    factors: list[Term] = []
+    for term in (each for each in terms if each.value is None):
+        is_plain = len(term.parts) == 1 and term.parts[0][1] > 0 and not any(atom.args for atom in term.atoms())
+        factors += map(of_atom, term.atoms()) if is_plain else [term]
+    return [algebra.less(ZERO, each) for each in dict.fromkeys(factors)]
+
+
+def _tested_for_sign(trace: Trace) -> frozenset[Atom]:
+    """The arguments that the code compares with a negative number, and so expects to be one at times."""
+    signed = {leaf for each in trace.specialization.layouts for leaf in each.start.leaves if leaf.op == Kind.OPAQUE}
+    for atom in (atom for term in (*limits_of(trace), *terms_of(trace)) for atom in term.walk()):
+        gap = atom.args[0] if atom.op in ("le", "eq") else ZERO
+        for leaf, is_negative in (
+            ((gap - gap.offset).atom, gap.offset > 0),
+            ((-gap + gap.offset).atom, gap.offset <= 0),
+        ):
+            if leaf is not None and leaf.op in ARGUMENTS and is_negative:
+                signed.add(leaf)
+    return frozenset(signed)

@@ -1,0 +1,97 @@
+"""Two executions on one cell."""
+
+from collections.abc import Iterable, Iterator
+
+from tile_analysis.model import algebra
+from tile_analysis.model.accesses import Access
+from tile_analysis.model.algebra import substitute
+from tile_analysis.model.terms import ZERO, Atom, Kind, Term, of_atom
+from tile_analysis.model.values import PROGRAM_SOURCES
+from tile_analysis.verify.search.sites import GUESSED_TILE_SIZES, UNRELATED, Site, Sites, indices_by_stride
+from tile_analysis.verify.search.witnesses import Search, Witness
+from tile_analysis.verify.sharing import displacement, surely_share
+from tile_analysis.verify.smt import Solve
+from tile_analysis.verify.variables import private_leaves, shared_leaves, twin
+
+
+def in_second(term: Term) -> Term:
+    return substitute(term, {leaf: of_atom(twin(leaf)) for leaf in private_leaves(term)})
+
+
+def agree_on(terms: Iterable[Term]) -> Term:
+    return algebra.conjunction(*[algebra.equal(each, in_second(each)) for each in terms])
+
+
+def agree_on_atoms(atoms: Iterable[Atom]) -> Term:
+    return agree_on(map(of_atom, atoms))
+
+
+class Meeting:
+    """The variables of the second execution are the twins of the first's."""
+
+    def __init__(self, sites: Sites, first: Site, second: Site, shift: Term) -> None:
+        self._sites, self.first, self.second = sites, first, second
+        self._theirs = second.offset + second.prepared(shift)
+        self.is_ruled_out = False
+
+    def in_two_programs(self) -> Term:
+        doubtful = self.first.doubtful_axes | self.second.doubtful_axes
+        pairs = [(of_atom(each), of_atom(twin(each))) for each in PROGRAM_SOURCES]
+        if self.first is not self.second:
+            pairs += [pair[::-1] for pair in pairs]
+        apart = algebra.disjunction(*[algebra.less(*pair) for pair in pairs])
+        return algebra.conjunction(apart, agree_on_atoms(PROGRAM_SOURCES[axis] for axis in doubtful))
+
+    def _ways(self) -> Iterator[list[Term]]:
+        """Equal indices on every stride rely on no size. Equal addresses do, so they come second."""
+        here, there = indices_by_stride(self.first.offset), indices_by_stride(self._theirs)
+        yield [algebra.equal(here.get(each, ZERO), in_second(there.get(each, ZERO))) for each in here | there]
+        leaves = shared_leaves(self.first.offset, self._theirs, *self.first.running, *self.second.running)
+        if (
+            len(here | there) > 1
+            and self._sites.is_launched
+            and self._sites.are_independent(leaves, self.first.access.region)
+        ):
+            yield [algebra.equal(self.first.offset, in_second(self._theirs))]
+
+    def witness(self, solve: Solve, *conditions: Term, shrink: bool = True) -> Witness | None:
+        """If there is none, `is_ruled_out` tells whether the solver refuted it or gave up."""
+        running = [*self.first.running, *map(in_second, self.second.running), *conditions]
+        self.is_ruled_out = True
+        for same_cell in self._ways():
+            search = Search(self.first, [*running, *same_cell], self.second.assumed)
+            if found := search.witness(solve, shrink=shrink):
+                return found
+            self.is_ruled_out &= search.is_ruled_out
+        return None
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether it hangs on values that the launch fixes and we do not know."""
+        vague = UNRELATED if self._sites.is_launched else (Kind.OPAQUE,)
+        terms = (
+            term
+            for each in (self.first, self.second)
+            for term in (*each.running, *indices_by_stride(each.offset).values())
+        )
+        return any(term.mentions(*vague) for term in terms) or (
+            self._sites.is_launched and bool(self.first.guessed or self.second.guessed)
+        )
+
+
+def meetings(sites: Sites, first: Access, second: Access) -> list[Meeting]:
+    """One for each tile size that a witness must hold at. There are none if the accesses cannot be searched."""
+    shift, found = displacement(sites.trace, first.region, second.region), []
+    for tile_size in GUESSED_TILE_SIZES:
+        one, other = sites.of(first, tile_size), sites.of(second, tile_size)
+        if (
+            one is None
+            or other is None
+            or shift is None
+            or not (sites.is_exact(shift) and surely_share(sites.trace, first.region, second.region))
+        ):
+            return []
+        found.append(Meeting(sites, one, other, shift))
+        if not (one.guessed or other.guessed):
+            break
+    return found

@@ -1,0 +1,58 @@
+"""What two executions of a store must agree on to write the same value."""
+
+from collections.abc import Iterable
+
+from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.model import algebra
+from tile_analysis.model.marks import ALTERED_SOURCE, LOADED_SOURCE, POSITION_SOURCE, Base, Mark
+from tile_analysis.model.terms import Atom, Kind, Term, of_atom
+from tile_analysis.model.values import UNKNOWN_SOURCE
+from tile_analysis.verify.search.sites import Site, Sites
+from tile_analysis.verify.sharing import changed_regions
+from tile_analysis.verify.terms_of import all_sources
+
+
+def _is_repeatable(trace: Trace, sources: set[str]) -> bool:
+    changed = {None, *changed_regions(trace)}
+    return sources.isdisjoint({UNKNOWN_SOURCE, *(each.name for each in trace.accesses if each.region in changed)})
+
+
+def _exact(sites: Sites, site: Site, terms: Iterable[Term]) -> list[Term] | None:
+    prepared = [site.prepared(each) for each in terms]
+    return prepared if all(map(sites.is_exact, prepared)) else None
+
+
+def _position(site: Site) -> list[Term]:
+    value = site.access.value
+    shape = site.access.shape if value is None or value.shape is None else value.shape
+    lanes = [algebra.lane(axis) for axis, size in enumerate(reversed(shape or ())) if size.value != 1]
+    return [*lanes, *(of_atom(leaf) for leaf in sorted(site.offset.leaves) if leaf.op == Kind.PASS)]
+
+
+def by_position(sites: Sites, site: Site) -> list[Term] | None:
+    """The lane, and the parts of the program id that the value comes from."""
+    sources = all_sources(sites.trace, site.access.sources)
+    if not _is_repeatable(sites.trace, sources):
+        return None
+    ids = [of_atom(each) for each in sorted(sources) if isinstance(each, Atom)]
+    return _exact(sites, site, [*ids, *_position(site)])
+
+
+def by_content(sites: Sites, site: Site) -> list[Term] | None:
+    """The value itself, or the cells that it is computed from lane by lane."""
+    trace, value = sites.trace, site.access.value
+    if value is not None and value.term is not None and (itself := _exact(sites, site, [value.term])):
+        return itself
+    if not _is_repeatable(trace, all_sources(trace, site.access.sources)):
+        return None
+    reads, terms = {each.name: each for each in trace.accesses}, []
+    for source in sorted(each for each in site.access.sources if not isinstance(each, Mark | Base)):
+        if isinstance(source, Atom):
+            terms.append(of_atom(source))
+        elif source in reads and (offset := reads[source].offset) is not None:
+            terms += [offset, reads[source].mask]
+        elif source == POSITION_SOURCE:
+            terms += [*_position(site), *(of_atom(loop.passes) for loop in site.access.loops)]
+        elif source not in (LOADED_SOURCE, ALTERED_SOURCE):
+            return None
+    return _exact(sites, site, terms)

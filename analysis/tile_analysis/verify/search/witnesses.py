@@ -1,0 +1,96 @@
+"""Small values that satisfy some conditions, and how a message spells them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from tile_analysis.model import algebra
+from tile_analysis.model.algebra import substitute
+from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Term, constant, of_atom
+from tile_analysis.model.values import PROGRAM_SOURCES
+from tile_analysis.verify.search.sites import Site
+from tile_analysis.verify.smt import Problem, Solve, relevant
+from tile_analysis.verify.variables import PRIVATE, twin
+
+_SHOWN = (Kind.SIZE, Kind.INPUT, Kind.PARAMETER, Kind.CONSTEXPR)
+
+
+class Range(NamedTuple):
+    program: int
+    size: int
+
+
+# Any witness first, then one that is easy to read. Products of small sizes are also easier on the solver.
+USUAL = (Range(64, 1 << 16), Range(1, 4), Range(1, 64), Range(1, 512), Range(4, 2048))
+HUGE = (Range(2**31 - 1, 2**40),)
+
+
+class Witness:
+    def __init__(self, model: Mapping[Atom, int], site: Site) -> None:
+        self._values = {atom: constant(value) for atom, value in model.items()}
+        self._sizes = {leaf: value for leaf, value in (*sorted(model.items()), *site.guessed) if leaf.op in _SHOWN}
+
+    def value(self, term: Term) -> Term:
+        """A constant, unless the term has a stride in it that the witness leaves open."""
+        return substitute(term, {leaf: ZERO for leaf in term.leaves if leaf.op in PRIVATE} | self._values)
+
+    def program(self, is_second: bool = False) -> str:
+        ids = (self.value(of_atom(twin(each) if is_second else each)) for each in PROGRAM_SOURCES)
+        return f"({','.join(map(str, ids))})"
+
+    def lane(self, rank: int, is_second: bool = False) -> str:
+        atoms = (Atom(Kind.LANE, str(axis)) for axis in reversed(range(rank)))
+        return f"[{', '.join(str(self.value(of_atom(twin(each) if is_second else each))) for each in atoms)}]"
+
+    def cell(self, site: Site) -> str:
+        offset = self.value(site.offset)
+        is_nameless = any(leaf.op == Kind.OPAQUE or leaf.name.startswith(".") for leaf in offset.leaves)
+        return f"one cell of {site.access.region}" if is_nameless else f"{site.access.region}[{offset}]"
+
+    @property
+    def given(self) -> str:
+        sizes = ", ".join(f"{of_atom(leaf)}={value}" for leaf, value in self._sizes.items())
+        return f"with {sizes}, " if sizes else ""
+
+
+class Search:
+    """Some conditions on the lanes of a site, together with what the launch has established about their sizes."""
+
+    def __init__(self, site: Site, conditions: Iterable[Term], assumed: Sequence[Term] = ()) -> None:
+        self._site, self._conditions = site, list(conditions)
+        # The cell is part of the witness, so the sizes in its address are too.
+        self._conditions += [
+            algebra.at_most(ZERO, of_atom(each)) for each in sorted(site.offset.leaves) if each.op in _SHOWN[:2]
+        ]
+        self._conditions += relevant(list(dict.fromkeys((*site.assumed, *assumed))), self._conditions)
+        self.is_ruled_out = any(each.value == 0 for each in self._conditions)
+
+    def witness(self, solve: Solve, ranges: Sequence[Range] = USUAL, shrink: bool = True) -> Witness | None:
+        """If there is none, `is_ruled_out` tells whether the solver refuted it or gave up."""
+        first = None if self.is_ruled_out else self._within(ranges[0], solve, is_widest=True)
+        if self.is_ruled_out or (first and not shrink):
+            return first
+        return next(filter(None, (self._within(each, solve) for each in ranges[1 if first else 2 :])), first)
+
+    def _within(self, bounds: Range, solve: Solve, is_widest: bool = False) -> Witness | None:
+        """Values that satisfy every condition, as checked by our own arithmetic and not only the solver's."""
+        ranges: list[Term] = []
+        for leaf in sorted({leaf for each in self._conditions for leaf in each.leaves}):
+            variable = of_atom(leaf)
+            if leaf.op == Kind.TEXT:
+                ranges.append(algebra.equal(variable, constant(-2 - len(ranges))))
+                continue
+            is_size = leaf.op in (*_SHOWN, Kind.GRID)
+            ranges.append(algebra.at_most(ONE if is_size and not self._is_tested_for_zero(leaf) else ZERO, variable))
+            if is_size or leaf.op == Kind.PROGRAM:
+                ranges.append(algebra.at_most(variable, constant(bounds.size if is_size else bounds.program)))
+        problem = Problem([*self._conditions, *ranges])
+        answer = solve(problem.text)
+        self.is_ruled_out |= is_widest and answer.is_unsatisfiable
+        if answer.model is None:
+            return None
+        witness = Witness({atom: answer.model.get(name, 0) for atom, name in problem.names.items()}, self._site)
+        return witness if all(algebra.truth(witness.value(each)) == TRUE for each in self._conditions) else None
+
+    def _is_tested_for_zero(self, leaf: Atom) -> bool:
+        """A flag may be off. A size of zero, though, is no input that anyone means."""
+        return leaf.op != Kind.SIZE and algebra.equal(of_atom(leaf)) in self._conditions

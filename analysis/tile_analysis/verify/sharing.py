@@ -1,0 +1,83 @@
+"""Which accesses may touch the same memory."""
+
+from collections.abc import Iterator
+from itertools import combinations_with_replacement, product
+
+from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.model.accesses import Access, Effect
+from tile_analysis.model.dtypes import POINTERS
+from tile_analysis.model.launches import Layout
+from tile_analysis.model.marks import Base
+from tile_analysis.model.terms import ZERO, Kind, Term
+from tile_analysis.model.values import UNKNOWN_SOURCE, Tensor
+from tile_analysis.verify.terms_of import all_sources
+
+
+def layouts_of(trace: Trace, region: str | None) -> list[Layout]:
+    """There are several if the launch chooses between tensors, and none if we do not know what it passes."""
+    return [each for each in trace.specialization.layouts if each.parameter == region]
+
+
+def layout_of(trace: Trace, region: str | None) -> Layout | None:
+    layouts = set(layouts_of(trace, region))
+    return layouts.pop() if len(layouts) == 1 else None
+
+
+def may_share(trace: Trace, one: str | None, other: str | None) -> bool:
+    storages = {each.storage for each in layouts_of(trace, one)}
+    return one == other or any(each.storage in storages for each in layouts_of(trace, other))
+
+
+def displacement(trace: Trace, one: str | None, other: str | None) -> Term | None:
+    """How far after `one` the parameter `other` starts where they share their memory, if that is one distance."""
+    if one == other:
+        return ZERO
+    pairs = product(layouts_of(trace, one), layouts_of(trace, other))
+    distances = {second.start - first.start for first, second in pairs if first.storage == second.storage}
+    return distances.pop() if len(distances) == 1 else None
+
+
+def surely_share(trace: Trace, one: str | None, other: str | None) -> bool:
+    """At a known distance, and whichever tensors the launch chooses."""
+    distance = displacement(trace, one, other)
+    is_chosen = one != other and None in (layout_of(trace, one), layout_of(trace, other))
+    return distance is not None and not distance.mentions(Kind.OPAQUE) and not is_chosen
+
+
+def possible_regions(trace: Trace, access: Access) -> set[str | None]:
+    """None stands for anywhere."""
+    if access.region is not None:
+        return {access.region}
+    sources = all_sources(trace, access.addressing, through_reads=False)
+    regions: set[str | None] = {each.region for each in sources if isinstance(each, Base)}
+    # Beside a known pointer, an unknown value can only be an offset.
+    is_anchored = any(
+        isinstance(value, Tensor) and name in regions and value.dtypes <= POINTERS
+        for name, value in trace.specialization.arguments
+    )
+    return regions if regions and (is_anchored or UNKNOWN_SOURCE not in sources) else {None}
+
+
+def changed_regions(trace: Trace) -> set[str | None]:
+    """Those that the kernel may write, under any name."""
+    written = {
+        region for each in reached(trace) if each.effect is not Effect.READ for region in possible_regions(trace, each)
+    }
+    regions = {region for each in trace.accesses for region in possible_regions(trace, each)}
+    return {region for region in regions if any(may_share(trace, region, each) for each in written)}
+
+
+def reached(trace: Trace) -> list[Access]:
+    return [each for each in trace.accesses if each.path.value != 0 and each.mask.value != 0]
+
+
+def conflicts(trace: Trace) -> Iterator[tuple[Access, Access]]:
+    """The pairs whose order matters if they meet, each in source order. A store with itself comes first."""
+    changed = changed_regions(trace) - {None}
+    accesses = [each for each in reached(trace) if each.region in changed]
+    yield from ((each, each) for each in accesses if each.effect is Effect.WRITE)
+    sharing = {(one, other) for one in changed for other in changed if may_share(trace, one, other)}
+    for first, second in combinations_with_replacement(accesses, 2):
+        is_harmless = first.effect is second.effect and (first.effect is not Effect.WRITE or first is second)
+        if not is_harmless and (first.region, second.region) in sharing:
+            yield first, second

@@ -1,0 +1,41 @@
+"""The three answers to a question about a kernel."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from tile_analysis.model.findings import Finding, Note
+
+
+class Outcome(StrEnum):
+    FOUND = "found"
+    UNKNOWN = "unknown"
+    PROVED = "proved"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    reason: Note | None = None  # What was found, or what stands in the way of a proof.
+    assumptions: tuple[str, ...] = ()
+
+
+def unknown(reason: str) -> Verdict:
+    return Verdict(Outcome.UNKNOWN, Note(reason))
+
+
+def overall(verdicts: Iterable[Verdict]) -> Verdict:
+    """One fault is enough, and a proof needs them all."""
+    ranked = sorted(verdicts, key=lambda each: list(Outcome).index(each.outcome))
+    if ranked and ranked[0].outcome is not Outcome.PROVED:
+        return ranked[0]
+    return Verdict(Outcome.PROVED, None, tuple(dict.fromkeys(text for each in ranked for text in each.assumptions)))
+
+
+@dataclass
+class Judgement:
+    """All that the slow pass has to say about one trace."""
+
+    races: Verdict
+    bounds: Verdict
+    findings: list[Finding] = field(default_factory=list)

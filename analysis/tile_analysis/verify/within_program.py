@@ -1,0 +1,97 @@
+"""Witnesses of two tile positions of one program on one cell, and their messages."""
+
+from math import prod
+
+from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.model import algebra
+from tile_analysis.model.accesses import Access, Effect
+from tile_analysis.model.findings import Code, Finding, Note, Severity
+from tile_analysis.model.terms import ONE, ZERO, Term, of_atom
+from tile_analysis.model.values import PROGRAM_SOURCES
+from tile_analysis.verify.between_programs import other_access
+from tile_analysis.verify.inquiry import VERBS, Inquiry
+from tile_analysis.verify.ordering import Exposure
+from tile_analysis.verify.search import same_value
+from tile_analysis.verify.search.collisions import Meeting, agree_on, agree_on_atoms, in_second, meetings
+from tile_analysis.verify.search.sites import Site
+from tile_analysis.verify.search.witnesses import Witness
+from tile_analysis.verify.smt import Solve
+from tile_analysis.verify.terms_of import all_sources
+
+
+def is_reduced_into(trace: Trace, exposure: Exposure) -> bool:
+    """Whether the later store holds a reduction of the earlier read, and so waits for the lanes that it reduces."""
+    read, store = exposure.earlier, exposure.later
+    if read.effect is not Effect.READ or read.position > store.position or _rank(store) >= _rank(read):
+        return False
+    return read.name in all_sources(trace, store.sources)
+
+
+def _rank(access: Access) -> int:
+    return sum(size.value != 1 for size in access.shape or ())
+
+
+def _flat_lane(site: Site) -> Term:
+    return sum((algebra.lane(axis) * prod(site.tile[:axis], start=ONE) for axis in range(len(site.tile))), ZERO)
+
+
+def _conditions(meeting: Meeting, exposure: Exposure) -> list[Term]:
+    first, second = meeting.first, meeting.second
+    conditions = [agree_on_atoms((*PROGRAM_SOURCES, *exposure.same_passes))]
+    if exposure.loop is not None:
+        passes = of_atom(exposure.loop)
+        conditions.append((algebra.equal if exposure.is_next_pass else algebra.at_most)(passes + 1, in_second(passes)))
+    if first.tile == second.tile:
+        same = agree_on(map(algebra.lane, range(len(first.tile))))
+    else:
+        same_count = algebra.equal(prod(first.tile, start=ONE), prod(second.tile, start=ONE))
+        same = algebra.conjunction(same_count, algebra.equal(_flat_lane(first), in_second(_flat_lane(second))))
+    return [*conditions, algebra.negation(same)]
+
+
+def race_within_program(inquiry: Inquiry, exposure: Exposure, solve: Solve) -> Finding | None:
+    if not exposure.is_certain or (exposure.loop is not None and not inquiry.sites.is_launched):
+        return None
+    found = meetings(inquiry.sites, exposure.earlier, exposure.later)
+    if not found or found[0].is_vague:
+        return None
+    if not all(each.witness(solve, *_conditions(each, exposure), shrink=False) for each in found):
+        return None
+    meeting, conditions = found[0], _conditions(found[0], exposure)
+    is_one_store = exposure.earlier is exposure.later
+    inputs = [each(inquiry.sites, meeting.first) for each in (same_value.by_position, same_value.by_content)]
+    differing = [algebra.negation(agree_on(each)) for each in inputs if each is not None and is_one_store]
+    witness = meeting.witness(solve, *conditions, *differing)
+    is_same_value = witness is None and meeting.is_ruled_out
+    witness = meeting.witness(solve, *conditions) if is_same_value else witness
+    if witness is None:
+        return None
+    if is_one_store and exposure.loop is None:
+        return _two_lanes(meeting.first, witness, is_same_value)
+    return _handoff(meeting, exposure, witness, is_same_value)
+
+
+def _two_lanes(site: Site, witness: Witness, is_same_value: bool) -> Finding:
+    lanes = f"{witness.lane(len(site.tile))} and {witness.lane(len(site.tile), True)}"
+    message = f"{witness.given}lanes {lanes} of program {witness.program()} both write {witness.cell(site)}"
+    advice = "give each lane a cell of its own, mask off all but one, or reduce the tile first"
+    if is_same_value:
+        advice = "they write the same value, so one of them is enough"
+    severity = Severity.HINT if is_same_value else Severity.WARNING
+    return Finding(Code.STORE_RACE, severity, site.access.span, message, help=advice, calls=site.access.calls)
+
+
+def _handoff(meeting: Meeting, exposure: Exposure, witness: Witness, is_same_value: bool) -> Finding:
+    earlier, later = exposure.earlier, exposure.later
+    when = "" if exposure.loop is None else " in a later pass"
+    message = (
+        f"{witness.given}in program {witness.program()}, lane {witness.lane(len(meeting.first.tile))} "
+        f"{VERBS[earlier.effect]} {witness.cell(meeting.first)} and lane {witness.lane(len(meeting.second.tile), True)} "
+        f"{VERBS[later.effect]} it{when}, with no barrier between"
+    )
+    notes = () if earlier is later else other_access(later, earlier)
+    if meeting.first.tile != meeting.second.tile:
+        notes += (Note("the tiles differ in shape, so even equal lanes may belong to different threads"),)
+    advice = "they write the same value" if is_same_value else "put tl.debug_barrier() between the two"
+    severity = Severity.HINT if is_same_value else Severity.WARNING
+    return Finding(Code.MISSING_BARRIER, severity, later.span, message, help=advice, notes=notes, calls=later.calls)
