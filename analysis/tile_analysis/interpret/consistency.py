@@ -4,10 +4,22 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tile_analysis.interpret.machine import Machine
+from tile_analysis.model import dtypes
 from tile_analysis.model.findings import Rejected
 from tile_analysis.model.merging import settle
-from tile_analysis.model.values import UNKNOWN, Const, Symbolic, Tensor, TupleValue, TypeValue, Unbound, Value, Window
-from tile_analysis.ops.arguments import is_untyped
+from tile_analysis.model.values import (
+    UNKNOWN,
+    Choice,
+    Const,
+    Symbolic,
+    Tensor,
+    TupleValue,
+    TypeValue,
+    Unbound,
+    Value,
+    Window,
+)
+from tile_analysis.ops.arguments import is_none, is_untyped
 from tile_analysis.ops.broadcasting import require_same_shape
 
 
@@ -17,6 +29,27 @@ def settled(machine: Machine, value: Value | None) -> Value | None:
         return None
     result = settle(value, machine.facts)
     return None if isinstance(result, Unbound) else result
+
+
+def present(machine: Machine, value: Value) -> Tensor | None:
+    """The pointer that an optional one is wherever it is neither None nor unassigned."""
+    if not isinstance(value, Choice):
+        return None
+    found = settle(value, machine.facts, lambda each, _: None if _is_absent(each) else each)
+    return found if isinstance(found, Tensor) and not found.dtypes <= dtypes.SCALARS else None
+
+
+def with_present(optional: Value, pointer: Value) -> Value:
+    """`optional`, with another pointer wherever it has one."""
+    if isinstance(optional, Choice):
+        return Choice(
+            optional.condition, *[with_present(each, pointer) for each in (optional.when_true, optional.when_false)]
+        )
+    return optional if _is_absent(optional) else pointer
+
+
+def _is_absent(value: Value) -> bool:
+    return is_none(value) or isinstance(value, Unbound)
 
 
 def is_outside_ir(value: Value) -> bool:

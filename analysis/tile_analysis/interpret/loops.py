@@ -7,7 +7,14 @@ from dataclasses import replace
 from tile_analysis.interpret import calls, names
 from tile_analysis.interpret.branches import last_assignment
 from tile_analysis.interpret.carrying import Carried
-from tile_analysis.interpret.consistency import is_outside_ir, refined, require_same_type, settled
+from tile_analysis.interpret.consistency import (
+    is_outside_ir,
+    present,
+    refined,
+    require_same_type,
+    settled,
+    with_present,
+)
 from tile_analysis.interpret.machine import Machine
 from tile_analysis.model import algebra, dtypes, limits
 from tile_analysis.model.accesses import Loop
@@ -179,8 +186,14 @@ def _one_pass(
     """Check the body once. Return the carried values before it, all names at its end, and the carried ones after."""
     frame, outer_names, outer_loops = machine.frame, machine.frame.names, machine.loops
     first_access, first_barrier = len(machine.accesses), len(machine.barriers)
-    carried = {name: Carried(machine, settled(machine, outer_names[name]) or UNKNOWN) for name in carried_names}
-    frame.names = {**outer_names, **{name: each.inside for name, each in carried.items()}}
+    initial = {name: settled(machine, outer_names[name]) or UNKNOWN for name in carried_names}
+    optional = {name: present(machine, outer_names[name]) for name, value in initial.items() if value is UNKNOWN}
+    carried = {name: Carried(machine, optional.get(name) or value) for name, value in initial.items()}
+
+    def as_declared(name: str, value: Value) -> Value:
+        return with_present(outer_names[name], value) if optional.get(name) else value
+
+    frame.names = {**outer_names, **{name: as_declared(name, each.inside) for name, each in carried.items()}}
     passes, span = (
         Atom(Kind.PASS, machine.serial("pass")),
         machine.at(node.iter if isinstance(node, ast.For) else node.test),
@@ -196,14 +209,18 @@ def _one_pass(
     varying = frozenset([passes, *(atom for each in carried.values() for atom in each.atoms)])
     forms, after = {}, {}
     for name, each in carried.items():
-        closed, after[name] = each.close(settled(machine, finals[name]) or UNKNOWN, passes, trips, varying, sources)
+        final = (optional.get(name) and present(machine, finals[name])) or settled(machine, finals[name]) or UNKNOWN
+        closed, result = each.close(final, passes, trips, varying, sources)
+        after[name] = (
+            as_declared(name, result) if isinstance(final, Tensor) else initial[name] if optional.get(name) else result
+        )
         forms.update(closed)
     machine.closed_forms |= forms
     machine.barriers[first_barrier:] = [each.substituted(forms) for each in machine.barriers[first_barrier:]]
     machine.accesses[first_access:] = [
         machine.placed(each.substituted(forms)) for each in machine.accesses[first_access:]
     ]
-    return {name: each.initial for name, each in carried.items()}, finals, after
+    return initial, finals, after
 
 
 def _runtime_loop(

@@ -5,8 +5,9 @@ import builtins
 from dataclasses import replace
 
 from tile_analysis.index.objects import HostObject, PlainFunction, Wrapped
+from tile_analysis.interpret.consistency import present
 from tile_analysis.interpret.machine import Assigned, Machine
-from tile_analysis.model import algebra, dtypes
+from tile_analysis.model import algebra
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Note, Rejected, Severity
@@ -14,7 +15,6 @@ from tile_analysis.model.merging import narrow, settle
 from tile_analysis.model.terms import Kind, Term
 from tile_analysis.model.values import UNKNOWN, Choice, Const, External, Symbolic, Tensor, TupleValue, Unbound, Value
 from tile_analysis.ops import advice, api, dispatch
-from tile_analysis.ops.arguments import is_none
 from tile_analysis.syntax.trees import DAMAGED
 from tile_analysis.text.wording import did_you_mean
 
@@ -54,10 +54,7 @@ def evaluate_operand(machine: Machine, node: ast.expr) -> Value:
     value, choice = machine.evaluate(node), alternatives(machine, node)
     if value is not UNKNOWN or choice is None:
         return value
-    present = settle(
-        choice, machine.facts, lambda each, _: None if is_none(each) or isinstance(each, Unbound) else each
-    )
-    return present if isinstance(present, Tensor) and not present.dtypes <= dtypes.SCALARS else UNKNOWN
+    return present(machine, choice) or UNKNOWN
 
 
 def _read_choice(machine: Machine, node: ast.Name, choice: Choice) -> Value:

@@ -41,7 +41,10 @@ class Converter:
     def convert(self, parameter: Parameter, value: Value) -> Value:
         value = narrow(value, self._host.facts)
         if isinstance(value, Choice):
-            arms = [self.convert(parameter, each) for each in (value.when_true, value.when_false)]
+            arms = [
+                self._arm(parameter, value.when_true, value.condition),
+                self._arm(parameter, value.when_false, algebra.negation(value.condition)),
+            ]
             # `x.contiguous() if ... else x` is one argument, not a choice between two regions.
             vague = next(filter(is_untyped, arms), None)
             if vague and all(isinstance(each, Tensor) and not each.dtypes <= dtypes.SCALARS for each in arms):
@@ -68,6 +71,14 @@ class Converter:
             )
         converted = self._constexpr(parameter, value) if parameter.is_constexpr else self._runtime(parameter, value)
         return converted or parameter.unknown(Kind.OPAQUE)
+
+    def _arm(self, parameter: Parameter, value: Value, condition: Term) -> Value:
+        first = len(self.layouts)
+        converted = self.convert(parameter, value)
+        self.layouts[first:] = [
+            each._replace(when=algebra.conjunction(each.when, condition)) for each in self.layouts[first:]
+        ]
+        return converted
 
     def _constexpr(self, parameter: Parameter, value: Value) -> Value | None:
         spelling = symbol(Kind.CONSTEXPR, parameter.name)

@@ -25,11 +25,13 @@ from tile_analysis.model.values import (
     TupleValue,
     Unbound,
     Value,
+    as_size,
     of_term,
 )
 from tile_analysis.syntax.trees import parameter_defaults
 
 _RESHAPING_IN_PLACE = {"resize_", "unsqueeze_", "squeeze_", "t_", "transpose_", "set_", "as_strided_", "resize_as_"}
+_ROUNDINGS = (External("math.ceil"), External("math.floor"))
 
 
 def read(host: Host, name: str) -> Value:
@@ -118,6 +120,8 @@ def _dict(host: Host, node: ast.Dict) -> Value:
 
 def _call(host: Host, node: ast.Call) -> Value:
     function = host.evaluate(node.func)
+    if function in _ROUNDINGS and len(node.args) == 1 and (rounded := _rounded_quotient(host, function, node.args[0])):
+        return rounded
     positional, complete = _spread(host, node.args)
     arguments = Arguments(positional, more_positional=not complete)
     for keyword in node.keywords:
@@ -135,6 +139,18 @@ def _call(host: Host, node: ast.Call) -> Value:
     tensors.disturb(host, arguments.keywords.get("out", UNKNOWN))
     host.span = host.at(node)
     return host.call(function, arguments)
+
+
+def _rounded_quotient(host: Host, rounding: Value, node: ast.expr) -> Value | None:
+    """`math.ceil(n / size)`, whose float would lose the terms. Only names and attributes are safe to evaluate twice."""
+    if not isinstance(node, ast.BinOp) or not isinstance(node.op, ast.Div):
+        return None
+    if any(isinstance(each, ast.Call | ast.NamedExpr) for each in ast.walk(node)):
+        return None
+    left, right = (as_size(host.evaluate(each)) for each in (node.left, node.right))
+    if left is None or right is None or right.value == 0:
+        return None
+    return of_term((algebra.cdiv if rounding == _ROUNDINGS[0] else algebra.floordiv)(left.term, right.term))
 
 
 def _subscript(host: Host, node: ast.Subscript) -> Value:

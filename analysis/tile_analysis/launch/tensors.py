@@ -349,8 +349,9 @@ def indexed(host: Host, tensor: HostTensor, index: Value) -> Value:
     kept, start = [], tensor.start
     for axis, (size, stride) in enumerate(zip(sizes, strides, strict=True)):
         part = parts[axis] if axis < len(parts) else SliceValue(NONE, NONE, NONE)
-        if isinstance(part, SliceValue) and part.step == NONE:
-            kept.append((_slice_length(host, part, size), stride))
+        step = _step_of(part)
+        if isinstance(part, SliceValue) and step is not None:
+            kept.append((algebra.cdiv(_slice_length(host, replace(part, step=NONE), size), step), stride * step))
             first = ZERO if part.start == NONE else _position(part.start, size)
         elif isinstance(part, Const) and type(part.value) is int:
             first = _position(part, size)
@@ -360,6 +361,17 @@ def indexed(host: Host, tensor: HostTensor, index: Value) -> Value:
     new_sizes, new_strides = (tuple(pair[at] for pair in kept) for at in range(2))
     viewed = tensor.viewed or tensor.storage
     return HostTensor(host.fresh_name(), tensor.dtype, new_sizes, new_strides, viewed=viewed, start=start)
+
+
+def _step_of(part: Value) -> Term | None:
+    step = getattr(part, "step", None)
+    return (
+        ONE
+        if step == NONE
+        else constant(step.value)
+        if isinstance(step, Const) and type(step.value) is int and step.value > 0
+        else None
+    )
 
 
 def _position(index: Value, size: Term) -> Term | None:

@@ -6,7 +6,7 @@ from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
-from tile_analysis.model.terms import ONE, Term
+from tile_analysis.model.terms import ONE, TRUE, Term
 from tile_analysis.model.values import Value
 
 
@@ -25,6 +25,7 @@ class Layout(NamedTuple):
     elements: Term
     is_contiguous: bool
     is_allocated: bool  # The code that we read made it, with sizes of its own choosing.
+    when: Term = TRUE  # The launch may choose between tensors.
     # Where the rank is open: the layout if it has just the axes that the code asks for.
     likely: "Layout | None" = None
 

@@ -14,12 +14,6 @@ class Rule:
     wrong: str = ""
     right: str = ""
     settings: str = ""  # The flags under which the examples behave so.
-    is_reported: bool = True
-
-
-def _reserved(summary: str) -> Rule:
-    explanation = "This version does not report it. Settings and suppression comments accept the code."
-    return Rule(summary, "warning", explanation, is_reported=False)
 
 
 _BLOCK = "block = tl.make_block_ptr(x_ptr, (n,), (1,), (0,), (16,), (0,))\n"
@@ -35,6 +29,18 @@ def k(x_ptr, out_ptr, n, BLOCK: tl.constexpr):
 
 def run(x, out):
     k[(triton.cdiv(x.numel(), 64),)](x, out, x.numel(), BLOCK=64)"""
+_OWN_ROW = "row, at = tl.program_id(0).to(tl.int64) * BLOCK, tl.arange(0, BLOCK)\n"
+_REVERSE = _OWN_ROW + "x = tl.load(x_ptr + row + at)\n{}tl.store(x_ptr + row + BLOCK - 1 - at, x)"
+_ROW = _OWN_ROW + "x = tl.load(x_ptr + row + at)\n{}tl.store(x_ptr + row + at, x * 2)"
+_PEAK = "at = tl.arange(0, BLOCK)\nx = tl.load(x_ptr + at, mask=at < n{})\ntl.store(out_ptr, tl.max(x, axis=0))"
+_HUGE = """\
+@triton.jit
+def k(x_ptr, stride):
+    tl.store(x_ptr + {} * stride, 0)
+
+
+x = torch.empty(50_000, 50_000)
+k[(50_000,)](x, x.stride(0))"""
 _ON_3_6 = "--triton-version 3.6"
 
 RULES: dict[Code, Rule] = {
@@ -184,19 +190,21 @@ RULES: dict[Code, Rule] = {
     ),
     Code.AUTOTUNE_MISUSE: Rule(
         "`autotune` or `heuristics` is set up wrongly",
-        "error",
+        "error; warning for an argument that is not restored",
         "They must stand above `@triton.jit`. The names in `reset_to_zero` and `restore_value` must be parameters, "
-        "and from Triton 3.9 those in `key` too.",
+        "and from Triton 3.9 those in `key` too. The autotuner runs a kernel many times, so an argument that it adds "
+        "to or updates in place must be named in one of the two. An update that only selects or clamps changes "
+        "nothing the second time, and is not reported; nor is one with a single config, or a hook.",
         _TUNED.format("size"),
         _TUNED.format("n"),
     ),
     Code.STORE_RACE: Rule(
-        "Two programs write one cell",
-        "warning; hint if they write the same value",
-        "Either the address ignores a grid axis that the kernel or its launch uses, or tiles overlap their neighbours, "
-        "or under a launch two stores meet. "
-        "The message gives both program ids and sizes at which they collide. Stores whose address or mask depends on "
-        "loaded data, and stores after a lock, are not judged. No warning is not a proof.",
+        "Two programs, or two lanes of one store, write one cell",
+        "warning; hint if the same store is merely repeated",
+        "The address ignores a grid axis, tiles overlap their neighbours, or two stores meet. A plain store races "
+        "with an atomic too. The message gives both writers, and sizes at which they collide. Overlapping tiles are a "
+        "warning even if they hold the same values. A kernel that reads no program id and has no launch in sight "
+        "gets a hint that it is safe only on a grid of one.",
         "offsets = tl.program_id(0) + tl.arange(0, BLOCK)\ntl.store(out_ptr + offsets, tl.load(x_ptr + offsets))",
         "offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)\n"
         "tl.store(out_ptr + offsets, tl.load(x_ptr + offsets))",
@@ -204,23 +212,56 @@ RULES: dict[Code, Rule] = {
     Code.READ_WRITE_RACE: Rule(
         "One program reads a cell that another writes",
         "warning",
-        "Programs run in no order, so the read may see the old value or the new one. An atomic counts as a write. "
-        "It is searched for under a launch, between accesses through one parameter. No warning is not a proof.",
+        "Programs run in no order, so the read may see the old value or the new one, and a barrier does not help. "
+        "An atomic counts as a write. Two parameters count as one if the launch passes one tensor, or views of it.",
         _FLAT.format("tl.store(x_ptr + at, tl.load(x_ptr + n - 1 - at, mask=at < n), mask=at < n)"),
         _FLAT.format("tl.store(out_ptr + at, tl.load(x_ptr + n - 1 - at, mask=at < n), mask=at < n)"),
     ),
-    Code.MISSING_BARRIER: _reserved("Lanes of one program share a cell with no barrier between"),
-    Code.REDUNDANT_BARRIER: _reserved("A barrier that orders nothing"),
+    Code.MISSING_BARRIER: Rule(
+        "Two tile positions of one program share a cell, with no barrier between",
+        "warning",
+        "The lanes of a tile belong to different threads, and Triton does not order their accesses to global memory. "
+        "So a cell that is stored may be touched from another position, before or after, only across "
+        "`tl.debug_barrier()`. That includes the next pass of a loop. An elementwise update in place needs none.",
+        _REVERSE.format(""),
+        _REVERSE.format("tl.debug_barrier()\n"),
+    ),
+    Code.REDUNDANT_BARRIER: Rule(
+        "A barrier that orders nothing",
+        "hint",
+        "It is proved that no cell passes between tile positions across it, under every launch in sight. A barrier in "
+        "a helper, or in a kernel with an atomic or a volatile load, is never reported.",
+        _ROW.format("tl.debug_barrier()\n"),
+        _ROW.format(""),
+    ),
     Code.OUT_OF_BOUNDS: Rule(
         "An active lane is outside its tensor",
         "warning",
-        "It is searched for under a launch, at all sizes that the wrapper allows, and the message gives sizes at "
-        "which it happens. An `assert` in the wrapper rules sizes out. No warning is not a proof.",
+        "Under a launch, this is decided for all sizes that the wrapper allows, and the message gives sizes at which "
+        "it happens. An `assert` in the wrapper rules sizes out. With no launch in sight, an access is reported if it "
+        "lacks the mask that another access puts on the same index.",
         _FLAT.format("tl.store(out_ptr + at, tl.load(x_ptr + at), mask=at < n)"),
         _FLAT.format("tl.store(out_ptr + at, tl.load(x_ptr + at, mask=at < n), mask=at < n)"),
     ),
-    Code.OFFSET_OVERFLOW: _reserved("An offset does not fit in 32 bits"),
-    Code.UNDEFINED_LANES: _reserved("Masked-off lanes with no value reach a result"),
+    Code.OFFSET_OVERFLOW: Rule(
+        "An offset does not fit in 32 bits",
+        "warning where visible sizes reach 2^31; else a hint, once per kernel",
+        "Program ids, `arange` and integer arguments below 2^31 have 32 bits, and so have their products, which wrap "
+        "around silently. A size is visible if the code fixes it or asserts how large it may be. Converting the "
+        "finished offset is too late. There is no hint if the wrapper's asserts keep the offset small.",
+        _HUGE.format("tl.program_id(0)"),
+        _HUGE.format("tl.program_id(0).to(tl.int64)"),
+    ),
+    Code.UNDEFINED_LANES: Rule(
+        "Masked-off lanes with no value reach memory",
+        "warning",
+        "A masked load with no `other` leaves its masked-off lanes undefined, as does a block load with no "
+        "`padding_option`. They are followed through arithmetic, `tl.where`, reductions, scans and `tl.dot`, and are "
+        "reported if they can reach an active lane of a store. Backends tend to fill them with 0, which hides the "
+        "fault in a sum and not in a maximum.",
+        _PEAK.format(""),
+        _PEAK.format(', other=-float("inf")'),
+    ),
     Code.DISCARDED_RESULT: Rule(
         "The result of an op that has no other effect is thrown away",
         "warning",

@@ -79,7 +79,8 @@ def _store_with_itself(inquiry: Inquiry, meeting: Meeting, apart: Term, solve: S
         advice = "step by the whole tile from one program to the next, or mask off the lanes that belong to a neighbour"
     is_harmless = is_same_value and cause != "their tiles overlap"
     notes = (Note("they write the same value"),) if is_same_value and not is_harmless else ()
-    message = f"{witness.given}programs {witness.program()} and {witness.program(True)} both write {witness.cell(site)}: {cause}"
+    writers = f"programs {witness.program()} and {witness.program(True)}"
+    message = f"{witness.given}{writers} both write {witness.cell(site)}: {cause}"
     return Finding(
         Code.STORE_RACE,
         Severity.HINT if is_harmless else Severity.WARNING,

@@ -37,7 +37,7 @@ def overflows(inquiry: Inquiry, solve: Solve) -> Iterator[Finding]:
             doubtful.append((access, mark, term))
     if doubtful and not reported:
         # The product of the most sizes is the first to wrap.
-        yield _hint(*max(doubtful, key=lambda each: max(len(monomial) for monomial, _ in each[2].parts)))
+        yield _hint(*max(doubtful, key=lambda each: max(len(monomial) for monomial, _ in each[2].parts))[:2])
 
 
 def _narrow_parts(inquiry: Inquiry, access: Access) -> Iterator[tuple[Mark, Term]]:
@@ -92,9 +92,10 @@ def _reached(inquiry: Inquiry, access: Access, mark: Mark, term: Term, solve: So
     return _finding(access, mark, Severity.WARNING, message)
 
 
-def _hint(access: Access, mark: Mark, term: Term) -> Finding:
+def _hint(access: Access, mark: Mark) -> Finding:
     source = shortened(mark.span.fragment.text_of(mark.span), 50)
-    message = f"`{source}` is computed in 32 bits, so the address in {access.region} is wrong once it reaches 2^31 (2,147,483,648)"
+    message = f"`{source}` is computed in 32 bits, so the address in {access.region} goes wrong once it reaches 2^31"
+    message += " (2,147,483,648 elements)"
     return _finding(access, mark, Severity.HINT, message)
 
 

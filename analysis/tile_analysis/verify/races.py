@@ -17,7 +17,7 @@ from tile_analysis.verify.between_programs import race_between_programs
 from tile_analysis.verify.inquiry import OUT_OF_BUDGET, Budget, Inquiry, obstacle
 from tile_analysis.verify.ordering import exposures
 from tile_analysis.verify.proofs.pairs import keep_their_position, stay_in_one_program
-from tile_analysis.verify.sharing import conflicts, may_share, possible_regions, reached, surely_share
+from tile_analysis.verify.sharing import conflicts, may_share, overlaps, possible_regions, reached
 from tile_analysis.verify.smt import Solve
 from tile_analysis.verify.verdicts import Outcome, Verdict
 from tile_analysis.verify.within_program import is_reduced_into, race_within_program
@@ -84,7 +84,7 @@ def judge_races(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Ver
 
 def _reason(inquiry: Inquiry, accesses: tuple[Access, Access], budget: Budget) -> Note:
     first, second = accesses
-    if not surely_share(inquiry.trace, first.region, second.region):
+    if not all(each.is_certain for each in overlaps(inquiry.trace, first.region, second.region)):
         return Note(f"`{first.region}` and `{second.region}` may be parts of one tensor, at {{place}}", second.span)
     return obstacle(inquiry, accesses, budget, "neither a proof nor a witness")
 

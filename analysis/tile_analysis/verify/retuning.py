@@ -9,7 +9,7 @@ from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.findings import Code, Finding, Note, Severity
 from tile_analysis.model.marks import ALTERED_SOURCE
 from tile_analysis.model.terms import ZERO, Kind, Term
-from tile_analysis.verify.sharing import displacement, may_share, reached, surely_share
+from tile_analysis.verify.sharing import may_share, overlaps, reached
 from tile_analysis.verify.terms_of import all_sources
 
 # Doing any other atomic twice leaves what doing it once does.
@@ -53,10 +53,8 @@ def _update(trace: Trace, access: Access, accesses: Sequence[Access]) -> str:
     if access.effect is not Effect.WRITE or ALTERED_SOURCE not in sources:
         return ""
     for read in (each for each in accesses if each.name in sources and may_share(trace, each.region, access.region)):
-        regions = read.region, access.region
-        is_in_place = (
-            surely_share(trace, *regions) and displacement(trace, *regions) == ZERO and read.offset == access.offset
-        )
+        is_aligned = any(each.is_certain and each.shift == ZERO for each in overlaps(trace, read.region, access.region))
+        is_in_place = is_aligned and read.offset == access.offset
         # What the kernel has written itself, earlier or in a first pass, is scratch space.
         is_first = all(
             each.position > read.position and not (read.loops and each.loops[:1] == read.loops[:1]) for each in resets

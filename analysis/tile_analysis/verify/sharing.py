@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from itertools import combinations_with_replacement, product
+from typing import NamedTuple
 
 from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.dtypes import POINTERS
 from tile_analysis.model.launches import Layout
 from tile_analysis.model.marks import Base
-from tile_analysis.model.terms import ZERO, Kind, Term
+from tile_analysis.model.terms import FALSE, TRUE, ZERO, Kind, Term
 from tile_analysis.model.values import UNKNOWN_SOURCE, Tensor
 from tile_analysis.verify.terms_of import all_sources
 
@@ -24,24 +26,30 @@ def layout_of(trace: Trace, region: str | None) -> Layout | None:
 
 
 def may_share(trace: Trace, one: str | None, other: str | None) -> bool:
-    storages = {each.storage for each in layouts_of(trace, one)}
-    return one == other or any(each.storage in storages for each in layouts_of(trace, other))
+    return bool(overlaps(trace, one, other))
 
 
-def displacement(trace: Trace, one: str | None, other: str | None) -> Term | None:
-    """How far after `one` the parameter `other` starts where they share their memory, if that is one distance."""
+class Overlap(NamedTuple):
+    """One way for two parameters to share their memory."""
+
+    when: Term
+    shift: Term  # How far after the first the second starts.
+
+    @property
+    def is_certain(self) -> bool:
+        return not (self.when.mentions(Kind.OPAQUE) or self.shift.mentions(Kind.OPAQUE))
+
+
+def overlaps(trace: Trace, one: str | None, other: str | None) -> list[Overlap]:
     if one == other:
-        return ZERO
+        return [Overlap(TRUE, ZERO)]
     pairs = product(layouts_of(trace, one), layouts_of(trace, other))
-    distances = {second.start - first.start for first, second in pairs if first.storage == second.storage}
-    return distances.pop() if len(distances) == 1 else None
-
-
-def surely_share(trace: Trace, one: str | None, other: str | None) -> bool:
-    """At a known distance, and whichever tensors the launch chooses."""
-    distance = displacement(trace, one, other)
-    is_chosen = one != other and None in (layout_of(trace, one), layout_of(trace, other))
-    return distance is not None and not distance.mentions(Kind.OPAQUE) and not is_chosen
+    found = (
+        Overlap(algebra.conjunction(first.when, second.when), second.start - first.start)
+        for first, second in pairs
+        if first.storage == second.storage
+    )
+    return [each for each in dict.fromkeys(found) if each.when != FALSE]
 
 
 def possible_regions(trace: Trace, access: Access) -> set[str | None]:

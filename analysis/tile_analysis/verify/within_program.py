@@ -84,10 +84,10 @@ def _two_lanes(site: Site, witness: Witness, is_same_value: bool) -> Finding:
 def _handoff(meeting: Meeting, exposure: Exposure, witness: Witness, is_same_value: bool) -> Finding:
     earlier, later = exposure.earlier, exposure.later
     when = "" if exposure.loop is None else " in a later pass"
+    one, other = witness.lane(len(meeting.first.tile)), witness.lane(len(meeting.second.tile), True)
     message = (
-        f"{witness.given}in program {witness.program()}, lane {witness.lane(len(meeting.first.tile))} "
-        f"{VERBS[earlier.effect]} {witness.cell(meeting.first)} and lane {witness.lane(len(meeting.second.tile), True)} "
-        f"{VERBS[later.effect]} it{when}, with no barrier between"
+        f"{witness.given}in program {witness.program()}, lane {one} {VERBS[earlier.effect]} "
+        f"{witness.cell(meeting.first)} and lane {other} {VERBS[later.effect]} it{when}, with no barrier between"
     )
     notes = () if earlier is later else other_access(later, earlier)
     if meeting.first.tile != meeting.second.tile:

@@ -22,7 +22,7 @@ def stays_inside(scene: Scene, access: Access, layout: Layout, solve: Solve | No
         case.assumptions[f"`{access.region}` has {counted(len(layout.likely.sizes), 'axis', 'axes')}"] = None
         return all(_is_inside(case, access, each, layout.likely, solve) for each in case.footprints(access))
 
-    return scene.proves([access], holds, layout.elements)
+    return scene.case(layout.when).proves([access], holds, layout.elements)
 
 
 def _is_inside(scene: Scene, access: Access, cells: Footprint, layout: Layout, solve: Solve | None) -> bool:

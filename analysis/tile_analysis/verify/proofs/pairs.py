@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 from tile_analysis.model.accesses import Access
@@ -13,7 +14,7 @@ from tile_analysis.verify.proofs import strides
 from tile_analysis.verify.proofs.agreement import Agreement, Goals
 from tile_analysis.verify.proofs.queries import must_agree
 from tile_analysis.verify.proofs.scenes import Footprint, Scene
-from tile_analysis.verify.sharing import displacement
+from tile_analysis.verify.sharing import overlaps
 from tile_analysis.verify.smt import Solve
 
 Claim = Callable[[Scene, tuple[Footprint, Footprint], Term], bool]
@@ -58,15 +59,15 @@ def _one_pass_later(scene: Scene, footprint: Footprint, loop: Atom) -> Footprint
 def _for_all_cells(scene: Scene, first: Access, second: Access, holds: Claim) -> bool:
     if any(each.offset is None or each.shape is None for each in (first, second)):
         return False
-    shift = displacement(scene.trace, first.region, second.region)
-    if shift is None:
-        return False
 
-    def in_case(case: Scene) -> bool:
+    def in_case(case: Scene, shift: Term) -> bool:
         pairs = product(case.footprints(first), case.footprints(second))
         return all(holds(case, pair, case.prepared(shift, second)) for pair in pairs)
 
-    return scene.proves((first, second), in_case)
+    return all(
+        scene.case(when).proves((first, second), partial(in_case, shift=shift))
+        for when, shift in overlaps(scene.trace, first.region, second.region)
+    )
 
 
 def _agree(

@@ -7,7 +7,7 @@ from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.facts import Facts
-from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Term, of_atom
+from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Term, constant, of_atom
 from tile_analysis.model.values import PROGRAM_SOURCES
 from tile_analysis.verify.proofs.digits import QUOTIENT_OF, REMAINDER_OF, Digits
 from tile_analysis.verify.proofs.inequalities import ARGUMENTS, Fuel, Prover
@@ -68,7 +68,8 @@ class Scene:
     def prepared(self, term: Term, access: Access) -> Term:
         """The term as it stands where the access is made, in canonical form."""
         fixed = [each for each in algebra.operands(access.guard) if not varies(each)]
-        term = self.facts.assume(algebra.conjunction(*fixed)).simplify(term)
+        facts = self.facts.assume(algebra.conjunction(*fixed))
+        term = facts.simplify(_decided(term, facts))
         passes = [of_atom(loop.passes) for loop in access.loops]
         unsteady = {each: algebra.data(each.name, *passes) for each in self.trace.per_pass & term.leaves}
         wide = [axis for axis, size in enumerate(reversed(access.shape or ())) if size.value != 1]
@@ -152,13 +153,24 @@ class Scene:
             condition = _choice(masks, is_private) or _choice([*offsets, *map(self.facts.simplify, others)], bool)
         if condition is None or self.depth >= _MOST_LAUNCH_SPLITS or self.facts.decide(condition) is not None:
             return False
-        cases = (self._case(each) for each in (condition, algebra.negation(condition)))
+        cases = (self.case(each) for each in (condition, algebra.negation(condition)))
         return all(case._in_every_case(accesses, holds, *others) for case in cases)
 
-    def _case(self, condition: Term) -> "Scene":
+    def case(self, condition: Term) -> "Scene":
+        if self.facts.decide(condition):
+            return self
         if condition not in self._cases:
             self._cases[condition] = Scene(self.trace, self, condition)
         return self._cases[condition]
+
+
+def _decided(condition: Term, facts: Facts) -> Term:
+    """Without the members that the launch settles."""
+    atom = condition.atom
+    if atom is not None and atom.op in ("and", "or") and varies(condition):
+        return algebra.rebuild(atom, [_decided(each, facts) for each in atom.args])
+    verdict = facts.decide(condition) if algebra.is_condition(condition) and not varies(condition) else None
+    return condition if verdict is None else constant(verdict)
 
 
 def _choice(terms: Iterable[Term], matters: Callable[[Atom], bool]) -> Term | None:

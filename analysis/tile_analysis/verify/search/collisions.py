@@ -9,7 +9,7 @@ from tile_analysis.model.terms import ZERO, Atom, Kind, Term, of_atom
 from tile_analysis.model.values import PROGRAM_SOURCES
 from tile_analysis.verify.search.sites import GUESSED_TILE_SIZES, UNRELATED, Site, Sites, indices_by_stride
 from tile_analysis.verify.search.witnesses import Search, Witness
-from tile_analysis.verify.sharing import displacement, surely_share
+from tile_analysis.verify.sharing import Overlap, overlaps
 from tile_analysis.verify.smt import Solve
 from tile_analysis.verify.variables import private_leaves, shared_leaves, twin
 
@@ -29,9 +29,10 @@ def agree_on_atoms(atoms: Iterable[Atom]) -> Term:
 class Meeting:
     """The variables of the second execution are the twins of the first's."""
 
-    def __init__(self, sites: Sites, first: Site, second: Site, shift: Term) -> None:
+    def __init__(self, sites: Sites, first: Site, second: Site, overlap: Overlap) -> None:
         self._sites, self.first, self.second = sites, first, second
-        self._theirs = second.offset + second.prepared(shift)
+        self._theirs = second.offset + second.prepared(overlap.shift)
+        self._when = second.prepared(overlap.when)
         self.is_ruled_out = False
 
     def in_two_programs(self) -> Term:
@@ -56,7 +57,7 @@ class Meeting:
 
     def witness(self, solve: Solve, *conditions: Term, shrink: bool = True) -> Witness | None:
         """If there is none, `is_ruled_out` tells whether the solver refuted it or gave up."""
-        running = [*self.first.running, *map(in_second, self.second.running), *conditions]
+        running = [*self.first.running, *map(in_second, self.second.running), self._when, *conditions]
         self.is_ruled_out = True
         for same_cell in self._ways():
             search = Search(self.first, [*running, *same_cell], self.second.assumed)
@@ -81,17 +82,13 @@ class Meeting:
 
 def meetings(sites: Sites, first: Access, second: Access) -> list[Meeting]:
     """One for each tile size that a witness must hold at. There are none if the accesses cannot be searched."""
-    shift, found = displacement(sites.trace, first.region, second.region), []
+    overlap = next((each for each in overlaps(sites.trace, first.region, second.region) if each.is_certain), None)
+    found = []
     for tile_size in GUESSED_TILE_SIZES:
         one, other = sites.of(first, tile_size), sites.of(second, tile_size)
-        if (
-            one is None
-            or other is None
-            or shift is None
-            or not (sites.is_exact(shift) and surely_share(sites.trace, first.region, second.region))
-        ):
+        if one is None or other is None or overlap is None or not all(map(sites.is_exact, overlap)):
             return []
-        found.append(Meeting(sites, one, other, shift))
+        found.append(Meeting(sites, one, other, overlap))
         if not (one.guessed or other.guessed):
             break
     return found

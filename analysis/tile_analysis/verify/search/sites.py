@@ -109,13 +109,10 @@ class Sites:
         return algebra.grid_size(axis) if is_read else ONE
 
     def _dense_strides(self) -> dict[Atom, Term]:
-        """Where the strides are the caller's, and nothing is said against it, the caller may pass a contiguous tensor."""
-        if any(
-            leaf.name.partition("#")[0].endswith("is_contiguous()") for leaf in shared_leaves(*self.trace.conditions)
-        ):
-            said = [each for each in self.trace.conditions if each.mentions(Kind.STRIDE)]
-            if any(each.atom is None or each.atom.op != "not" for each in said if "is_contiguous()" in each.key):
-                return {}
+        """Where the strides are the caller's, it may pass a contiguous tensor, unless the code says otherwise."""
+        tests = (each.atom for each in self.trace.conditions if "is_contiguous()" in each.key)
+        if any(atom is None or atom.op != "not" for atom in tests):
+            return {}
         dense: dict[Atom, Term] = {}
         for layout in (each.likely or each for each in self.trace.specialization.layouts):
             if layout.sizes is not None and layout.strides is not None and layout.start == ZERO:
