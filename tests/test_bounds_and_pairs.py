@@ -73,7 +73,7 @@ def test_masks_and_guards(body):
         ("", "torch.empty(triton.cdiv(n, 16) * 16)", ""),
         ("", "torch.nn.functional.pad(x, (0, 16))", ""),
         ("", "torch.empty(n + 16)[:n]", ""),
-        ("", "torch.empty(n, 16)[0]", ""),
+        ("", "torch.empty(n, 16)[0]", STRAY),
         ("", "torch.empty(n, 16).t()[0]", STRAY),
     ],
 )
@@ -98,16 +98,16 @@ def test_a_tensor_with_the_strides_of_its_caller(mask, mark):
 @pytest.mark.parametrize(
     "body",
     [
-        f'v = tl.load(p + at + 1, mask=at + 1 < n){RACE} "reads p[16] while program (1,0,0) writes it"\n'
+        f'v = tl.load(p + at + 1, mask=at + 1 < n, other=0){RACE} "reads p[16] while program (1,0,0) writes it"\n'
         "tl.store(p + at, v, mask=at < n)",
         f"v = tl.load(p){RACE}\ntl.debug_barrier()\ntl.store(p + at, v, mask=at < n)",
         f'tl.atomic_add(p, 1){RACE} "atomically"\nv = tl.load(p)',
         "tl.store(p + at, 1, mask=at < n)  # warning: store-race\nif i == 1:\n    tl.store(p, 2)",
         "tl.store(p + at, tl.load(p + at, mask=at < n) + 1, mask=at < n)",
-        "tl.store(p + at, tl.load(p + i * B), mask=at < n)",
+        "v = tl.load(p + i * B)\ntl.debug_barrier()\ntl.store(p + at, v, mask=at < n)",
         "tl.atomic_add(p, 1)\ntl.atomic_max(p, 1)",
         "if tl.atomic_add(p, 1) == tl.num_programs(0) - 1:\n    v = tl.load(p)",
-        "while tl.atomic_cas(p, 0, 1) != 0:\n    pass\ntl.store(p + at, tl.load(p), mask=at < n)",
+        "while tl.atomic_cas(p, 0, 1) != 0:\n    pass\ntl.store(p, tl.load(p) + 1)",
         "if i == 0:\n    tl.store(p, tl.load(p) + 1)",
     ],
 )
@@ -134,6 +134,7 @@ def test_witnesses_are_real_and_none_is_missed():
                 i, lane = tl.program_id(0), tl.arange(0, 4)
                 for t in range({passes}):
                     v = tl.load(p + i * {step} + lane + t + {shift}, mask=lane < {limit})
+                tl.debug_barrier()
                 tl.store(p + i * 4 + lane, 1)
             k[(3,)](torch.ones({length}))
             """)

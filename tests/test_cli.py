@@ -175,8 +175,9 @@ def test_inspect():
     text += "    tl.store(p, tl.sum(x))\nk[(2,)](torch.ones(4).half(), 4)\n"
     assert json.loads(run("inspect", "--format", "json", "-", input=text).stdout) == [
         {
-            **{"path": "-", "kernel": "k", "line": 5, "launches": 1, "races": "found", "bounds": "unknown"},
-            **{"assumptions": [], "in_subset": True},
+            **{"path": "-", "kernel": "k", "line": 5, "launches": 1, "races": "found", "bounds": "proved"},
+            **{"races_reason": "a race, at line 7", "bounds_reason": None, "in_subset": True},
+            "assumptions": ["sizes and divisors are at least 1", "offsets do not wrap around"],
             "bindings": [{"line": 6, "name": "x", "dtype": "fp16", "shape": ["B"]}],
         }
     ]
@@ -184,7 +185,7 @@ def test_inspect():
 
 
 def test_explain():
-    assert run("explain", "store-race").stdout.startswith("# store-race\n\nTwo programs write one cell.")
+    assert run("explain", "store-race").stdout.startswith("# store-race\n\nTwo programs, or two lanes")
     assert "advance-underflow" in run("explain").stdout
     done = run("explain", "store-rase")
     assert (done.returncode, "did you mean `store-race`?" in done.stderr) == (2, True)

@@ -34,10 +34,13 @@ def test_generated_pages_are_current():
 def test_each_rule_s_examples(code):
     rule = RULES[code]
     flags = ["--format", "json", "--hints", "--triton-version", "3.9", *rule.settings.split()]
-    flags += [] if code == "outside-subset" else ["--ignore", "outside-subset"]
+    everywhere = {"outside-subset", "offset-overflow", "store-race"} - {code}  # Most tiny kernels get these hints.
     for example, wanted in ((rule.wrong, [code]), (rule.right, [])):
         done = run("check", *flags, "-", input=IMPORTS + example_source(example) + "\n")
-        assert [each["code"] for each in json.loads(done.stdout)] == wanted
+        found = [
+            each for each in json.loads(done.stdout) if each["severity"] != "hint" or each["code"] not in everywhere
+        ]
+        assert [each["code"] for each in found] == wanted
 
 
 @pytest.mark.parametrize("version", [6, 9, None])

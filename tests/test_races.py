@@ -61,7 +61,7 @@ def test_with_no_launch(body):
 def test_the_grid_decides(host, mark):
     expect(
         f"{HEAD}    tl.store(out_ptr + i * B + lanes, x){mark}\nx = torch.ones(999)\n{host}".replace(
-            "(x, x,", "(x, x.clone(),"
+            "(x, x,", "(x.repeat(99), x.clone().repeat(99),"
         )
     )
 

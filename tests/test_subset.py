@@ -50,17 +50,24 @@ def kernel(body):
     ],
 )
 def test_each_construct_is_an_error_in_place(body):
-    result = expect(kernel(body), subset_profile=True)
+    result = expect(kernel(body), subset_profile=True, races=False)
     assert summaries(result.report)[0].in_subset == (OUT not in body)
 
 
 def test_declared_regions_type_the_loads_when_no_launch_does():
     regions = (("p", FP32), ("q", FP16))
-    expect(kernel("tl.store(p + o, tl.load(q + o))  # error: region-type"), subset_profile=True, regions=regions)
+    expect(
+        kernel("tl.store(p + o, tl.load(q + o))  # error: region-type"),
+        subset_profile=True,
+        regions=regions,
+        races=False,
+    )
 
 
 def test_by_default_one_hint_lists_them():
-    (hint,) = analyse(source(kernel("y = tl.rand(n, o)\nz = tl.rand(n, o)\ntl.debug_barrier()"))).diagnostics
+    (hint,) = analyse(
+        source(kernel("y = tl.rand(n, o)\nz = tl.rand(n, o)\ntl.debug_barrier()")), races=False
+    ).diagnostics
     assert (hint.severity, hint.code, hint.location.line) == ("hint", "outside-subset", 6)
     assert hint.headline.endswith("through tl.rand and tl.debug_barrier")
 

@@ -72,5 +72,5 @@ def test_the_solver_reads_terms_as_we_do():
     for assignment, draw in cases(3, 60):
         term, value = draw()
         fixed = [algebra.equal(leaf, assignment[leaf.atom]) for leaf in LEAVES]
-        assert Problem([*fixed, algebra.equal(term, constant(value))]).solve(solve) is not None, term
-        assert Problem([*fixed, algebra.equal(term, constant(value + 1))]).solve(solve) is None, term
+        assert solve(Problem([*fixed, algebra.equal(term, constant(value))]).text).model is not None, term
+        assert solve(Problem([*fixed, algebra.equal(term, constant(value + 1))]).text).is_unsatisfiable, term

@@ -26,7 +26,7 @@ ROW_SUM = """
 @triton.jit
 def k(x_ptr, out_ptr, width, BLOCK: tl.constexpr):
     row, columns = tl.program_id(0), tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
-    tl.store(out_ptr + row, tl.sum(tl.load(x_ptr + row * width + columns, columns < width)))
+    tl.store(out_ptr + row, tl.sum(tl.load(x_ptr + row * width + columns, columns < width, 0)))
 
 def host(x, out):
     rows, width = x.shape

@@ -16,7 +16,7 @@ from tile_analysis.launch.roots import evaluate_host_code
 from tile_analysis.launch.tuning import decorator_faults
 from tile_analysis.launch.values import Kernel
 from tile_analysis.model.dialects import Dialect
-from tile_analysis.model.findings import Code, Finding, Severity, internal_error
+from tile_analysis.model.findings import Code, Finding, Note, Severity, internal_error
 from tile_analysis.model.limits import LimitExceeded
 from tile_analysis.text.spans import Fragment, Span
 from tile_analysis.verify.retuning import repeated_updates
@@ -45,10 +45,12 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
     world, report = GlobalValues(project), FileReport(module)
     kernels = dict(_find_kernels(world, report))
     launches: dict[Definition, list[Launch]] = {}
+    cut_short: set[Definition] = set()
     for result in evaluate_host_code(world, module, list(kernels)):
         report.findings += result.findings
         for launch in result.launches:
             launches.setdefault(launch.kernel, []).append(launch)
+            cut_short.update([launch.kernel] if result.is_cut_short else ())
     called = {name for definition in kernels for name in definition.mentions - {definition.name}}
     for definition in kernels | launches:
         is_tuned = definition in kernels and any(kernels[definition].layers)
@@ -58,6 +60,8 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
             or (definition.name not in called and parameters.looks_like_entry_point(definition))
         )
         kernel = KernelReport(definition, is_entry_point)
+        if definition in launches:
+            kernel.unfollowed = _unfollowed(module, definition, launches[definition], definition in cut_short)
         report.kernels.append(kernel)
         kernel.findings += contained(definition.span, _check, world, kernel, kernels.get(definition), launches, options)
     _judge_helpers(report.kernels, called, has_launches=bool(launches))
@@ -70,6 +74,15 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
         report.texts[each.path] = each.text
     project.sweep(path)
     return report
+
+
+def _unfollowed(module: Module, definition: Definition, launches: list[Launch], is_cut_short: bool) -> Note | None:
+    followed = {each.subscript for each in launches}
+    candidates = (index for index in module.indexes if definition.name in index.chunk.text)
+    spans = (span for index in candidates for name, span in index.subscripted if name == definition.name)
+    if span := next((each for each in spans if each not in followed), None):
+        return Note("a launch that cannot be followed, at {place}", span)
+    return Note("host code that is too long to follow") if is_cut_short else None
 
 
 def _check(

@@ -57,7 +57,8 @@ class KernelReport:
     definition: Definition
     is_entry_point: bool
     sites: list[Span] = field(default_factory=list)
-    has_unbound_launch: bool = False  # Its arguments do not fit, so no pass stands for it.
+    launches: Sequence[Launch] = ()
+    unfollowed: Note | None = None  # Where it may be launched in a way that no pass stands for.
     symbolic: Trace | None = None
     runs: list[Run] = field(default_factory=list)  # The passes whose findings count.
     findings: list[Finding] = field(default_factory=list)
@@ -68,7 +69,7 @@ def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[L
     """Fill in the report, so that what was found before a failure is kept."""
     definition = report.definition
     report.sites = list(dict.fromkeys(launch.site for launch in launches if launch.site))
-    report.has_unbound_launch = any(not launch.cases for launch in launches)
+    report.launches = launches
     declared = (
         dict(options.region_types(definition.name).declared) if options.subset_profile and not report.sites else {}
     )

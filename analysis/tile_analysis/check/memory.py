@@ -112,6 +112,7 @@ def _believed(kernel: KernelReport, runs: list[Run], run: Run) -> list[Finding]:
         each
         for each in (_JUDGED[run.trace].findings if run.trace in _JUDGED else ())
         if _is_shared_by(each, _distinct_runs(kernel) if each.code is Code.REDUNDANT_BARRIER else peers)
+        if each.code is not Code.REDUNDANT_BARRIER or kernel.unfollowed is None
     ]
 
 
@@ -129,6 +130,10 @@ def memory_findings(kernel: KernelReport) -> list[Finding]:
 
 def verdicts(kernel: KernelReport) -> Verdicts:
     runs, gaps = _runs(kernel), [unknown(reason) for reason in _gaps(kernel)]
+    gaps += [Verdict(Outcome.UNKNOWN, kernel.unfollowed)] if kernel.unfollowed else []
+    direct = {each.site for each in kernel.launches if not each.callers}
+    if any(each.site not in direct for each in kernel.launches):
+        gaps.append(Verdict(Outcome.PROVED, None, ("the wrapper is called only as this file calls it",)))
     races, bounds = list(gaps), list(gaps)
     for run in runs:
         judgement = _JUDGED.get(run.trace)
@@ -150,7 +155,12 @@ def _gaps(kernel: KernelReport) -> list[str]:
         return ["it is a helper, which is judged in the kernels that call it"]
     distinct = _distinct_runs(kernel)
     codes = {each.code for each in kernel.findings}
-    if kernel.definition.chunk.damages or not distinct or any(map(_fails, distinct)) or kernel.has_unbound_launch:
+    if (
+        kernel.definition.chunk.damages
+        or not distinct
+        or any(map(_fails, distinct))
+        or not all(each.cases for each in kernel.launches)
+    ):
         return ["it has errors"]
     if Code.INTERNAL_ERROR in codes:
         return ["the check did not finish"]

@@ -198,6 +198,13 @@ class ChunkIndex:
         return [node for statement in self.script for node in ast.walk(statement)]
 
     @cached_property
+    def subscripted(self) -> list[tuple[str, Span]]:
+        """Each `name[...]`, which is a launch if the name is a kernel's."""
+        nodes = (node for statement in self.chunk.statements for node in ast.walk(statement))
+        subscripts = (node for node in nodes if isinstance(node, ast.Subscript))
+        return [(node.value.id, self.chunk.span(node)) for node in subscripts if isinstance(node.value, ast.Name)]
+
+    @cached_property
     def script_mentions(self) -> frozenset[str]:
         return mentioned_names(self.script_nodes)
 

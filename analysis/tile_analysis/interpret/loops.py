@@ -24,7 +24,7 @@ from tile_analysis.model.findings import Code, Note, Rejected
 from tile_analysis.model.marks import POSITION_SOURCE
 from tile_analysis.model.promotion import promote_all
 from tile_analysis.model.shapes import Size
-from tile_analysis.model.terms import TRUE, ZERO, Atom, Kind, Term, of_atom
+from tile_analysis.model.terms import FALSE, TRUE, ZERO, Atom, Kind, Term, of_atom
 from tile_analysis.model.values import (
     NO_SOURCES,
     UNKNOWN,
@@ -103,20 +103,23 @@ def _bounds(call: Call) -> tuple[Value, Value, Value]:
     return start, stop, Const(1) if is_none(call["step"]) else call["step"]
 
 
-def _is_downward(step: Term) -> bool:
-    return bool(step.parts) and all(factor < 0 for _, factor in step.parts)
+def _is_downward(step: Term) -> Term:
+    """Triton counts down only by a constexpr step, and a step with no minus in it is taken to be positive."""
+    signs = {factor < 0 for _, factor in step.parts}
+    if step.mentions(Kind.PROGRAM, Kind.PASS, Kind.CARRIED) or (signs <= {False} and ":select(" not in step.key):
+        return FALSE
+    return TRUE if signs == {True} and ":select(" not in step.key else algebra.less(step, ZERO)
 
 
 def _trips(start: Term, stop: Term, step: Term) -> Term:
-    if _is_downward(step):
-        start, stop, step = stop, start, -step
-    return algebra.maximum(ZERO, algebra.cdiv(stop - start, step))
+    down, up = algebra.cdiv(start - stop, -step), algebra.cdiv(stop - start, step)
+    return algebra.maximum(ZERO, algebra.select(_is_downward(step), down, up))
 
 
 def _counting(start: Term, stop: Term, step: Term, sources: Sources) -> Test:
     def test(passes: Term) -> tuple[Term, Sources]:
         counter = start + step * passes
-        return algebra.less(stop, counter) if _is_downward(step) else algebra.less(counter, stop), sources
+        return algebra.select(_is_downward(step), algebra.less(stop, counter), algebra.less(counter, stop)), sources
 
     return test
 

@@ -9,7 +9,7 @@ from tile_analysis.launch.host import Host
 from tile_analysis.launch.parameters import Parameter
 from tile_analysis.launch.values import HostDescriptor, HostTensor, Kernel
 from tile_analysis.model import algebra, dtypes
-from tile_analysis.model.dtypes import LAUNCH_ARGUMENTS, LAUNCH_INTEGERS, POINTERS, only
+from tile_analysis.model.dtypes import LAUNCH_ARGUMENTS, LAUNCH_INTEGERS, POINTERS, DType, only
 from tile_analysis.model.launches import Layout
 from tile_analysis.model.merging import choose, narrow
 from tile_analysis.model.shapes import Size
@@ -29,6 +29,10 @@ from tile_analysis.model.values import (
     of_size,
 )
 from tile_analysis.ops.arguments import is_untyped
+
+
+def _keeps_value(dtype: DType) -> bool:
+    return dtype.is_int and (dtype.bits >= 32 or dtype.bits == 1)
 
 
 class Converter:
@@ -105,7 +109,7 @@ class Converter:
         if not isinstance(value, Symbolic):
             return None
         if parameter.annotated:
-            return Tensor(only(parameter.annotated), (), None if parameter.annotated.is_float else value.term)
+            return Tensor(only(parameter.annotated), (), value.term if _keeps_value(parameter.annotated) else None)
         if value.type in (bool, float):
             return Tensor(dtypes.BOOL, (), value.term) if value.type is bool else Tensor(only(dtypes.FP32), ())
         if value.type is int:
@@ -131,7 +135,8 @@ class Converter:
             return None if parameter.annotated else Const(number)
         term = constant(number) if isinstance(number, int) else None
         if parameter.annotated:
-            return Tensor(only(parameter.annotated), (), None if parameter.annotated.is_float else term)
+            is_held = parameter.annotated.is_int and isinstance(number, int) and parameter.annotated.holds(number)
+            return Tensor(only(parameter.annotated), (), term if is_held else None)
         if type(number) is int and number == 1 and self._specializes(parameter) is not False:
             return Const(1, symbol(Kind.CONSTEXPR, parameter.name)) if self._specializes(parameter) else None
         if isinstance(number, bool | float):

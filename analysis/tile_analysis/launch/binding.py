@@ -227,7 +227,7 @@ def tuned_cases(host: Host, kernel: Kernel) -> tuple[Case, ...]:
     return tuple(filter(None, map(binder.case, binder.through_layers())))
 
 
-def launch(host: Host, kernel: Kernel, grid: Value, arguments: Arguments) -> None:
+def launch(host: Host, kernel: Kernel, grid: Value, arguments: Arguments, subscript: Span | None = None) -> None:
     definition = kernel.function.definition
     if host.span.fragment.path != host.home or any(each.blind for each in host.branches) or any(host.handlers):
         return
@@ -239,5 +239,5 @@ def launch(host: Host, kernel: Kernel, grid: Value, arguments: Arguments) -> Non
     binder = _Binder(host, kernel, grid, arguments, host.resolver.parameters(definition))
     cases = [] if definition.is_damaged else [binder.case(state) for state in binder.through_layers()]
     callers = tuple(frame.call for frame in reversed(host.frames) if frame.call)
-    host.launches.append(Launch(definition, binder.site, callers, tuple(filter(None, cases))))
+    host.launches.append(Launch(definition, binder.site, callers, tuple(filter(None, cases)), subscript))
     host.entered.update(frame.definition for frame in host.frames[1:] if frame.definition)

@@ -49,7 +49,7 @@ def call(host: Host, function: Value, arguments: Arguments) -> Value:
         case ConstexprFunction() | Static():
             return host.call(function.function, arguments)
         case Launcher():
-            binding.launch(host, function.kernel, function.grid, arguments)
+            binding.launch(host, function.kernel, function.grid, arguments, function.span)
             return UNKNOWN
         case Autotune() | Heuristics() if isinstance(first, Kernel):
             return triton_api.wrap(function, first)
@@ -91,6 +91,9 @@ def _report_missing_grid(host: Host, kernel: Kernel) -> None:
 
 
 def _call_external(host: Host, path: str, arguments: Arguments) -> Value:
+    if path.startswith("triton.testing.do_bench") and isinstance(timed := arguments.get(0, "fn"), Closure):
+        host.call(timed, Arguments([]))
+        return UNKNOWN
     if path.startswith("triton."):
         return triton_api.call(host, path, arguments)
     if path.startswith("torch.") and not python_api.is_transparent(path):

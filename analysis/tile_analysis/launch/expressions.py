@@ -8,6 +8,7 @@ from typing import Any
 
 from tile_analysis.launch import containers, members, tensors
 from tile_analysis.launch.containers import items_of, keyword_entries
+from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Branch, Host
 from tile_analysis.launch.operators import binary, truth
 from tile_analysis.launch.values import Arguments, Closure, Extents, Scope
@@ -234,6 +235,9 @@ def _comprehension(host: Host, node: ast.ListComp | ast.GeneratorExp | ast.DictC
             rows = [[host.evaluate(part) for part in parts] for _ in _passes(host, node.generators)]
         except _Incomplete:
             rows = None
+            # It may be checking the sizes that it goes through.
+            first = node.generators[0].iter
+            doubt(host, [host.evaluate(first)] if isinstance(first, ast.Name | ast.Attribute) else ())
     if not isinstance(node, ast.DictComp):
         return host.new_list(None if rows is None else [row[0] for row in rows])
     made = host.new_dict({}, is_open=rows is None)

@@ -80,6 +80,7 @@ class Host(ABC):
         self.branches: tuple[Branch, ...] = ()
         self.frames = [HostFrame(None, None, 0)]
         self.steps = 0
+        self.is_cut_short = False  # Some launches may not have been reached.
         self.launches: list[Launch] = []
         self.findings: list[Finding] = []
         self.entered: set[Definition] = set()

@@ -31,6 +31,9 @@ def external_member(owner: External, name: str) -> Value:
     path = triton_api.canonical(f"{owner.path}.{name}")
     if owner.path == "torch" and (dtype := tensors.torch_dtype(name)):
         return dtype
+    if owner == torch_api.DEVICE_PROPERTIES:
+        # The code must work on any card, so a witness may choose how many processors it has.
+        return of_term(symbol(Kind.INPUT, name)) if name == "multi_processor_count" else UNKNOWN
     if owner == tensors.DEVICE and name == "type":
         return Const("cuda")
     return MATH_CONSTANTS.get(path) or (External(path, owner.guarded) if len(path) < 200 else UNKNOWN)
@@ -90,6 +93,8 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
         return Symbolic(term, term)
     if name == "save_for_backward":
         return Method(owner, name)
+    if name in ("data", "chunk") and atom in host.used_as_tensor and (tensor := tensors.as_tensor(owner)):
+        return _attribute(host, tensor, name)
     if (name in tensors.METHODS or name in tensors.ATTRIBUTES) and (tensor := tensors.as_tensor(owner)):
         is_unconditional = not any(each.condition.mentions(Kind.OPAQUE) for each in host.branches)
         if name in tensors.TELLTALES and is_unconditional:
@@ -110,18 +115,20 @@ def set_attribute(host: Host, owner: Value, name: str, value: Value) -> None:
 
 def subscript(host: Host, value: Value, index: Value) -> Value:
     if isinstance(value, Kernel):
-        return Launcher(value, index)
+        return Launcher(value, index, host.span)
     return over_choices(host, value, lambda owner: over_choices(host, index, lambda key: _subscript(host, owner, key)))
 
 
 def _subscript(host: Host, owner: Value, index: Value) -> Value:
     match owner:
         case Kernel():
-            return Launcher(owner, index)
+            return Launcher(owner, index, host.span)
         case Extents():
             return tensors.extent(host, owner, index)
         case HostTensor():
             return tensors.indexed(host, owner, index)
+        case Symbolic() if owner.term.atom in host.used_as_tensor and (tensor := tensors.as_tensor(owner)):
+            return tensors.indexed(host, tensor, index)
         case HostDict():
             return containers.lookup(host, owner, index)
     items = containers.items_of(owner)

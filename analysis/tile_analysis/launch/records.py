@@ -23,6 +23,7 @@ class Launch:
     site: Span | None  # None if no launch is in sight, and the cases come from the decorators alone.
     callers: tuple[Span, ...]  # The calls that lead to the site, innermost first.
     cases: tuple[Case, ...]
+    subscript: Span | None = None  # The `kernel[grid]` that is called.
 
 
 @dataclass(frozen=True)
@@ -30,3 +31,4 @@ class HostResult:
     launches: tuple[Launch, ...]
     findings: tuple[Finding, ...]
     entered: frozenset[Definition]  # The functions on the way to a launch.
+    is_cut_short: bool

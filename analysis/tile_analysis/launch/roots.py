@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import math
 from collections.abc import Callable, Iterator
 
 from tile_analysis.index import parameters
@@ -41,7 +42,7 @@ def evaluate_host_code(world: GlobalValues, module: Module, kernels: list[Defini
         if definition not in covered and not _has_mark(definition, "xfail"):
             result = world.project.cached(module.path, ("root", definition), lambda: _run_function(world, definition))  # noqa: B023
             results.append(result)
-            covered |= result.entered if _takes_inputs(definition) else set()
+            covered |= result.entered if _takes_inputs(definition) and not _fixes_sizes(result) else set()
     return results
 
 
@@ -60,6 +61,12 @@ def _takes_inputs(definition: Definition) -> bool:
     return bool(definition.signature.names) and not _has_mark(definition, "parametrize")
 
 
+def _fixes_sizes(result: HostResult) -> bool:
+    grids = [case.specialization.grid or () for launch in result.launches for case in launch.cases]
+    layouts = [each for launch in result.launches for case in launch.cases for each in case.specialization.layouts]
+    return not any(each.leaves for grid in grids for each in grid) and not any(each.elements.leaves for each in layouts)
+
+
 def _has_mark(definition: Definition, mark: str) -> bool:
     return any(getattr(getattr(each, "func", each), "attr", "") == mark for each in definition.node.decorator_list)
 
@@ -69,11 +76,14 @@ def _result(host: Evaluator, run: Callable[[], None]) -> HostResult:
     start = host.span
     try:
         run()
-    except (OutOfSteps, Abandoned, RecursionError, LimitExceeded):
+    except Abandoned:
         pass
+    except (OutOfSteps, RecursionError, LimitExceeded):
+        host.is_cut_short = True
     except Exception as failure:
         host.findings.append(internal_error(failure, host.span if host.span.fragment.path == host.home else start))
-    return HostResult(tuple(dict.fromkeys(host.launches)), tuple(dict.fromkeys(host.findings)), frozenset(host.entered))
+    launches, findings = tuple(dict.fromkeys(host.launches)), tuple(dict.fromkeys(host.findings))
+    return HostResult(launches, findings, frozenset(host.entered), host.is_cut_short)
 
 
 def _run_script(world: GlobalValues, scripts: tuple[ChunkIndex, ...]) -> HostResult:
@@ -134,5 +144,6 @@ def _test_cases(host: Evaluator, definition: Definition) -> Iterator[dict[str, V
             ]
             values = [[row] if len(names) == 1 else items_of(row) or [] for row in rows or ()]
             axes.append([dict(zip(names, each, strict=True)) for each in values if len(each) == len(names)] or [{}])
+    host.is_cut_short |= math.prod(map(len, axes)) > _MOST_TEST_CASES
     for combination in itertools.islice(itertools.product(*axes), _MOST_TEST_CASES):
         yield {name: host.named(value, name) for part in combination for name, value in part.items()}

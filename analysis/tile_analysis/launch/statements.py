@@ -143,12 +143,20 @@ def _try(host: Host, node: ast.Try) -> Exit | None:
     if node.handlers:
         host.handlers.append(False)
         try:
-            ending = _fork(host, Branch(algebra.truth(host.opaque().term)), body, node.handlers[0].body)
+            handler = [*_interrupted(node), *node.handlers[0].body]
+            ending = _fork(host, Branch(algebra.truth(host.opaque().term)), body, handler)
         finally:
             host.handlers.pop()
     else:
         ending = host.execute(body)
     return host.execute(node.finalbody) or ending
+
+
+def _interrupted(node: ast.Try) -> list[ast.stmt]:
+    """A name that the body assigns before its last statement may hold either value in the handler."""
+    targets: list[ast.expr] = [ast.Name(name, ast.Store()) for name in bound_names(node.body[:-1])]
+    forgetting = ast.fix_missing_locations(ast.copy_location(ast.Assign(targets, ast.Constant(b"")), node))
+    return [forgetting] if targets else []
 
 
 def _with(host: Host, node: ast.With) -> Exit | None:
@@ -157,6 +165,8 @@ def _with(host: Host, node: ast.With) -> Exit | None:
     if any(getattr(each, "attr", getattr(each, "id", "")) in _EXPECTS_FAILURE for each in managers):
         _forget(host, bound_names(node.body))
         return None
+    if any(getattr(each, "attr", getattr(each, "id", "")) == "suppress" for each in managers):
+        return _fork(host, Branch(algebra.truth(host.opaque().term)), node.body, [])
     return host.execute(node.body)
 
 

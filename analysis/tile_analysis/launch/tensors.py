@@ -30,10 +30,12 @@ _TORCH_NAMES |= {"float8_e4m3fn": "fp8e4nv", "float8_e5m2": "fp8e5", "float8_e4m
 _TORCH_NAMES |= {"float8_e5m2fnuz": "fp8e5b16"}
 DEVICE = External("torch.device")
 _UNCHANGED = {"cuda", "detach", "requires_grad_", "normal_", "uniform_", "fill_", "zero_", "copy_", "add_", "mul_"}
+_UNCHANGED |= {"sub_", "div_", "neg_", "clamp_", "masked_fill_"}
 # These keep the sizes, and the dtype if it is a float.
 FLOAT_PRESERVING = {"abs", "tanh", "sigmoid", "exp", "log", "sqrt", "relu", "softmax", "clamp", "neg", "tril", "triu"}
 _QUERIES = {"size", "stride", "numel", "nelement", "dim", "ndimension", "element_size", "is_contiguous"}
 _VIEWS = {"view", "reshape", "flatten", "t", "transpose", "permute", "unsqueeze", "squeeze", "expand", "view_as"}
+_VIEWS |= {"narrow", "ravel", "unflatten", "as_strided", "expand_as", "reshape_as", "movedim", "diagonal", "unfold"}
 _CASTS = {"to", "type", "type_as", "float", "half", "bfloat16", "double", "long", "int", "bool"}
 METHODS = {*_UNCHANGED, *FLOAT_PRESERVING, *_QUERIES, *_VIEWS, *_CASTS, "contiguous", "clone"}
 METHODS |= {"new_empty", "new_zeros", "new_ones", "new_full"}
@@ -134,6 +136,7 @@ def layout(host: Host, parameter: str, tensor: HostTensor) -> Layout:
     def condensed(terms: tuple[Term, ...] | None) -> tuple[Term, ...] | None:
         return terms and tuple(host.condensed(host.facts.simplify(each)) for each in terms)
 
+    relate_axes(host, tensor)
     sizes, contiguous = condensed(sizes_of(host, tensor)), is_contiguous(host, tensor)
     is_allocated = "#" in tensor.storage and not tensor.viewed and sizes is not None
     place = (parameter, tensor.viewed or tensor.storage, tensor.start)
@@ -184,6 +187,15 @@ def extent(host: Host, whole: Extents, index: Value) -> Value:
     return of_term(symbol(Kind.STRIDE, _of(tensor.storage, f"stride({index.value})")))
 
 
+def relate_axes(host: Host, tensor: HostTensor) -> None:
+    """Once the rank is known, `x.shape[-1]` that was asked for earlier is one of the sizes."""
+    sizes, named = sizes_of(host, tensor), host.axes_named.get(tensor.shaped_like, ())
+    for axis in sorted(named) if tensor.sizes is None else ():
+        if sizes is not None and -len(sizes) <= axis < 0:
+            earlier = symbol(tensor.kind, _of(tensor.shaped_like, f"shape[{axis}]"))
+            host.facts = host.facts.assume(algebra.equal(earlier, sizes[axis]))
+
+
 def unpack(host: Host, whole: Extents, count: int) -> Value:
     """`M, N = x.shape` tells the rank."""
     tensor = whole.tensor
@@ -191,6 +203,7 @@ def unpack(host: Host, whole: Extents, count: int) -> Value:
     host.facts = host.facts.assume(algebra.equal(rank_term(host, tensor), constant(count)))
     if any(count_before.atom in each.leaves for each in host.facts.conditions):
         host.facts = host.facts.assume(algebra.equal(count_before, numel(host, tensor)))
+    relate_axes(host, tensor)
     return extents(host, tensor, whole.are_strides)
 
 
@@ -200,6 +213,8 @@ def attribute(host: Host, tensor: HostTensor, name: str) -> Value:
     match name:
         case "shape":
             return extents(host, tensor, False)
+        case "data":
+            return tensor
         case "dtype":
             return Symbolic(tensor.dtype, tensor.dtype)
         case "ndim":
@@ -233,8 +248,10 @@ def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments)
     if name in _CASTS:
         return _cast(host, tensor, name, arguments)
     if name == "contiguous" and not arguments.keywords:
-        is_copied = tensor.sizes is not None and tensor.strides not in (None, contiguous_strides(tensor.sizes))
-        return replace(like(host, tensor, tensor.dtype) if is_copied else tensor, strides=None, contiguous=True)
+        is_kept = tensor.strides is None or tensor.strides == contiguous_strides(tensor.sizes or ())
+        is_copied = not is_kept and not any(each.mentions(Kind.STRIDE) for each in tensor.strides or ())
+        result = tensor if is_kept else (like if is_copied else _copy_or_view)(host, tensor, tensor.dtype)
+        return replace(result, strides=None, contiguous=True)
     is_plain = all(isinstance(each, Const) for each in arguments.values)
     bounds = arguments.values if name == "clamp" else ()
     if not all(isinstance(each, Const) or getattr(each, "type", None) for each in bounds):
@@ -245,9 +262,24 @@ def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments)
 
 
 def like(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
-    """A new tensor of the same sizes. torch keeps a dense layout, so only a contiguous one stays known."""
+    """A new tensor of the same sizes. torch keeps a dense layout, and makes any other one dense."""
     contiguous = is_contiguous(host, tensor)
-    return HostTensor(host.fresh_name(), dtype, tensor.sizes, None, contiguous, tensor.shaped_like, tensor.kind)
+    strides = tensor.strides if not contiguous and _is_dense(tensor) else None
+    return HostTensor(host.fresh_name(), dtype, tensor.sizes, strides, contiguous, tensor.shaped_like, tensor.kind)
+
+
+def _is_dense(tensor: HostTensor) -> bool:
+    """Whether its strides are those of a contiguous tensor with the axes in some other order."""
+    axes, step = list(zip(tensor.sizes or (), tensor.strides or (), strict=False)), ONE
+    while axis := next((each for each in axes if each[1] == step), None):
+        axes.remove(axis)
+        step *= axis[0]
+    return tensor.strides is not None and not axes
+
+
+def _copy_or_view(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
+    """What torch copies only if it must."""
+    return replace(like(host, tensor, dtype), viewed=tensor.viewed or tensor.storage, start=host.opaque().term)
 
 
 def _query(host: Host, tensor: HostTensor, name: str, axis: Value | None) -> Value:
@@ -258,7 +290,9 @@ def _query(host: Host, tensor: HostTensor, name: str, axis: Value | None) -> Val
             else extent(host, Extents(tensor, name == "stride"), axis)
         )
     if name == "is_contiguous":
-        return Const(True) if is_contiguous(host, tensor) else of_term(_contiguity(tensor), bool)
+        if is_contiguous(host, tensor) or tensor.strides == contiguous_strides(tensor.sizes or ()):
+            return Const(True)
+        return of_term(_contiguity(tensor), bool) if tensor.strides is None else host.opaque(bool)
     if name == "element_size":
         dtype = dtypes.sole(possible_dtypes(host, tensor.dtype))
         return (
@@ -280,10 +314,17 @@ def dtype_argument(host: Host, value: Value | None, default: Term) -> Term:
 
 def _cast(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
     if named := torch_dtype(name):
-        return like(host, tensor, named.term)
+        return _converted(host, tensor, named.term)
     given = [each for each in arguments.positional if name == "type" or not (each == DEVICE or isinstance(each, Const))]
     wanted = arguments.keywords.get("dtype") or next(iter(given), None)
-    return tensor if wanted is None else like(host, tensor, dtype_argument(host, wanted, tensor.dtype))
+    return tensor if wanted is None else _converted(host, tensor, dtype_argument(host, wanted, tensor.dtype))
+
+
+def _converted(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
+    is_same = host.facts.decide(algebra.equal(tensor.dtype, dtype))
+    return (
+        replace(tensor, dtype=dtype) if is_same else (_copy_or_view if is_same is None else like)(host, tensor, dtype)
+    )
 
 
 def unknown_view(host: Host, tensor: HostTensor, sizes: Sequence[Term] | None = None) -> HostTensor:
@@ -300,6 +341,10 @@ def _view(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Va
     if name in ("view", "reshape") or (name == "flatten" and not arguments.positional):
         return _reshaped(host, tensor, arguments.positional or [Const(-1)])
     given = size_terms(host, arguments.positional) or []
+    if name == "expand" and sizes is not None and strides is not None and len(given) >= len(sizes):
+        return _expanded(
+            host, tensor, given, (*[(ONE, ZERO)] * (len(given) - len(sizes)), *zip(sizes, strides, strict=True))
+        )
     axes = [each.value for each in given if each.value is not None]
     if sizes is None or strides is None or len(axes) < len(given):
         return unknown_view(host, tensor)
@@ -319,6 +364,17 @@ def _view(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Va
     return replace(
         tensor, sizes=tuple(sizes[at] for at in order), strides=tuple(strides[at] for at in order), contiguous=False
     )
+
+
+def _expanded(host: Host, tensor: HostTensor, wanted: Sequence[Term], axes: Sequence[tuple[Term, Term]]) -> HostTensor:
+    pairs = [
+        (size, stride) if target.value == -1 or target == size else (target, ZERO) if size == ONE else None
+        for target, (size, stride) in zip(wanted, axes, strict=True)
+    ]
+    if None in pairs:
+        return unknown_view(host, tensor)
+    sizes, strides = (tuple(each[at] for each in pairs if each) for at in range(2))
+    return replace(tensor, sizes=sizes, strides=strides, contiguous=False)
 
 
 def _reshaped(host: Host, tensor: HostTensor, values: Sequence[Value]) -> Value:

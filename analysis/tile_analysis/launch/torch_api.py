@@ -9,12 +9,13 @@ from tile_analysis.launch.tensors import as_tensor, dtype_argument, dtype_term, 
 from tile_analysis.launch.values import Arguments, Extents, HostTensor
 from tile_analysis.model import dtypes
 from tile_analysis.model.terms import Term, constant
-from tile_analysis.model.values import UNKNOWN, Const, Symbolic, TupleValue, Value
+from tile_analysis.model.values import UNKNOWN, Const, External, Symbolic, TupleValue, Value
 
 _BY_SIZES = {"empty", "zeros", "ones", "rand", "randn"}
 _LIKE = {f"{name}_like" for name in (*_BY_SIZES, "full", "randint")}
 # numpy and others have these too, so they are modelled only on what is surely a torch tensor.
 TENSOR_METHODS = {"item", "data_ptr", "chunk", "max", "min", "sum", "mean"}
+DEVICE_PROPERTIES = External("torch.cuda.properties")
 _LITERAL_DTYPES = {bool: dtypes.INT1, int: dtypes.INT64}
 
 
@@ -63,6 +64,10 @@ def call(host: Host, name: str, arguments: Arguments) -> Value:
             positional if len(positional) == 1 and getattr(positional[0], "type", int) is int else [host.opaque(int)]
         )
         return make(host, sizes, _literal_dtype(host, positional), arguments)
+    if name == "as_tensor" and len(arguments.values) == 1 and isinstance(arguments.values[0], HostTensor):
+        return arguments.values[0]
+    if name == "cuda.get_device_properties":
+        return DEVICE_PROPERTIES
     if name in ("tensor", "as_tensor") and positional:
         return _from_literal(host, positional[0], arguments)
     if name in ("cat", "concat", "stack") and "out" not in arguments.keywords:
@@ -84,7 +89,23 @@ def call(host: Host, name: str, arguments: Arguments) -> Value:
         if "memory_format" in arguments.keywords:
             return fresh_tensor(host, dtype, tensors.sizes_of(host, source), contiguous=False)
         return tensors.like(host, source, dtype)
-    if source and (name in tensors.FLOAT_PRESERVING or name in ("numel", "clone", "reshape", "transpose", "flatten")):
+    if source and (
+        name in tensors.FLOAT_PRESERVING
+        or name
+        in (
+            "numel",
+            "clone",
+            "reshape",
+            "transpose",
+            "flatten",
+            "squeeze",
+            "unsqueeze",
+            "narrow",
+            "ravel",
+            "t",
+            "permute",
+        )
+    ):
         return tensors.call_method(host, source, name, Arguments(positional[1:], arguments.keywords))
     if name.startswith("nn."):
         # A container of modules converts them when it is converted, which we do not follow.

@@ -156,6 +156,7 @@ class Launcher(Value):
 
     kernel: Kernel
     grid: Value
+    span: Span
 
 
 @dataclass

@@ -67,7 +67,6 @@ class Access(Step):
     mask: Term
     addressing: Sources  # What the pointer is computed from.
     value: Tensor | None = None  # What is stored.
-    expected: Term | None = None  # What an `atomic_cas` compares with.
     axes: tuple[Axis, ...] = ()
 
     @property
@@ -85,9 +84,14 @@ class Access(Step):
         return f"access {self.position}"
 
     def substituted(self, values: Mapping[Atom, Term]) -> Self:
+        # A high power of a loop's variable would expand without end.
+        monomials = (monomial for monomial, _ in (self.offset.parts if self.offset else ()))
+        is_modest = all(
+            sum(not values.keys().isdisjoint(atom.leaves or (atom,)) for atom in each) <= 3 for each in monomials
+        )
         return replace(
             super().substituted(values),
-            offset=self.offset and substitute(self.offset, values),
+            offset=substitute(self.offset, values) if self.offset and is_modest else None,
             mask=substitute(self.mask, values),
             value=self.value and replace(self.value, term=self.value.term and substitute(self.value.term, values)),
             axes=tuple(Axis(substitute(at, values), substitute(end, values), on) for at, end, on in self.axes),

@@ -14,6 +14,11 @@ def contiguous_strides(sizes: Sequence[Term]) -> tuple[Term, ...]:
     return tuple(prod(sizes[axis + 1 :], start=ONE) for axis in range(len(sizes)))
 
 
+def span_of(sizes: Sequence[Term], strides: Sequence[Term]) -> Term:
+    """How many cells there are from a tensor's first to its last."""
+    return sum(((size - 1) * stride for size, stride in zip(sizes, strides, strict=True)), ONE)
+
+
 class Layout(NamedTuple):
     """The host tensor behind a pointer argument."""
 
@@ -28,6 +33,10 @@ class Layout(NamedTuple):
     when: Term = TRUE  # The launch may choose between tensors.
     # Where the rank is open: the layout if it has just the axes that the code asks for.
     likely: "Layout | None" = None
+
+    @property
+    def length(self) -> Term:
+        return self.elements if self.sizes is None or self.strides is None else span_of(self.sizes, self.strides)
 
 
 @dataclass(frozen=True)

@@ -56,11 +56,12 @@ def marks_of(sources: Iterable[str], trait: Trait) -> list[Mark]:
 
 
 def remarked(sources: Sources, change: Callable[[Mark], Mark | None]) -> Sources:
-    """Replace or drop each mark."""
+    """Replace or drop each mark. Past a limit the longest are dropped, which can only lose a finding."""
     marks = [each for each in sources if isinstance(each, Mark)]
     if not marks:
         return sources
-    changed = (each for each in map(change, marks) if each is not None and each.term.value != 0)
+    kept = marks if len(marks) <= limits.MARKS else sorted(marks, key=lambda each: (len(each), each))[: limits.MARKS]
+    changed = (each for each in map(change, kept) if each is not None and each.term.value != 0)
     return sources.difference(marks).union(changed)
 
 
@@ -78,6 +79,11 @@ def only_where(sources: Sources, condition: Term | None) -> Sources:
         return mark.with_term(term) if len(term.key) <= limits.TERM_WEIGHT else None
 
     return remarked(sources, limited)
+
+
+def selected(condition: Term | None, when_true: Sources, when_false: Sources) -> Sources:
+    common, unmet = when_true & when_false, condition and algebra.negation(condition)
+    return common | only_where(when_true - common, condition) | only_where(when_false - common, unmet)
 
 
 def altered(sources: Sources) -> Sources:

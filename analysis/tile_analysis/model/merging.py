@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tile_analysis.model import algebra, dtypes, limits
 from tile_analysis.model.facts import Facts
-from tile_analysis.model.marks import only_where
+from tile_analysis.model.marks import selected
 from tile_analysis.model.shapes import Shape, Size
 from tile_analysis.model.terms import Term
 from tile_analysis.model.values import (
@@ -126,7 +126,7 @@ def _merge_tensors(condition: Term, one: Tensor, other: Tensor) -> Tensor:
         term = term if len(term.key) <= limits.TERM_WEIGHT else None
     shape = _merge_shapes(condition, one.shape, other.shape)
     maybe_static = one.maybe_static or other.maybe_static
-    sources = only_where(one.sources, condition) | only_where(other.sources, algebra.negation(condition))
+    sources = selected(condition, one.sources, other.sources)
     return Tensor(one.dtypes | other.dtypes, shape, term, sources, maybe_static)
 
 

@@ -7,6 +7,8 @@ minimum, a comparison) is an atom over terms; `algebra` builds those. A conditio
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
+from tile_analysis.model import limits
+
 
 class Kind(StrEnum):
     """What a leaf atom stands for."""
@@ -136,6 +138,8 @@ class Term:
             return self * other.value
         if self.value is not None:
             return other * self.value
+        if len(self.parts) * len(other.parts) > limits.PRODUCT_TERMS:
+            raise limits.LimitExceeded(f"a product of two integers expands to more than {limits.PRODUCT_TERMS} terms")
         return Term.of((tuple(sorted(m + n)), a * b) for m, a in self.parts for n, b in other.parts)
 
     def __str__(self) -> str:

@@ -223,9 +223,8 @@ class Context(ABC):
         pointer: Tensor,
         mask: Term,
         value: Tensor | None = None,
-        expected: Term | None = None,
         axes: tuple[Axis, ...] = (),
     ) -> Access:
         where = (*self.split_address(pointer.term), pointer.shape, mask, pointer.sources)
-        self.accesses.append(Access(*self._step(), effect, op, *where, value, expected, axes))
+        self.accesses.append(Access(*self._step(), effect, op, *where, value, axes))
         return self.accesses[-1]

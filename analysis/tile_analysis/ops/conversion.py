@@ -61,10 +61,10 @@ def _cast(call: Call) -> Value:
             raise Rejected(Code.BAD_ARGUMENT, "`fp_downcast_rounding` applies only where a float is made narrower")
     if targets <= dtypes.POINTERS and not value.dtypes <= dtypes.POINTERS:
         call.context.sources |= {UNKNOWN_SOURCE}  # An integer may be any address.
-    return call.context.tensor(targets, value.shape, _converted_term(value, targets) if bitcast is False else None)
+    return call.context.tensor(targets, value.shape, converted_term(value, targets) if bitcast is False else None)
 
 
-def _converted_term(value: Tensor, targets: DTypes) -> Term | None:
+def converted_term(value: Tensor, targets: DTypes) -> Term | None:
     if value.term is None or (len(targets) == 1 and value.dtypes == targets):
         return value.term
     if targets == BOOL:

@@ -9,7 +9,7 @@ from tile_analysis.model.marks import POSITION_SOURCE
 from tile_analysis.model.terms import ZERO, Term
 from tile_analysis.model.values import PROGRAM_SOURCES, Const, Tensor, TypeValue, Value
 from tile_analysis.ops.arguments import Call
-from tile_analysis.ops.conversion import POINTEE_ADVICE
+from tile_analysis.ops.conversion import POINTEE_ADVICE, converted_term
 from tile_analysis.ops.table import Status, op
 
 
@@ -18,6 +18,7 @@ def _program(call: Call) -> Value:
     axis, context = call.integer("axis"), call.context
     if axis is None:
         context.sources = frozenset(PROGRAM_SOURCES)
+        context.axes_read.update(range(3) if call.name == "program_id" else ())
         return context.tensor(only(INT32), ())
     if axis not in (0, 1, 2):
         raise call.reject(Code.BAD_ARGUMENT, f"needs axis 0, 1 or 2, got {axis}")
@@ -62,9 +63,12 @@ def _full(call: Call) -> Value:
         and types <= dtypes.INTEGERS - dtypes.BOOL
     ):
         raise call.reject(Code.DTYPE_MISMATCH, f"cannot fill {dtypes.describe(types)} with the float {given.value}")
-    return call.context.tensor(
-        types, shape, value.term and algebra.truth(value.term) if types == dtypes.BOOL else value.term
+    is_held = (
+        value.term is not None
+        and value.term.value is not None
+        and all(each.holds(value.term.value) for each in types & dtypes.INTEGERS)
     )
+    return call.context.tensor(types, shape, value.term if is_held else converted_term(value, types))
 
 
 @op("zeros_like")

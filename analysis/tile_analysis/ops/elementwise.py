@@ -8,7 +8,7 @@ from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import BF16, FLOATS, FP32, FP64, INT32, INT64, SCALARS, UINT32, UINT64, DTypes, only
 from tile_analysis.model.findings import Code
 from tile_analysis.model.folding import fold_binary
-from tile_analysis.model.marks import only_where
+from tile_analysis.model.marks import selected
 from tile_analysis.model.promotion import promote_all
 from tile_analysis.model.values import UNKNOWN, Const, Symbolic, Tensor, TupleValue, TypeValue, Value
 from tile_analysis.ops import api
@@ -104,8 +104,8 @@ def _where(call: Call) -> Value:
     context, condition, x, y = call.context, call.tensor("condition"), call.tensor("x"), call.tensor("y")
     types = common_dtypes(context, "where", call.title, call["x"], call["y"])
     shape = broadcast(context, call.title, x, y, condition)
-    one, other, unmet = x.term, y.term, condition.term and algebra.negation(condition.term)
-    context.sources = condition.sources | only_where(x.sources, condition.term) | only_where(y.sources, unmet)
+    one, other = x.term, y.term
+    context.sources = condition.sources | selected(condition.term, x.sources, y.sources)
     if condition.term is None or one is None or other is None or types <= FLOATS:
         return context.tensor(types, shape)
     return context.tensor(types, shape, algebra.select(condition.term, one, other))

@@ -10,8 +10,6 @@ from tile_analysis.model.values import Sources, Tensor
 from tile_analysis.ops.broadcasting import lane_of, with_lanes
 from tile_analysis.ops.context import Context
 
-_MOST_MARKS = 24
-
 
 def moved(context: Context, rank: int, lanes: Mapping[int, Term]) -> None:
     """The result is the operand with the given index on each axis."""
@@ -26,9 +24,9 @@ def scrambled(context: Context) -> None:
 
 
 def combined(
-    context: Context, name: str, x: Tensor, axes: Collection[int] | None, keeps_rank: bool, is_prefix: bool = False
+    context: Context, name: str, x: Tensor, axes: Collection[int] | None, keeps_rank: bool, direction: int = 0
 ) -> Sources:
-    """The sources of a result that folds `x` along some axes. A prefix takes only the lanes up to its own."""
+    """The sources of a result that folds `x` along some axes. A scan has a direction, 1 or -1."""
     shape = x.shape
     if shape is None or axes is None:
         return unmarked(altered(x.sources)) | {MIXED_SOURCE}
@@ -41,12 +39,11 @@ def combined(
         # Any lane of a folded axis will do, so each becomes a variable of its own.
         lanes |= {axis: symbol(Kind.LANE, context.serial("folded")) for axis in axes}
         inside = [algebra.less(lanes[axis], shape[axis].term) for axis in axes]
-        inside += [algebra.at_most(lanes[axis], lane_of(axis, rank)) for axis in axes if is_prefix]
+        inside += [algebra.at_most((lanes[axis] - lane_of(axis, rank)) * direction) for axis in axes]
         term = algebra.conjunction(with_lanes(mark.term, rank, lanes) or mark.term, *inside)
         return Mark(mark.trait, mark.origin, term, mark.span, mark.through or name)
 
-    surplus = sorted((each for each in x.sources if isinstance(each, Mark)), key=len)[_MOST_MARKS:]
-    return remarked(altered(x.sources).difference(surplus), folded) | {MIXED_SOURCE}
+    return remarked(altered(x.sources), folded) | {MIXED_SOURCE}
 
 
 def note_narrow_arithmetic(context: Context, types: DTypes, term: Term | None, operands: Collection[Tensor]) -> None:

@@ -19,7 +19,6 @@ from tile_analysis.model.values import (
     BlockPointer,
     Const,
     Descriptor,
-    Sources,
     Symbolic,
     Tensor,
     TupleValue,
@@ -35,6 +34,7 @@ from tile_analysis.ops.table import op
 _LOAD_CACHES, _STORE_CACHES = (".ca", ".cg", ".cv"), (".wb", ".cg", ".cs", ".wt")
 _ORDERINGS = ("acquire", "release", "acq_rel", "relaxed")
 _ATOMIC_LIMIT = "contributions in any order; exchanges need a linear order"
+_ZEROS = Tensor(SCALARS, ())
 _WORDS = frozenset(each for each in SCALARS if each.bits >= 32)
 
 
@@ -105,20 +105,22 @@ def _reject_block_options(call: Call) -> None:
         raise call.reject(Code.BLOCK_PTR_MISUSE, complaint, help="use `mask` and `other`")
 
 
-def loaded(context: Context, access: Access, types: DTypes, padding: Sources | None = NO_SOURCES) -> Tensor:
+def loaded(context: Context, access: Access, types: DTypes, padding: Tensor | None = _ZEROS) -> Tensor:
     """What a read gives: for integers, an unknown function of the address.
 
-    `padding` is what the masked-off lanes come from, or None if they have no value.
+    `padding` is what the masked-off lanes hold, or None if they have no value.
     """
     context.origins[access.name] = unmarked(context.sources)
-    context.sources = unmarked(padding or NO_SOURCES) | {access.name, LOADED_SOURCE}
+    context.sources = unmarked(padding.sources if padding else NO_SOURCES) | {access.name, LOADED_SOURCE}
     if padding is None and access.mask != TRUE:
         context.sources |= {Mark(Trait.UNDEFINED, access.name, algebra.negation(access.mask), access.span)}
     if access.offset is None or access.region is None or types <= dtypes.FLOATS:
         return context.tensor(types, access.shape)
-    passes = [of_atom(loop.passes) for loop in access.loops]
+    varying = [of_atom(loop.passes) for loop in access.loops]
+    if padding is not None and padding.shape != () and access.mask != TRUE:
+        varying.append(padding.term or context.unknown_data(access.shape or ()))
     return context.tensor(
-        types, access.shape, algebra.data(context.serial(access.region), access.offset, access.mask, *passes)
+        types, access.shape, algebra.data(context.serial(access.region), access.offset, access.mask, *varying)
     )
 
 
@@ -133,7 +135,7 @@ def _load(call: Call) -> Value:
     _check_cache_options(call, _LOAD_CACHES)
     if isinstance(given, BlockPointer):
         is_bare = call["padding_option"] in (Const(""), NONE)
-        return loaded(context, block_pointers.load(call, given), given.elements, None if is_bare else NO_SOURCES)
+        return loaded(context, block_pointers.load(call, given), given.elements, None if is_bare else _ZEROS)
     pointer, elements = _pointer(call)
     _reject_block_options(call)
     mask, other, shape = _mask(call, pointer), call.optional_tensor("other"), pointer.shape
@@ -154,7 +156,7 @@ def _load(call: Call) -> Value:
             _fit_exactly(call, operand, shape, name, lower_rank=False)
     name = "load" if call.flag("volatile") is False else VOLATILE_LOAD
     access = context.record(Effect.READ, name, replace(pointer, shape=shape), _mask_term(context, mask, shape))
-    return loaded(context, access, elements, None if other is None else other.sources)
+    return loaded(context, access, elements, other)
 
 
 def _require_mask_covers(call: Call, pointer: Tensor, mask: Tensor | None, shape: Shape | None) -> None:
@@ -245,7 +247,7 @@ def _atomic_cas(call: Call) -> Value:
         require_same_shape(
             call.context, operand.shape, pointer.shape, partial(call.reject, Code.SHAPE_MISMATCH, complaint)
         )
-    call.context.record(Effect.ATOMIC, call.name, pointer, TRUE, value, call.tensor("cmp").term)
+    call.context.record(Effect.ATOMIC, call.name, pointer, TRUE, value)
     return _atomic_result(call, value.dtypes, value.shape)
 
 

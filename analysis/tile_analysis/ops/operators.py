@@ -7,6 +7,7 @@ from functools import cache
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import BOOL, FLOATS, FP32, INTEGERS, POINTERS, DTypes
+from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.folding import COMPARISONS, ON_TERMS
 from tile_analysis.model.marks import Base, Mark, Trait, altered, marks_of, only_where
@@ -23,6 +24,7 @@ _ON_TERMS: dict[str, Callable[[Term, Term], Term]] = {**ON_TERMS, "//": algebra.
 _INTEGERS_ONLY = {"//", "&", "|", "^", "<<", ">>"}
 # Terms are exact integers, which says nothing useful of types that wrap around this early.
 _NARROW = frozenset(each for each in INTEGERS if each.bits < 32)
+_UNSIGNED = frozenset([dtypes.UINT32, dtypes.UINT64])
 
 
 @cache
@@ -101,6 +103,8 @@ def binary(context: Context, sign: str, left: Value, right: Value, subject: str 
     exact = sign in COMPARISONS or not types <= _NARROW or (types == BOOL and sign in "&|^")
     if sign in _ON_TERMS and exact and not types <= FLOATS and one.term is not None and other.term is not None:
         term = _ON_TERMS[sign](one.term, other.term)
+    if term is not None and types <= _UNSIGNED and sign == "-" and Facts().interval(term)[0] < 0:
+        term = None  # It may wrap around.
     _update_marks(context, sign, types, term, (one, other))
     if term is None and sign == "&" and types == BOOL and shape is not None:
         term = algebra.conjunction(*[each.term or context.unknown_data(shape) for each in (one, other)])
@@ -159,7 +163,7 @@ def unary(context: Context, sign: str, operand: Tensor) -> Tensor:
     types, term = operand.dtypes & (dtypes.SCALARS if sign == "-" else INTEGERS), operand.term
     if not types:
         raise Rejected(Code.DTYPE_MISMATCH, f"unary `{sign}` does not apply to {operand.describe()}")
-    if term is not None and sign != "-" and (types == BOOL or algebra.is_condition(term)):
+    if term is not None and sign != "-" and (types == BOOL or (dtypes.INT1 in types and algebra.is_condition(term))):
         term = algebra.negation(algebra.truth(term))
     elif term is not None:
         term = -term if sign == "-" and not types <= _NARROW else None

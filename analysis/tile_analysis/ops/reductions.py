@@ -23,15 +23,15 @@ def _rank(x: Tensor) -> int | None:
     return None if x.shape is None else len(x.shape)
 
 
-def _fold(call: Call, x: Tensor, axis: int | None, is_prefix: bool = False) -> None:
+def _fold(call: Call, x: Tensor, axis: int | None, direction: int = 0) -> None:
     """Note that the result, of the same shape, combines the lanes of one axis."""
     axes = None if axis is None else [axis]
-    call.context.sources = combined(call.context, call.title, x, axes, keeps_rank=True, is_prefix=is_prefix)
+    call.context.sources = combined(call.context, call.title, x, axes, keeps_rank=True, direction=direction)
 
 
 def _scan(call: Call, x: Tensor) -> None:
-    axis = call.axis("axis", _rank(x))
-    _fold(call, x, axis if call.flag("reverse") is False else None, is_prefix=True)
+    axis, reverse = call.axis("axis", _rank(x)), call.flag("reverse")
+    _fold(call, x, None if reverse is None else axis, -1 if reverse else 1)
 
 
 def _reduced(call: Call, x: Tensor) -> Shape | None:

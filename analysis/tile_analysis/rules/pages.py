@@ -35,17 +35,10 @@ def rule_page(code: Code, level: int) -> str:
 
 
 def rules_page() -> str:
-    reported = [code for code, rule in RULES.items() if rule.is_reported]
-    rows = "".join(f"| [{code}](#{code}) | {RULES[code].summary} |\n" for code in reported)
-    reserved = ", ".join(f"`{code}`" for code in RULES if code not in reported)
-    note = textwrap.fill(
-        f"These codes are reserved. Settings accept them, and nothing reports them yet: {reserved}.",
-        _WIDTH,
-        break_on_hyphens=False,
-    )
-    pages = "\n".join(rule_page(code, level=2) for code in reported)
+    rows = "".join(f"| [{code}](#{code}) | {rule.summary} |\n" for code, rule in RULES.items())
+    pages = "\n".join(rule_page(code, level=2) for code in RULES)
     heading = f"{_GENERATED}# Rules\n\n`tile-lsp explain CODE` prints one rule.\n\n"
-    return f"{heading}| Code | Means |\n|---|---|\n{rows}\n{note}\n\n{pages}"
+    return f"{heading}| Code | Means |\n|---|---|\n{rows}\n{pages}"
 
 
 def _versions(minors: str) -> str:

@@ -1,5 +1,7 @@
 """Witnesses of two programs on one cell, and their messages."""
 
+from dataclasses import replace
+
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.findings import Code, Finding, Note, Severity
@@ -24,9 +26,13 @@ def race_between_programs(inquiry: Inquiry, first: Access, second: Access, solve
         return None
     meeting, apart = found[0], algebra.conjunction(found[0].in_two_programs(), unguarded)
     if first is second:
-        return _store_with_itself(inquiry, meeting, apart, solve)
-    witness = meeting.witness(solve, apart)
-    return _two_accesses(meeting, witness) if witness else None
+        finding = _store_with_itself(inquiry, meeting, apart, solve)
+    else:
+        finding = _two_accesses(meeting, witness) if (witness := meeting.witness(solve, apart)) else None
+    if finding is None or (lock := inquiry.locks.mutex_of(first) or inquiry.locks.first_mutex) is None:
+        return finding
+    why = "they do not both hold the lock that is" if unguarded == TRUE else "they hold different locks,"
+    return replace(finding, notes=(*finding.notes, Note(f"{why} taken at {{place}}", lock.span)))
 
 
 def _under_no_common_lock(inquiry: Inquiry, meeting: Meeting) -> Term | None:
@@ -74,6 +80,7 @@ def _store_with_itself(inquiry: Inquiry, meeting: Meeting, apart: Term, solve: S
         cause = f"the address ignores {listed(ignored)}"
     elif is_partial:
         cause = "the address uses only part of the program id"
+        advice = "check how the id is split; if they are meant to share the cell, use tl.atomic_add"
     else:
         cause = "their tiles overlap"
         advice = "step by the whole tile from one program to the next, or mask off the lanes that belong to a neighbour"
@@ -107,7 +114,9 @@ def _two_accesses(meeting: Meeting, witness: Witness) -> Finding:
     )
     effects, notes = {first.effect, second.effect}, other_access(first, second)
     advice = "programs run in no order, and a barrier does not give them one: "
-    if Effect.ATOMIC in effects:
+    if effects == {Effect.ATOMIC, Effect.WRITE}:
+        advice += "set the cell before the launch, or make both accesses atomic"
+    elif Effect.ATOMIC in effects:
         advice += "use the value that the atomic returns, or move the plain access to another launch"
     else:
         advice += "write to another tensor, or in another launch"

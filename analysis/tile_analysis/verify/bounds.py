@@ -6,7 +6,7 @@ from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.findings import Code, Finding, Note, Severity
 from tile_analysis.model.launches import Layout
-from tile_analysis.model.terms import ONE, ZERO, Term, constant
+from tile_analysis.model.terms import ONE, TRUE, ZERO, Term, constant
 from tile_analysis.text.spans import Span
 from tile_analysis.verify.inquiry import Budget, Inquiry, obstacle
 from tile_analysis.verify.neighbours import unmasked_beside_masked
@@ -18,7 +18,7 @@ from tile_analysis.verify.smt import Solve
 from tile_analysis.verify.variables import limits_on, private_leaves, shared_leaves
 from tile_analysis.verify.verdicts import Outcome, Verdict
 
-_ROUND_SIZE = 4096
+_ROUND_SIZE = 1 << 16
 
 
 def judge_bounds(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Verdict, list[Finding]]:
@@ -59,14 +59,8 @@ def _is_proved(inquiry: Inquiry, access: Access, solve: Solve | None) -> bool:
 def _reason(inquiry: Inquiry, access: Access, budget: Budget, is_searchable: bool) -> Note:
     if access.region is not None and not layouts_of(inquiry.trace, access.region):
         return Note(f"the size of `{access.region}` is not known, at {{place}}", access.span)
-    unrelated = f"the wrapper does not tie the size of `{access.region}` to the indices"
+    unrelated = f"nothing that can be proved ties the indices to the size of `{access.region}`"
     return obstacle(inquiry, (access,), budget, "neither a proof nor a witness" if is_searchable else unrelated)
-
-
-def _length(layout: Layout) -> Term:
-    if layout.sizes is None or layout.strides is None:
-        return layout.elements
-    return sum(((size - ONE) * stride for size, stride in zip(layout.sizes, layout.strides, strict=True)), ONE)
 
 
 def _searchable_layout(inquiry: Inquiry, access: Access) -> Layout | None:
@@ -83,7 +77,7 @@ def _may_choose_sizes(sites: Sites, site: Site, layout: Layout) -> bool:
     That is up to callers. So each size of a tensor that is passed in must be followed by the grid, a loop, a tile or a
     mask on this very index. A tensor that the wrapper allocates has the sizes that its author chose.
     """
-    length = site.prepared(_length(layout))
+    length = site.prepared(layout.length)
     if not sites.is_exact(length) or any(leaf.op not in FREE for leaf in shared_leaves(length, *site.running)):
         return False
     limiting = shared_leaves(*limits_on(site.offset, site.running))
@@ -97,7 +91,7 @@ def _may_choose_sizes(sites: Sites, site: Site, layout: Layout) -> bool:
 def _stray(inquiry: Inquiry, access: Access, layout: Layout, solve: Solve) -> Finding | None:
     site = inquiry.sites.of(access)
     assert site is not None
-    length = site.prepared(_length(layout))
+    length = site.prepared(layout.length)
     outside = algebra.disjunction(algebra.less(site.offset, ZERO), algebra.at_most(length, site.offset))
     conditions = [*site.running, outside, *(algebra.less(ZERO, site.prepared(each)) for each in layout.sizes or ())]
     witness = Search(site, conditions).witness(solve)
@@ -107,7 +101,8 @@ def _stray(inquiry: Inquiry, access: Access, layout: Layout, solve: Solve) -> Fi
         # We guessed the rank. If the lane is far outside even at round sizes, the guess is what is wrong.
         round_sizes = dict.fromkeys(length.leaves, constant(_ROUND_SIZE))
         far = (
-            algebra.substitute(each, round_sizes) for each in (*site.running, algebra.at_most(length * 2, site.offset))
+            algebra.substitute(each, round_sizes)
+            for each in (*site.running, algebra.at_most(length * 5, site.offset * 4))
         )
         search = Search(replace(site, assumed=()), far)
         if search.witness(solve, HUGE, shrink=False) or not search.is_ruled_out:
@@ -123,4 +118,6 @@ def _finding(site: Site, length: Term, witness: Witness) -> Finding:
     )
     remedy = "list the axis in `boundary_check`" if access.axes else "mask the lanes that are outside"
     advice = f"{remedy}, or assert in the wrapper the sizes that the kernel needs"
+    if not access.axes and (access.mask != TRUE or not access.shape):
+        advice = "check the mask's bound, the grid and the tensor's size against each other"
     return Finding(Code.OUT_OF_BOUNDS, Severity.WARNING, access.span, message, help=advice, calls=access.calls)

@@ -22,7 +22,7 @@ _ALWAYS = (
     "offsets do not wrap around",
 )
 _FOR_RACES = (
-    "arguments do not share memory, unless the launch passes one tensor for several",
+    "arguments do not share memory, except where the launch is seen to pass one tensor or views of it",
     "one position in tiles of one shape belongs to one thread",
 )
 

@@ -30,6 +30,9 @@ def _runs_with(barrier: Step, access: Access) -> bool:
     own = _passes(barrier.loops)
     if own != _passes(access.loops[: len(own)]):
         return False
+    # A loop's test also runs once when its body does not.
+    if any(ours.is_testing and not its.is_testing for ours, its in zip(access.loops, barrier.loops, strict=False)):
+        return False
     facts = Facts.of((access.path, access.guard))
     return bool(facts.decide(algebra.conjunction(barrier.path, barrier.guard)))
 
@@ -81,6 +84,10 @@ class Locks:
     def mutex_of(self, access: Access) -> Access | None:
         """The atomic that took the lock under which the access is made."""
         return self._held.get(access)
+
+    @property
+    def first_mutex(self) -> Access | None:
+        return next(iter(self._held.values()), None)
 
     def has_waited(self, access: Access) -> bool:
         return access.position >= self._waited_from

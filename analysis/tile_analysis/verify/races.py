@@ -35,17 +35,14 @@ def _obligations(inquiry: Inquiry, pairs: list[tuple[Access, Access]]) -> Iterat
         prove = partial(stay_in_one_program, inquiry.scene, *pair)
         yield _Obligation(pair, prove, partial(race_between_programs, inquiry, *pair), True)
     for pair in pairs:
-        for exposure in exposures(*pair, inquiry.trace.barriers) if involves_store(pair) else ():
+        for exposure in exposures(*pair, inquiry.trace.barriers):
             is_reduced = is_reduced_into(inquiry.trace, exposure)
             if not (is_reduced and exposure.later.shape == ()):
-                refute = partial(
-                    race_within_program, inquiry, exposure._replace(is_certain=exposure.is_certain and not is_reduced)
-                )
-                yield _Obligation(pair, partial(keep_their_position, inquiry.scene, exposure), refute, False)
-
-
-def involves_store(pair: tuple[Access, Access]) -> bool:
-    return any(each.effect is Effect.WRITE for each in pair)
+                # The model does not say whether an atomic is complete before a later plain read.
+                has_store = any(each.effect is Effect.WRITE for each in pair)
+                searched = exposure._replace(is_certain=exposure.is_certain and has_store and not is_reduced)
+                prove = partial(keep_their_position, inquiry.scene, exposure)
+                yield _Obligation(pair, prove, partial(race_within_program, inquiry, searched), False)
 
 
 def judge_races(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Verdict, list[Finding]]:
@@ -69,7 +66,7 @@ def judge_races(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Ver
             # One fault, one diagnostic. A store that is merely repeated may still race with something else.
             reported |= places if finding.severity is Severity.WARNING else set()
         elif is_between_programs and inquiry.locks.may_order(*accesses):
-            reasons.append(Note("a lock, which is trusted and not checked, at {place}", accesses[1].span))
+            reasons.append(Note("a lock or a wait for other programs, at {place}", accesses[1].span))
         elif reasons or findings or not prove(budget.solve):
             reasons.append(_reason(inquiry, accesses, budget))
         unproved += 1

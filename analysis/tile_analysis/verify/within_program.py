@@ -24,6 +24,9 @@ def is_reduced_into(trace: Trace, exposure: Exposure) -> bool:
     read, store = exposure.earlier, exposure.later
     if read.effect is not Effect.READ or read.position > store.position or _rank(store) >= _rank(read):
         return False
+    # In a loop, what is stored may come from an earlier pass's read.
+    if exposure.loop is not None or exposure.same_passes:
+        return exposure.loop is None and read.name in store.sources
     return read.name in all_sources(trace, store.sources)
 
 

@@ -17,7 +17,7 @@ from tile_analysis.verify.proofs.polynomials import (
     common_factor,
     divided,
     leading,
-    product,
+    monomial_term,
     split_multiples,
 )
 from tile_analysis.verify.proofs.scenes import Footprint, Scene
@@ -251,9 +251,9 @@ def _halves(parts: dict[Monomial, Term], radix: Term) -> tuple[Term, Term]:
     upper, lower = split_multiples(parts.get((), ZERO), radix)
     for monomial, factor in parts.items():
         if monomial and (steps := divided(factor, radix)) is not None:
-            upper += steps * product(monomial)
+            upper += steps * monomial_term(monomial)
         elif monomial:
-            lower += factor * product(monomial)
+            lower += factor * monomial_term(monomial)
     return upper, lower
 
 

@@ -30,8 +30,10 @@ class Digits:
             return of_atom(atom)
         if atom not in self._atoms:
             arguments = [self.canonical(each) for each in atom.args]
-            is_division = atom.op in REMAINDER_OF or atom.op in QUOTIENT_OF
-            self._atoms[atom] = self.division(atom.op, *arguments) if is_division else algebra.rebuild(atom, arguments)
+            if atom.op in REMAINDER_OF or atom.op in QUOTIENT_OF:
+                self._atoms[atom] = self.division(atom.op, self._reassembled(arguments[0]), arguments[1])
+            else:
+                self._atoms[atom] = algebra.rebuild(atom, arguments)
         return self._atoms[atom]
 
     def division(self, op: str, dividend: Term, divisor: Term) -> Term:
@@ -52,6 +54,16 @@ class Digits:
                 if prover.within(rest + divisor * borrowed, ZERO, divisor):
                     return multiples - borrowed if op == "floordiv" else rest + divisor * borrowed
         return algebra.rebuild(Atom(op), [dividend, divisor])
+
+    def _reassembled(self, term: Term) -> Term:
+        """`b * (a // b) + a % b` is `a`. That helps inside a division; in an address, the two are its digits."""
+        for atom in dict.fromkeys(term.atoms()):
+            if atom.op in QUOTIENT_OF and (times := coefficient(term, atom)).value:
+                dividend, divisor = atom.args
+                upper = times * divisor * self.division(QUOTIENT_OF[atom.op], dividend, divisor)
+                if upper.value is None and set(upper.parts) <= set(term.parts):
+                    return self._reassembled(term - upper + times * (dividend - of_atom(atom)))
+        return term
 
     def _with_remainder(self, term: Term, quotient: Atom) -> Term:
         """Beside `a // b`, write `a` as `b * (a // b) + a % b`, which turns `a - b * (a // b)` into a remainder."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access
-from tile_analysis.model.launches import Layout, contiguous_strides
+from tile_analysis.model.launches import Layout, contiguous_strides, span_of
 from tile_analysis.model.terms import ONE, ZERO, Kind, Term
 from tile_analysis.text.wording import counted
 from tile_analysis.verify.proofs.polynomials import split_multiples
@@ -59,7 +59,7 @@ def _fits(
         indices.append((index, size))
     if rest == ZERO and all(prover.within(index, ZERO, size) for index, size in indices):
         return True
-    length = sum(((size - 1) * stride for size, stride in zip(sizes, strides, strict=True)), ONE)
+    length = span_of(sizes, strides)
     if prover.within(offset, ZERO, length):
         return True
     if (

@@ -14,7 +14,7 @@ from itertools import count
 
 from tile_analysis.model import algebra
 from tile_analysis.model.terms import ONE, Atom, Kind, Term, constant, of_atom
-from tile_analysis.verify.proofs.polynomials import coefficient, common_factor, divided, product
+from tile_analysis.verify.proofs.polynomials import coefficient, common_factor, divided, monomial_term
 from tile_analysis.verify.variables import is_private, varies
 
 _MOST_GOALS = 40
@@ -201,7 +201,7 @@ class Prover:
         for atom, sign in self._pivots(goal):
             wanted = coefficient(goal, atom) * sign
             if not self._is_obvious(wanted):
-                wanted = Term(tuple(part for part in wanted.parts if self._is_plain(product(*part))))
+                wanted = Term(tuple(part for part in wanted.parts if self._is_plain(monomial_term(*part))))
             for fact in (*self._facts.get(atom, ()), *definitions) if wanted.parts else ():
                 offered = _signed_coefficient(fact, atom, sign)
                 if not offered.parts or fact in used or not self._is_obvious(offered):

@@ -30,13 +30,13 @@ def stay_in_one_program(scene: Scene, first: Access, second: Access, solve: Solv
     return _for_all_cells(scene, first, second, holds)
 
 
-def keep_their_position(scene: Scene, exposure: Exposure, solve: Solve | None) -> bool:
-    """Whether, in one program, they can meet only at the same position of tiles of one shape."""
+def keep_their_position(scene: Scene, exposure: Exposure, solve: Solve | None, may_meet: bool = True) -> bool:
+    """Whether, in one program, they can meet only at the same position of tiles of one shape, or not at all."""
     first, second, loop = exposure.earlier, exposure.later, exposure.loop
 
     def holds(case: Scene, cells: tuple[Footprint, Footprint], shift: Term) -> bool:
         given, goals = [*PROGRAM_SOURCES, *exposure.same_passes], Goals()
-        if cells[0].tile == cells[1].tile:
+        if may_meet and cells[0].tile == cells[1].tile:
             goals.append([Atom(Kind.LANE, str(axis)) for axis in range(len(cells[0].tile))])
         if loop is not None and exposure.is_next_pass:
             given.append(loop)

@@ -25,7 +25,7 @@ def collected(term: Term, is_variable: Callable[[Atom], bool]) -> dict[Monomial,
     return {variables: Term.of(parts) for variables, parts in groups.items()}
 
 
-def product(monomial: Monomial, factor: int = 1) -> Term:
+def monomial_term(monomial: Monomial, factor: int = 1) -> Term:
     return Term(((monomial, factor),))
 
 
@@ -34,7 +34,7 @@ def common_factor(terms: Iterable[Term]) -> Term:
     shared = parts[0][0]
     for monomial, _ in parts[1:]:
         shared = tuple(atom for at, atom in enumerate(shared) if shared[: at + 1].count(atom) <= monomial.count(atom))
-    return product(shared, math.gcd(*[factor for _, factor in parts]))
+    return monomial_term(shared, math.gcd(*[factor for _, factor in parts]))
 
 
 def leading(term: Term) -> tuple[Monomial, int]:
@@ -45,9 +45,9 @@ def divided(dividend: Term, divisor: Term) -> Term | None:
     """The polynomial quotient, if nothing remains."""
     if len(divisor.parts) < 2:
         return exact_quotient(dividend, divisor)
-    quotient, head = ZERO, product(*leading(divisor))
+    quotient, head = ZERO, monomial_term(*leading(divisor))
     while dividend.parts:
-        step = exact_quotient(product(*leading(dividend)), head)
+        step = exact_quotient(monomial_term(*leading(dividend)), head)
         if step is None:
             return None
         quotient, dividend = quotient + step, dividend - step * divisor
@@ -60,7 +60,7 @@ def split_multiples(term: Term, radix: Term) -> tuple[Term, Term]:
         return whole, ZERO
     quotient = ZERO
     for part in term.parts if len(radix.parts) == 1 else ():
-        quotient += exact_quotient(product(*part), radix) or ZERO
+        quotient += exact_quotient(monomial_term(*part), radix) or ZERO
     if radix.value is not None and term.offset % radix.value:
         quotient += term.offset // radix.value
     return quotient, term - quotient * radix

@@ -13,10 +13,11 @@ from tile_analysis.verify.proofs.digits import QUOTIENT_OF, REMAINDER_OF, Digits
 from tile_analysis.verify.proofs.inequalities import ARGUMENTS, Fuel, Prover
 from tile_analysis.verify.proofs.tables import Tables, schedule_assumption
 from tile_analysis.verify.terms_of import limits_of, terms_of
-from tile_analysis.verify.variables import is_private, varies
+from tile_analysis.verify.variables import is_private, shared_leaves, varies
 
 _MOST_LAUNCH_SPLITS = 5
 _MOST_LANE_SPLITS = 3
+_MOST_ADDENDS = 64
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,12 @@ class Scene:
         self.signed: frozenset[Atom] = parent.signed if parent else _tested_for_sign(trace)
         self._sizes: list[Term] = parent._sizes if parent else _sizes(trace)
         self.facts: Facts = parent.facts.assume(condition) if parent else Facts.of(trace.conditions)
+        self._multiples = {leaf: value for leaf, value in _multiples(self.facts).items() if leaf not in self.signed}
         bounding = (*limits_of(trace), *(trace.specialization.grid or ()))
-        self.limiting = {leaf for each in bounding for leaf in self.facts.simplify(each).leaves}
+        self.limiting = shared_leaves(*map(self._settled, bounding))
         self.assumptions: dict[str, None] = parent.assumptions if parent else {}
         extents = [self._extent(axis) for axis in range(3)]
-        self._values = {Atom(Kind.GRID, str(axis)): extent for axis, extent in enumerate(extents)}
+        self._values = self._multiples | {Atom(Kind.GRID, str(axis)): extent for axis, extent in enumerate(extents)}
         self._values |= {
             program: ZERO for program, extent in zip(PROGRAM_SOURCES, extents, strict=True) if extent == ONE
         }
@@ -63,7 +65,10 @@ class Scene:
         grid = self.trace.specialization.grid
         if grid is None:
             return algebra.grid_size(axis) if axis in self.trace.axes_read else ONE
-        return self.facts.simplify(grid[axis])
+        return self._settled(grid[axis])
+
+    def _settled(self, term: Term) -> Term:
+        return algebra.substitute(self.facts.simplify(term), self._multiples)
 
     def prepared(self, term: Term, access: Access) -> Term:
         """The term as it stands where the access is made, in canonical form."""
@@ -86,7 +91,7 @@ class Scene:
             reached = [access.mask, access.path, *(loop.running for loop in access.loops)]
             reached += [algebra.less(algebra.lane(axis), size) for axis, size in enumerate(sizes)]
             conditions = [self.prepared(each, access) for each in reached]
-            conditions += [self.digits.canonical(self.tables.read(self.facts.simplify(access.guard)))]
+            conditions += [self.digits.canonical(self.tables.read(self._settled(access.guard)))]
             conditions += [
                 algebra.less(of_atom(program), extent)
                 for program, extent in zip(PROGRAM_SOURCES, self.grid, strict=True)
@@ -130,7 +135,9 @@ class Scene:
     def proves(self, accesses: Sequence[Access], holds: Callable[["Scene"], bool], *others: Term) -> bool:
         """Only an argument that succeeds leaves its assumptions behind."""
         before = dict(self.assumptions)
-        if self._in_every_case(accesses, holds, *others):
+        guards = (each for access in accesses for each in algebra.operands(access.guard))
+        scene = self.case(algebra.conjunction(*filter(_divisibility, guards)))
+        if scene._in_every_case(accesses, holds, *others):
             return True
         self.assumptions.clear()
         self.assumptions.update(before)
@@ -143,6 +150,8 @@ class Scene:
         self.fuel.burn()
         cells = [each for access in accesses for each in self.footprints(access)]
         offsets = [each.offset for each in cells]
+        if any(len(each.parts) > _MOST_ADDENDS for each in offsets):
+            return False
         condition = _choice(offsets, is_private) if self.depth < _MOST_LAUNCH_SPLITS else None
         if condition is None:
             masks = [each for footprint in cells for each in footprint.conditions]
@@ -162,6 +171,30 @@ class Scene:
         if condition not in self._cases:
             self._cases[condition] = Scene(self.trace, self, condition)
         return self._cases[condition]
+
+
+def _divisibility(condition: Term) -> tuple[Atom, Term] | None:
+    """`n` and `b`, if the condition is `n % b == 0` for an argument `n`."""
+    remainder = condition.atom.args[0].atom if condition.atom and condition.atom.op == "eq" else None
+    if remainder is None or remainder.op not in QUOTIENT_OF or varies(condition):
+        return None
+    leaf, divisor = remainder.args[0].atom, remainder.args[1]
+    return None if leaf is None or leaf.args or leaf in divisor.leaves or len(divisor.parts) != 1 else (leaf, divisor)
+
+
+def _multiples(facts: Facts) -> dict[Atom, Term]:
+    """Writing `n` as `b * (n // b)` makes every division of it exact in so many words."""
+    found: dict[Atom, Term] = {}
+    for leaf, divisor in filter(None, (_divisibility(facts.simplify(each)) for each in facts.conditions)):
+        is_free = leaf not in found and not any(leaf in each.leaves for each in found.values())
+        if (
+            is_free
+            and divisor.leaves.isdisjoint(found)
+            and divisor.parts[0][1] > 0
+            and leaf.op in (Kind.SIZE, Kind.INPUT)
+        ):
+            found[leaf] = divisor * of_atom(Atom(leaf.op, f"({of_atom(leaf)} // {divisor})"))
+    return found
 
 
 def _decided(condition: Term, facts: Facts) -> Term:

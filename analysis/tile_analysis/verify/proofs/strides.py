@@ -11,7 +11,7 @@ from tile_analysis.model.launches import Layout
 from tile_analysis.model.terms import ONE, ZERO, Atom, Kind, Monomial, Term
 from tile_analysis.text.wording import shortened
 from tile_analysis.verify.proofs.agreement import Equation
-from tile_analysis.verify.proofs.polynomials import coefficient, collected, product
+from tile_analysis.verify.proofs.polynomials import coefficient, collected, monomial_term
 from tile_analysis.verify.proofs.scenes import Footprint, Scene
 from tile_analysis.verify.sharing import layout_of
 from tile_analysis.verify.variables import is_private, varies
@@ -31,17 +31,17 @@ def equations(
         return None
     axes = [stride for stride in one | other if stride in moving[0] | moving[1] or one.get(stride) != other.get(stride)]
     if len(axes) == 1:
-        scene.assumptions[f"`{shortened(str(product(axes[0])))}` is not 0"] = None
+        scene.assumptions[f"`{shortened(str(monomial_term(axes[0])))}` is not 0"] = None
         return [(one.get(axes[0], ZERO), other.get(axes[0], ZERO))]
-    for access, footprint, indices in zip(accesses, cells, (one, other), strict=True):
-        extents = [_extent(scene, access, footprint, stride, indices.get(stride, ZERO)) for stride in axes]
-        if None in extents:
+    steps = []
+    for stride in axes:
+        sides = zip(accesses, cells, (one, other), strict=True)
+        first, second = (_extent(scene, access, each, stride, at.get(stride, ZERO)) for access, each, at in sides)
+        if first is None or second is None:
             return None
-        steps = [
-            f"{shortened(str(extent), 40)} by {product(stride)}" for stride, extent in zip(axes, extents, strict=True)
-        ]
-        if all(extent != ONE for extent in extents):
-            scene.assumptions[f"`{access.region}` does not overlap itself over {', '.join(sorted(steps))}"] = None
+        extent = second if first == ONE else first if second == ONE else algebra.maximum(first, second)
+        steps.append(f"{shortened(str(extent), 40)} by {monomial_term(stride)}")
+    scene.assumptions[f"`{accesses[0].region}` does not overlap itself over {', '.join(sorted(steps))}"] = None
     return [(one.get(stride, ZERO), other.get(stride, ZERO)) for stride in axes]
 
 
@@ -70,7 +70,7 @@ def _extent(scene: Scene, access: Access, footprint: Footprint, stride: Monomial
         return None
     sizes = [scene.prepared(each, access) for each in layout.sizes or ()] if layout else []
     steps = [scene.prepared(each, access) for each in layout.strides or ()] if layout else []
-    own = [size for size, step in zip(sizes, steps, strict=True) if step == product(stride)]
+    own = [size for size, step in zip(sizes, steps, strict=True) if step == monomial_term(stride)]
     size = own[0] if own else sizes[-1] if sizes and not stride else None
     if size is not None and prover.less(index, size):
         return size
@@ -92,7 +92,7 @@ def _has_loose_lane(scene: Scene, footprint: Footprint, index: Term) -> bool:
     for lane in (atom for atom in variables if atom.op == Kind.LANE):
         tile = footprint.tile[int(lane.name)]
         limits = [fact for fact in footprint.prover.facts_about(lane) if (coefficient(fact, lane).value or 0) < 0]
-        if any(fact != tile - 1 - product((lane,)) for fact in limits):
+        if any(fact != tile - 1 - monomial_term((lane,)) for fact in limits):
             continue
         is_exact = tile.mentions(Kind.SIZE) and not any(atom.op in _ROUNDING for atom in tile.walk())
         is_whole = len(variables) == 1 and not any(atom.args for atom in tile.atoms())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from math import prod
 
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
@@ -14,7 +15,7 @@ from tile_analysis.model.values import PROGRAM_SOURCES
 from tile_analysis.verify.proofs.polynomials import collected
 from tile_analysis.verify.sharing import layout_of
 from tile_analysis.verify.smt import is_expressible
-from tile_analysis.verify.terms_of import limits_of
+from tile_analysis.verify.terms_of import limits_of, terms_of
 from tile_analysis.verify.variables import is_private, shared_leaves
 
 # A tile size that no launch fixes must go wrong at each of these, so that the fault does not hang on our choice.
@@ -50,6 +51,7 @@ class Sites:
         self._sites: dict[tuple[Access, int], Site | None] = {}
         self._dense = self._dense_strides()
         self._doubted = self._doubted_names()
+        self._owners, self._rows = self._equal_sizes(), self._whole_rows()
         self._limits = shared_leaves(*map(self.facts.simplify, limits_of(trace)))
         self._followed = self._limits | shared_leaves(*map(self.facts.simplify, trace.specialization.grid or ()))
 
@@ -85,7 +87,7 @@ class Sites:
         if not all(map(self.is_exact, terms)) or self.is_doubted((*indices_by_stride(offset).values(), *terms[1:])):
             return None
         assumed = [*(substitute(each, values) for each in facts.conditions), *map(prepared, self.trace.stated)]
-        assumed += _exact_divisions(terms)
+        assumed += [*_exact_divisions(terms), *(substitute(each, values) for each in self._rows)]
         return Site(
             access,
             offset,
@@ -128,9 +130,30 @@ class Sites:
             if not is_expressible(condition):
                 doubted.update(names if ":data(" not in condition.key else ())
             else:
-                # While a tensor's rank is unknown, nothing relates its number of elements to its sizes.
-                doubted.update(f"{name.partition('.shape[')[0]}.numel()" for name in names if ".shape[" in name)
+                # While a tensor's rank is unknown, its leading sizes may be all that it has, or not.
+                doubted.update(f"{name.partition('.shape[')[0]}.numel()" for name in names if _is_leading(name))
         return doubted
+
+    def _whole_rows(self) -> list[Term]:
+        """A tensor of unknown rank holds a whole number of its trailing axes."""
+        leaves = sorted(leaf for leaf in shared_leaves(*terms_of(self.trace)) if leaf.op == Kind.SIZE)
+        rows = {
+            count: prod(
+                (of_atom(each) for each in leaves if "[-" in each.name and owner(each) == owner(count)), start=ONE
+            )
+            for count in leaves
+            if "numel()" in count.name
+        }
+        whole = (algebra.equal(algebra.floormod(of_atom(count), row)) for count, row in rows.items())
+        return [self.facts.simplify(each) for each in whole]
+
+    def _equal_sizes(self) -> dict[Atom, set[str]]:
+        """For a size that the code has compared, the tensors that are known to have it."""
+        owners: dict[Atom, set[str]] = {}
+        for leaf in (each for each in shared_leaves(*self.trace.conditions) if each.op == Kind.SIZE):
+            if (kept := self.facts.simplify(of_atom(leaf)).atom) is not None:
+                owners.setdefault(kept, {owner(kept)}).add(owner(leaf))
+        return owners
 
     def is_doubted(self, terms: Iterable[Term]) -> bool:
         """Whether a size in these terms may be restricted in a way that the solver would not be told of."""
@@ -148,10 +171,11 @@ class Sites:
         tensors: dict[str, set[Atom]] = {}
         for leaf in (each for each in leaves if each.op == Kind.SIZE):
             tensors.setdefault(owner(leaf), set()).add(leaf)
-        # `x.numel()`, `x.shape[1]` and `x.shape[-1]` may be one number.
-        if any(len({("[" in each.name, "[-" in each.name) for each in sizes}) > 1 for sizes in tensors.values()):
+        # `x.shape[1]` may be all of `x.numel()`, or the same number as `x.shape[-1]`.
+        if any(len({_is_leading(each.name) for each in sizes}) > 1 for sizes in tensors.values()):
             return False
-        if len({owner(leaf) for leaf in leaves}) <= 1:
+        owners = [self._owners.get(leaf, {owner(leaf)}) for leaf in leaves]
+        if not owners or set.intersection(*owners):
             return True
         layout = layout_of(self.trace, region)
         compared = shared_leaves(*[each for each in self.trace.conditions if _compares_two_tensors(each)])
@@ -188,6 +212,10 @@ def _exact_divisions(terms: Iterable[Term]) -> list[Term]:
         for dividend, divisor in (each.args for each in quotients)
         if len(dividend.parts) == 1 and (divisor.value == 2 or (divisor.atom and divisor.atom.op in FREE))
     ]
+
+
+def _is_leading(name: str) -> bool:
+    return ".shape[" in name and ".shape[-" not in name
 
 
 def owner(leaf: Atom) -> str:

@@ -1,13 +1,14 @@
 """Small values that satisfy some conditions, and how a message spells them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from tile_analysis.model import algebra
 from tile_analysis.model.algebra import substitute
 from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Term, constant, of_atom
 from tile_analysis.model.values import PROGRAM_SOURCES
-from tile_analysis.verify.search.sites import Site
+from tile_analysis.verify.search.sites import FREE, Site
 from tile_analysis.verify.smt import Problem, Solve, relevant
 from tile_analysis.verify.variables import PRIVATE, twin
 
@@ -20,7 +21,9 @@ class Range(NamedTuple):
 
 
 # Any witness first, then one that is easy to read. Products of small sizes are also easier on the solver.
-USUAL = (Range(64, 1 << 16), Range(1, 4), Range(1, 64), Range(1, 512), Range(4, 2048))
+USUAL = (Range(64, 1 << 16), Range(1, 4), Range(3, 8), Range(1, 64), Range(1, 512), Range(4, 2048))
+_TILE_COUNTS = ((3, 2, 5), (2, 3, 1), (5, 9, 3), (9, 5, 2))
+_TYPICAL_TILE = 4
 HUGE = (Range(2**31 - 1, 2**40),)
 
 
@@ -59,22 +62,42 @@ class Search:
         self._site, self._conditions = site, list(conditions)
         # The cell is part of the witness, so the sizes in its address are too.
         self._conditions += [
-            algebra.at_most(ZERO, of_atom(each)) for each in sorted(site.offset.leaves) if each.op in _SHOWN[:2]
+            algebra.at_most(ZERO, of_atom(each)) for each in sorted(site.offset.leaves) if each.op in FREE
         ]
+        self._own_leaves = {leaf for each in self._conditions for leaf in each.leaves}
+        self._has_asked = False  # Only the first, widest question can rule a witness out.
         self._conditions += relevant(list(dict.fromkeys((*site.assumed, *assumed))), self._conditions)
         self.is_ruled_out = any(each.value == 0 for each in self._conditions)
 
     def witness(self, solve: Solve, ranges: Sequence[Range] = USUAL, shrink: bool = True) -> Witness | None:
         """If there is none, `is_ruled_out` tells whether the solver refuted it or gave up."""
-        first = None if self.is_ruled_out else self._within(ranges[0], solve, is_widest=True)
+        first = None if self.is_ruled_out else self._within(ranges[0], solve)
         if self.is_ruled_out or (first and not shrink):
             return first
-        return next(filter(None, (self._within(each, solve) for each in ranges[1 if first else 2 :])), first)
+        if first:
+            return next(filter(None, (self._within(each, solve) for each in ranges[1:])), first)
+        # The solver has given up on products of sizes. With the sizes fixed, none are left.
+        pinned = (self._within(ranges[0], solve, each) for each in self._ragged_sizes())
+        return next(filter(None, pinned), None) or (self._within(ranges[3], solve) if ranges[3:] else None)
 
-    def _within(self, bounds: Range, solve: Solve, is_widest: bool = False) -> Witness | None:
+    def _ragged_sizes(self) -> Iterator[dict[Atom, int]]:
+        tile = max((size.value or 1 for size in self._site.tile), default=1)
+        tile = tile if tile > 1 else _TYPICAL_TILE
+        leaves = sorted(leaf for leaf in self._own_leaves if leaf.op in FREE)
+        for counts, shortfall in product(_TILE_COUNTS, (1, 0)) if leaves else ():
+            yield {
+                leaf: counts[at % len(counts)] * tile - shortfall * min(at + 1, tile - 1)
+                for at, leaf in enumerate(leaves)
+            }
+
+    def _within(self, bounds: Range, solve: Solve, pins: Mapping[Atom, int] | None = None) -> Witness | None:
         """Values that satisfy every condition, as checked by our own arithmetic and not only the solver's."""
+        fixed = {leaf: constant(value) for leaf, value in (pins or {}).items()}
+        conditions = [substitute(each, fixed) for each in self._conditions]
+        if any(each.value == 0 for each in conditions):
+            return None
         ranges: list[Term] = []
-        for leaf in sorted({leaf for each in self._conditions for leaf in each.leaves}):
+        for leaf in sorted({leaf for each in conditions for leaf in each.leaves}):
             variable = of_atom(leaf)
             if leaf.op == Kind.TEXT:
                 ranges.append(algebra.equal(variable, constant(-2 - len(ranges))))
@@ -83,12 +106,14 @@ class Search:
             ranges.append(algebra.at_most(ONE if is_size and not self._is_tested_for_zero(leaf) else ZERO, variable))
             if is_size or leaf.op == Kind.PROGRAM:
                 ranges.append(algebra.at_most(variable, constant(bounds.size if is_size else bounds.program)))
-        problem = Problem([*self._conditions, *ranges])
+        problem = Problem([*conditions, *ranges])
         answer = solve(problem.text)
-        self.is_ruled_out |= is_widest and answer.is_unsatisfiable
+        self.is_ruled_out |= not self._has_asked and answer.is_unsatisfiable
+        self._has_asked = True
         if answer.model is None:
             return None
-        witness = Witness({atom: answer.model.get(name, 0) for atom, name in problem.names.items()}, self._site)
+        model = {atom: answer.model.get(name, 0) for atom, name in problem.names.items()}
+        witness = Witness({**model, **(pins or {})}, self._site)
         return witness if all(algebra.truth(witness.value(each)) == TRUE for each in self._conditions) else None
 
     def _is_tested_for_zero(self, leaf: Atom) -> bool:
