@@ -93,7 +93,7 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
         return Symbolic(term, term)
     if name == "save_for_backward":
         return Method(owner, name)
-    if name in ("data", "chunk") and atom in host.used_as_tensor and (tensor := tensors.as_tensor(owner)):
+    if name in ("data", "chunk") and (tensor := _surely_tensor(host, owner)):
         return _attribute(host, tensor, name)
     if (name in tensors.METHODS or name in tensors.ATTRIBUTES) and (tensor := tensors.as_tensor(owner)):
         is_unconditional = not any(each.condition.mentions(Kind.OPAQUE) for each in host.branches)
@@ -101,6 +101,12 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
             host.used_as_tensor.add(atom)
         return tensors.attribute(host, tensor, name)
     return of_term(symbol(Kind.OPAQUE, f"{name}#{atom}"), None) if len(atom) < 200 else UNKNOWN
+
+
+def _surely_tensor(host: Host, value: Symbolic) -> HostTensor | None:
+    tensor = tensors.as_tensor(value)
+    is_sure = tensor and (value.term.atom in host.used_as_tensor or tensors.sizes_of(host, tensor) is not None)
+    return tensor if is_sure else None
 
 
 def set_attribute(host: Host, owner: Value, name: str, value: Value) -> None:
@@ -127,7 +133,7 @@ def _subscript(host: Host, owner: Value, index: Value) -> Value:
             return tensors.extent(host, owner, index)
         case HostTensor():
             return tensors.indexed(host, owner, index)
-        case Symbolic() if owner.term.atom in host.used_as_tensor and (tensor := tensors.as_tensor(owner)):
+        case Symbolic() if tensor := _surely_tensor(host, owner):
             return tensors.indexed(host, tensor, index)
         case HostDict():
             return containers.lookup(host, owner, index)

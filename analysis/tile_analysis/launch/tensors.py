@@ -317,6 +317,8 @@ def _cast(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Va
         return _converted(host, tensor, named.term)
     given = [each for each in arguments.positional if name == "type" or not (each == DEVICE or isinstance(each, Const))]
     wanted = arguments.keywords.get("dtype") or next(iter(given), None)
+    if "copy" in arguments.keywords:
+        return like(host, tensor, dtype_argument(host, wanted, tensor.dtype))
     return tensor if wanted is None else _converted(host, tensor, dtype_argument(host, wanted, tensor.dtype))
 
 

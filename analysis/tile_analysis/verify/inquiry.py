@@ -10,7 +10,7 @@ from tile_analysis.model.terms import Kind, Term
 from tile_analysis.verify.ordering import Locks
 from tile_analysis.verify.proofs.scenes import Scene
 from tile_analysis.verify.search.sites import Sites
-from tile_analysis.verify.smt import Answer, Solve
+from tile_analysis.verify.smt import Answer, Solve, is_linear
 from tile_analysis.verify.terms_of import limits_of_access
 
 VERBS = {Effect.READ: "reads", Effect.WRITE: "writes", Effect.ATOMIC: "atomically updates"}
@@ -22,14 +22,17 @@ class Budget:
 
     def __init__(self, solve: Solve) -> None:
         self._solve = solve
-        self._queries, self._failures = limits.SOLVER_QUERIES, limits.SOLVER_FAILURES
+        self._queries, self._failures = limits.SOLVER_QUERIES, {True: 0, False: 0}
         self.has_run_out = False
 
     def solve(self, problem: str) -> Answer:
-        answer = self._solve(problem) if self._queries > 0 and self._failures > 0 else Answer()
-        self._queries -= 1
+        # Products of sizes are what the solver fails on, and must not use up the turn of the easy questions.
+        kind = is_linear(problem)
+        is_asked = self._queries > 0 and self._failures[kind] < limits.SOLVER_FAILURES
+        answer = self._solve(problem) if is_asked else Answer()
+        self._queries -= is_asked
         if answer == Answer():
-            self._failures -= 1
+            self._failures[kind] += 1
             self.has_run_out = True
         return answer
 

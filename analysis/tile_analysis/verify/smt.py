@@ -16,6 +16,7 @@ class Answer(NamedTuple):
 
 Solve = Callable[[str], Answer]
 _LARGEST_POWER = 20
+_NONLINEAR = "; nonlinear\n"
 _PRELUDE = """\
 (define-fun tdiv ((a Int) (b Int)) Int (ite (>= a 0) (div a b) (- (div (- a) b))))
 (define-fun tmod ((a Int) (b Int)) Int (ite (>= a 0) (mod a b) (- (mod (- a) b))))
@@ -27,6 +28,10 @@ _PRELUDE += f"(define-fun pow2 ((a Int)) Int (ite (<= a 0) 0 {_POWERS}{1 << _LAR
 _DIVISIONS = {"div": "tdiv", "mod": "tmod", "floordiv": "div", "floormod": "mod"}
 _FUNCTIONS = {**_DIVISIONS, "min": "least", "max": "most", "next_power_of_2": "pow2"}
 STRUCTURAL = ("le", "eq", "not", "and", "or", "select")
+
+
+def is_linear(problem: str) -> bool:
+    return not problem.startswith(_NONLINEAR)
 
 
 def is_expressible(term: Term) -> bool:
@@ -49,10 +54,16 @@ class Problem:
     def __init__(self, conditions: Iterable[Term]) -> None:
         self.names: dict[Atom, str] = {}
         self._divisors: dict[str, None] = {}
+        self._is_nonlinear = False
         asserted = [self._boolean(each) for each in conditions]
         asserted += [f"(> {each} 0)" for each in self._divisors]
         declarations = "".join(f"(declare-const {name} Int)\n" for name in self.names.values())
-        self.text = _PRELUDE + declarations + "".join(f"(assert {each})\n" for each in asserted)
+        self.text = (
+            _NONLINEAR * self._is_nonlinear
+            + _PRELUDE
+            + declarations
+            + "".join(f"(assert {each})\n" for each in asserted)
+        )
 
     def _boolean(self, term: Term) -> str:
         atom = algebra.truth(term).atom
@@ -67,6 +78,7 @@ class Problem:
         for monomial, factor in term.parts:
             factors = [] if factor == 1 and monomial else [str(factor) if factor >= 0 else f"(- {-factor})"]
             factors += map(self._atom, monomial)
+            self._is_nonlinear |= len(monomial) > 1
             products.append(factors[0] if len(factors) == 1 else f"(* {' '.join(factors)})")
         return "0" if not products else products[0] if len(products) == 1 else f"(+ {' '.join(products)})"
 
@@ -80,4 +92,5 @@ class Problem:
         arguments = [self._integer(each) for each in atom.args]
         if atom.op in _DIVISIONS and atom.args[1].value is None:
             self._divisors[arguments[1]] = None
+            self._is_nonlinear = True
         return f"({_FUNCTIONS[atom.op]} {' '.join(arguments)})"
