@@ -27,7 +27,8 @@ def redundant_barriers(inquiry: Inquiry) -> Iterator[Finding]:
         if all(_is_harmless(inquiry, each) for pair in pairs for each in _uncovered(pair, kept, others)):
             kept = others
             message = "this barrier orders nothing: no cell passes between tile positions across it"
-            advice = "remove it" if trace.specialization.grid else "remove it, unless two arguments may share memory"
+            advice = "remove it, unless it is there to steer the compiler"
+            advice += "" if trace.specialization.grid else ", or two arguments may share memory"
             yield Finding(Code.REDUNDANT_BARRIER, Severity.HINT, span, message, help=advice)
 
 

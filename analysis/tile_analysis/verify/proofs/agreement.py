@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from tile_analysis.model import algebra
 from tile_analysis.model.terms import ONE, ZERO, Atom, Monomial, Term, of_atom
 from tile_analysis.model.values import PROGRAM_SOURCES
-from tile_analysis.verify.proofs import tables
 from tile_analysis.verify.proofs.digits import QUOTIENT_OF, REMAINDER_OF
 from tile_analysis.verify.proofs.polynomials import (
     collected,
@@ -21,6 +20,7 @@ from tile_analysis.verify.proofs.polynomials import (
     split_multiples,
 )
 from tile_analysis.verify.proofs.scenes import Footprint, Scene
+from tile_analysis.verify.proofs.tables import neighbour
 from tile_analysis.verify.variables import is_private, varies
 
 Equation = tuple[Term, Term]  # The left is evaluated in one execution, and the right in the other.
@@ -154,40 +154,29 @@ class Agreement:
 
     def _split_segments(self, left: Term, right: Term) -> bool:
         """Positions in two segments of a ragged batch are equal only if the segments are."""
-        for name in sorted(self._scene.tables.offsets):
-            segments = [self._segment(side, term, name) for side, term in enumerate((left, right))]
-            if segments[0] is not None and segments[1] is not None:
-                self._scene.assumptions[tables.offsets_assumption(name)] = None
-                self._add(segments[0][0], segments[1][0])
-                self._add(segments[0][1], segments[1][1])
+        for table in dict.fromkeys(atom.name for atom in left.atoms() if atom.op == "cell"):
+            one, other = (self._segment(side, term, table) for side, term in enumerate((left, right)))
+            if one is not None and other is not None:
+                self._scene.assumptions[f"the offsets in `{table}` never decrease"] = None
+                self._add(one[0], other[0])
+                self._add(one[1], other[1])
                 return True
         return False
 
     def _segment(self, side: int, term: Term, table: str) -> tuple[Term, Term] | None:
+        """The `i` for which the term lies from `table[i]` up to `table[i + 1]`, and how far in."""
         for cell in (atom for atom in term.atoms() if atom.op == "cell" and atom.name == table):
-            for start in (cell, Atom("cell", table, (cell.args[0] - 1,))):
-                first = of_atom(start)
-                if not self._knows(start) and self._provers[side].within(term, first, tables.following(start) - first):
+            for start in (cell, neighbour(cell, -1)):
+                first, end = of_atom(start), of_atom(neighbour(start, 1))
+                if not self._knows(start) and self._provers[side].within(term, first, end - first):
                     return start.args[0], term - first
         return None
 
     def _assemble(self) -> bool:
-        """A quotient and a remainder give the dividend back, and a schedule's entries give their row."""
-        for atom in list(self.known):
-            if atom.op in QUOTIENT_OF and self._knows_term(atom.args[1]):
-                for dividend in self._dividends(atom):
-                    if not self._knows_term(dividend):
-                        return self._add(dividend, dividend)
-            if atom.op == "cell" and not self._knows_term(atom.args[0]) and self._knows_row_of(atom.name):
-                row = atom.args[0] - atom.args[0].offset
-                return self._add(row, row) | self._add(atom.args[0], atom.args[0])
-        return False
-
-    def _knows_row_of(self, table: str) -> bool:
-        scene = self._scene
-        offsets = [each.offset and scene.prepared(each.offset, each) for each in scene.tables.entries(table)]
-        cells = [each and Atom("cell", table, (each,)) for each in offsets]
-        return table in scene.tables.schedules and all(each and self._knows(each) for each in cells)
+        """A quotient and a remainder give the dividend back."""
+        remainders = [atom for atom in self.known if atom.op in QUOTIENT_OF and self._knows_term(atom.args[1])]
+        dividends = (each for atom in remainders for each in self._dividends(atom) if not self._knows_term(each))
+        return any(self._add(each, each) for each in dividends)
 
     def _dividends(self, remainder: Atom) -> Iterator[Term]:
         dividend, divisor = remainder.args
@@ -217,8 +206,7 @@ class Agreement:
         """Find a variable that can only be zero, such as the id on an axis with one program."""
         inside = [atom for equation in self.open for side in equation for atom in side.atoms()]
         remainders = [Atom(REMAINDER_OF[atom.op], "", atom.args) for atom in self.known if atom.op in REMAINDER_OF]
-        rows = [each for cells in self.cells for each in self._scene.tables.scheduled(cells.conditions)]
-        for atom in dict.fromkeys((*inside, *wanted, *remainders, *rows)):
+        for atom in dict.fromkeys((*inside, *wanted, *remainders)):
             if not self._knows(atom) and all(each.within(of_atom(atom), ZERO, ONE) for each in self._provers):
                 self.known[atom] = None
                 self.open = list(

@@ -11,7 +11,7 @@ from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Term, constan
 from tile_analysis.model.values import PROGRAM_SOURCES
 from tile_analysis.verify.proofs.digits import QUOTIENT_OF, REMAINDER_OF, Digits
 from tile_analysis.verify.proofs.inequalities import ARGUMENTS, Fuel, Prover
-from tile_analysis.verify.proofs.tables import Tables, schedule_assumption
+from tile_analysis.verify.proofs.tables import Tables
 from tile_analysis.verify.terms_of import limits_of, terms_of
 from tile_analysis.verify.variables import is_private, shared_leaves, varies
 
@@ -118,8 +118,6 @@ class Scene:
 
     def footprint(self, offset: Term, conditions: Iterable[Term], tile: tuple[Term, ...]) -> Footprint:
         members = tuple(conditions)
-        self.tables.note_lengths(members)
-        members += tuple(algebra.at_most(ZERO, of_atom(each)) for each in self.tables.scheduled((offset, *members)))
         if members not in self._provers:
             self._provers[members] = self.prover.assuming(members)
         return Footprint(offset, members, tile, self._provers[members])
@@ -154,11 +152,9 @@ class Scene:
             return False
         condition = _choice(offsets, is_private) if self.depth < _MOST_LAUNCH_SPLITS else None
         if condition is None:
-            masks = [each for footprint in cells for each in footprint.conditions]
             if holds(self):
-                for cell in self.tables.scheduled((*offsets, *masks)):
-                    self.assumptions[schedule_assumption(cell.name)] = None
                 return True
+            masks = [each for footprint in cells for each in footprint.conditions]
             condition = _choice(masks, is_private) or _choice([*offsets, *map(self.facts.simplify, others)], bool)
         if condition is None or self.depth >= _MOST_LAUNCH_SPLITS or self.facts.decide(condition) is not None:
             return False

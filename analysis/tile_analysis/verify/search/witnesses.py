@@ -1,7 +1,6 @@
 """Small values that satisfy some conditions, and how a message spells them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import product
 from typing import NamedTuple
 
 from tile_analysis.model import algebra
@@ -77,14 +76,15 @@ class Search:
         if first:
             return next(filter(None, (self._within(each, solve) for each in ranges[1:])), first)
         # The solver has given up on products of sizes. With the sizes fixed, none are left.
-        pinned = (self._within(ranges[0], solve, each) for each in self._ragged_sizes())
+        pinned = (self._within(HUGE[0], solve, each) for each in self._ragged_sizes())
         return next(filter(None, pinned), None) or (self._within(ranges[3], solve) if ranges[3:] else None)
 
     def _ragged_sizes(self) -> Iterator[dict[Atom, int]]:
-        tile = max((size.value or 1 for size in self._site.tile), default=1)
-        tile = tile if tile > 1 else _TYPICAL_TILE
+        """A few elements; then a few tiles, with the last one short or full."""
+        widest = max((_TYPICAL_TILE, *(size.value or 1 for size in self._site.tile)))
         leaves = sorted(leaf for leaf in self._own_leaves if leaf.op in FREE)
-        for counts, shortfall in product(_TILE_COUNTS, (1, 0)) if leaves else ():
+        shapes = [(_TILE_COUNTS[0], 1, 0), *((counts, widest, short) for counts in _TILE_COUNTS for short in (1, 0))]
+        for counts, tile, shortfall in shapes if leaves else ():
             yield {
                 leaf: counts[at % len(counts)] * tile - shortfall * min(at + 1, tile - 1)
                 for at, leaf in enumerate(leaves)
