@@ -6,7 +6,8 @@ import random
 from tile_analysis.model import algebra
 from tile_analysis.model.terms import Kind, constant, symbol
 from tile_analysis.verify.proofs.digits import Digits
-from tile_analysis.verify.proofs.inequalities import Fuel, Prover
+from tile_analysis.verify.proofs.fuel import Fuel
+from tile_analysis.verify.proofs.inequalities import Prover
 
 LEAVES = [algebra.lane(0), algebra.program_id(0), symbol(Kind.INPUT, "n"), symbol(Kind.INPUT, "m")]
 VALUES = [

@@ -8,10 +8,10 @@ from tile_analysis.launch.containers import items_of
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.parameters import Parameter
 from tile_analysis.launch.values import HostDescriptor, HostTensor, Kernel
-from tile_analysis.model import algebra, dtypes
+from tile_analysis.model import algebra, dtypes, limits
 from tile_analysis.model.dtypes import LAUNCH_ARGUMENTS, LAUNCH_INTEGERS, POINTERS, DType, only
 from tile_analysis.model.launches import Layout
-from tile_analysis.model.merging import choose, narrow
+from tile_analysis.model.merging import choose, narrow, settle
 from tile_analysis.model.shapes import Size
 from tile_analysis.model.terms import Kind, Term, constant, symbol
 from tile_analysis.model.values import (
@@ -31,6 +31,12 @@ from tile_analysis.model.values import (
 from tile_analysis.ops.arguments import is_untyped
 
 
+def _may_be_object(value: Value) -> bool:
+    if isinstance(value, Choice):
+        return _may_be_object(value.when_true) and _may_be_object(value.when_false)
+    return isinstance(value, Symbolic) and tensors.as_tensor(value) is not None
+
+
 def _keeps_value(dtype: DType) -> bool:
     return dtype.is_int and (dtype.bits >= 32 or dtype.bits == 1)
 
@@ -44,6 +50,10 @@ class Converter:
 
     def convert(self, parameter: Parameter, value: Value) -> Value:
         value = narrow(value, self._host.facts)
+        if isinstance(value, Choice) and isinstance(merged := settle(value, self._host.facts), Symbolic):
+            # A number that is chosen in many steps is better off as one unknown number.
+            is_number = len(merged.term.key) > limits.SELECTION_WEIGHT and not _may_be_object(value)
+            value = merged if is_number else value
         if isinstance(value, Choice):
             arms = [
                 self._arm(parameter, value.when_true, value.condition),

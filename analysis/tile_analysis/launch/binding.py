@@ -191,7 +191,8 @@ class _Binder:
             self.fault("the grid must hold integers, got a float", "divide with triton.cdiv or `//`")
         if not items:
             return None
-        terms = [size.term if (size := as_size(each)) else self.host.opaque().term for each in items[:3]]
+        sizes = [as_size(settle(each, self.host.facts) or UNKNOWN) for each in items[:3]]
+        terms = [size.term if size else self.host.opaque().term for size in sizes]
         return (*(self.host.condensed(self.host.facts.simplify(each)) for each in terms), ONE, ONE)[:3]
 
 

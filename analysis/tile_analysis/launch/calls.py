@@ -4,7 +4,16 @@ import ast
 import contextlib
 
 from tile_analysis.index.objects import ConstexprFunction, NamedTupleType
-from tile_analysis.launch import binding, containers, escapes, python_api, tensors, torch_api, triton_api
+from tile_analysis.launch import (
+    binding,
+    containers,
+    escapes,
+    python_api,
+    tensor_methods,
+    tensors,
+    torch_api,
+    triton_api,
+)
 from tile_analysis.launch.host import Abandoned, Exit, Host, HostFrame
 from tile_analysis.launch.members import set_attribute
 from tile_analysis.launch.values import (
@@ -109,7 +118,7 @@ def _call_method(host: Host, method: Method, arguments: Arguments) -> Value:
         case HostTensor() as tensor if method.name in torch_api.TENSOR_METHODS:
             return torch_api.call_method(host, tensor, method.name, arguments)
         case HostTensor() as tensor:
-            return tensors.call_method(host, tensor, method.name, arguments)
+            return tensor_methods.call_method(host, tensor, method.name, arguments)
         case HostList() as items:
             return containers.list_method(host, items, method.name, arguments)
         case HostDict() as entries:

@@ -1,7 +1,7 @@
 """Attributes and subscripts in host code."""
 
 from tile_analysis.index.objects import ProjectModule, Wrapped
-from tile_analysis.launch import containers, tensors, torch_api, triton_api
+from tile_analysis.launch import containers, tensor_methods, tensors, torch_api, triton_api, views
 from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import over_choices
@@ -50,7 +50,9 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
         case ProjectModule():
             return host.resolver.module_member(owner.path, name) or UNKNOWN
         case HostTensor():
-            return Method(owner, name) if name in torch_api.TENSOR_METHODS else tensors.attribute(host, owner, name)
+            return (
+                Method(owner, name) if name in torch_api.TENSOR_METHODS else tensor_methods.attribute(host, owner, name)
+            )
         case Symbolic():
             return _of_unknown_object(host, owner, name)
         case HostList() | HostDict():
@@ -95,11 +97,11 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
         return Method(owner, name)
     if name in ("data", "chunk") and (tensor := _surely_tensor(host, owner)):
         return _attribute(host, tensor, name)
-    if (name in tensors.METHODS or name in tensors.ATTRIBUTES) and (tensor := tensors.as_tensor(owner)):
+    if (name in tensor_methods.METHODS or name in tensor_methods.ATTRIBUTES) and (tensor := tensors.as_tensor(owner)):
         is_unconditional = not any(each.condition.mentions(Kind.OPAQUE) for each in host.branches)
-        if name in tensors.TELLTALES and is_unconditional:
+        if name in tensor_methods.TELLTALES and is_unconditional:
             host.used_as_tensor.add(atom)
-        return tensors.attribute(host, tensor, name)
+        return tensor_methods.attribute(host, tensor, name)
     return of_term(symbol(Kind.OPAQUE, f"{name}#{atom}"), None) if len(atom) < 200 else UNKNOWN
 
 
@@ -132,9 +134,9 @@ def _subscript(host: Host, owner: Value, index: Value) -> Value:
         case Extents():
             return tensors.extent(host, owner, index)
         case HostTensor():
-            return tensors.indexed(host, owner, index)
+            return views.indexed(host, owner, index)
         case Symbolic() if tensor := _surely_tensor(host, owner):
-            return tensors.indexed(host, tensor, index)
+            return views.indexed(host, tensor, index)
         case HostDict():
             return containers.lookup(host, owner, index)
     items = containers.items_of(owner)

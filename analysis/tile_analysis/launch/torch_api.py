@@ -1,6 +1,6 @@
 """The torch functions that make tensors."""
 
-from tile_analysis.launch import tensors
+from tile_analysis.launch import tensor_methods, tensors, views
 from tile_analysis.launch.containers import items_of
 from tile_analysis.launch.escapes import forget_attributes
 from tile_analysis.launch.host import Host
@@ -90,7 +90,7 @@ def call(host: Host, name: str, arguments: Arguments) -> Value:
             return fresh_tensor(host, dtype, tensors.sizes_of(host, source), contiguous=False)
         return tensors.like(host, source, dtype)
     if source and (
-        name in tensors.FLOAT_PRESERVING
+        name in tensor_methods.FLOAT_PRESERVING
         or name
         in (
             "numel",
@@ -106,7 +106,7 @@ def call(host: Host, name: str, arguments: Arguments) -> Value:
             "permute",
         )
     ):
-        return tensors.call_method(host, source, name, Arguments(positional[1:], arguments.keywords))
+        return tensor_methods.call_method(host, source, name, Arguments(positional[1:], arguments.keywords))
     if name.startswith("nn."):
         # A container of modules converts them when it is converted, which we do not follow.
         for each in arguments.values:
@@ -126,7 +126,7 @@ def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments)
     if name == "chunk":
         count = getattr(arguments.get(0, "chunks"), "value", None)
         is_few = isinstance(count, int) and count <= 16
-        return TupleValue(tuple(tensors.unknown_view(host, tensor) for _ in range(count or 0))) if is_few else UNKNOWN
+        return TupleValue(tuple(views.unknown_view(host, tensor) for _ in range(count or 0))) if is_few else UNKNOWN
     if arguments.positional or arguments.keywords or not arguments.is_complete:
         return UNKNOWN
     keeps_dtype = name in ("max", "min") or tensors.possible_dtypes(host, tensor.dtype) <= dtypes.FLOATS

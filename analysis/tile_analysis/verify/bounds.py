@@ -11,7 +11,8 @@ from tile_analysis.text.spans import Span
 from tile_analysis.verify.inquiry import Budget, Inquiry, obstacle
 from tile_analysis.verify.neighbours import unmasked_beside_masked
 from tile_analysis.verify.proofs.extents import stays_inside
-from tile_analysis.verify.search.sites import FREE, Site, Sites
+from tile_analysis.verify.search.freedom import FREE
+from tile_analysis.verify.search.sites import Site, Sites
 from tile_analysis.verify.search.witnesses import HUGE, Search, Witness
 from tile_analysis.verify.sharing import layout_of, layouts_of, reached
 from tile_analysis.verify.smt import Solve
@@ -83,9 +84,9 @@ def _may_choose_sizes(sites: Sites, site: Site, layout: Layout) -> bool:
     limiting = shared_leaves(*limits_on(site.offset, site.running))
     chosen = limiting | shared_leaves(length, site.offset)
     if chosen == limiting == length.leaves:
-        return not sites.is_doubted([length])
+        return not sites.freedom.is_doubted([length])
     is_followed = layout.is_allocated or length.leaves <= limiting
-    return is_followed and bool(private_leaves(site.offset)) and sites.are_independent(chosen, layout.parameter)
+    return is_followed and bool(private_leaves(site.offset)) and sites.freedom.are_independent(chosen, layout.parameter)
 
 
 def _stray(inquiry: Inquiry, access: Access, layout: Layout, solve: Solve) -> Finding | None:

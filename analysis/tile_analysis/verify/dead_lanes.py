@@ -8,7 +8,8 @@ from tile_analysis.model.findings import Code, Finding, Note, Severity
 from tile_analysis.model.marks import Mark, Trait, marks_of
 from tile_analysis.model.terms import Kind, Term, constant
 from tile_analysis.verify.inquiry import Inquiry
-from tile_analysis.verify.search.sites import GUESSED_TILE_SIZES, UNRELATED, Site, owner, passes_run
+from tile_analysis.verify.search.freedom import owner
+from tile_analysis.verify.search.sites import GUESSED_TILE_SIZES, UNRELATED, Site, passes_run
 from tile_analysis.verify.search.witnesses import Search, Witness
 from tile_analysis.verify.sharing import reached
 from tile_analysis.verify.smt import Solve
@@ -53,7 +54,7 @@ def _search(inquiry: Inquiry, read: Site, store: Site, members: tuple[Term, ...]
 
     reached_by = [read.access.path, *map(passes_run, read.access.loops)]
     dead, others = [prepared(each) for each in members], [prepared(each) for each in (*reached_by, *store.running)]
-    if not all(map(inquiry.sites.is_exact, (*dead, *others))) or inquiry.sites.is_doubted(dead):
+    if not all(map(inquiry.sites.is_exact, (*dead, *others))) or inquiry.sites.freedom.is_doubted(dead):
         return None
     others = [part for each in (*dead, *others) for part in algebra.operands(each)]
     unmasked = [algebra.negation(each) for each in algebra.operands(prepared(closed(inquiry.trace, read.access.mask)))]

@@ -11,7 +11,7 @@ from tile_analysis.model.terms import Kind, Term, constant, of_atom
 from tile_analysis.text.wording import shortened
 from tile_analysis.verify.inquiry import Inquiry
 from tile_analysis.verify.proofs.extents import stays_inside
-from tile_analysis.verify.search.sites import FREE
+from tile_analysis.verify.search.freedom import FREE
 from tile_analysis.verify.search.witnesses import HUGE, Search
 from tile_analysis.verify.sharing import layout_of, reached
 from tile_analysis.verify.smt import Solve

@@ -8,44 +8,21 @@ products of sizes, and takes microseconds where it succeeds.
 import heapq
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from itertools import count
 
 from tile_analysis.model import algebra
 from tile_analysis.model.terms import ONE, Atom, Kind, Term, constant, of_atom
+from tile_analysis.verify.proofs.fuel import Fuel
 from tile_analysis.verify.proofs.polynomials import coefficient, common_factor, divided, monomial_term
 from tile_analysis.verify.variables import is_private, varies
 
 _MOST_GOALS = 40
-_MOST_GOALS_IN_ALL = 150  # With those of the cases and lemmas on the way.
 _MOST_SPLITS = 3
 _MOST_PARTS = 48
 _NEVER_NEGATIVE = {Kind.PROGRAM, Kind.LANE, Kind.PASS, Kind.STRIDE, Kind.SIZE}
 ARGUMENTS = (Kind.INPUT, Kind.OPAQUE, Kind.PARAMETER, Kind.CONSTEXPR)
 _QUOTIENTS = {"div": algebra.div, "mod": algebra.div, "floordiv": algebra.floordiv, "floormod": algebra.floordiv}
-
-
-class Fuel:
-    """Goals are counted, not seconds, so that a proof succeeds or fails alike on every machine."""
-
-    def __init__(self, goals: int) -> None:
-        self.left = goals
-        self._reserve: int | None = None  # What must be left after the question that is under way.
-
-    @contextmanager
-    def one_question(self) -> Iterator[None]:
-        outer = self._reserve
-        self._reserve = max(0, self.left - _MOST_GOALS_IN_ALL) if outer is None else outer
-        try:
-            yield
-        finally:
-            self._reserve = outer
-
-    def burn(self) -> bool:
-        has_some = self.left > (self._reserve or 0)
-        self.left -= has_some
-        return has_some
 
 
 class Prover:

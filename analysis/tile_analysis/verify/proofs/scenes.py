@@ -9,10 +9,19 @@ from tile_analysis.model.accesses import Access
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Term, constant, of_atom
 from tile_analysis.model.values import PROGRAM_SOURCES
-from tile_analysis.verify.proofs.digits import QUOTIENT_OF, REMAINDER_OF, Digits
-from tile_analysis.verify.proofs.inequalities import ARGUMENTS, Fuel, Prover
+from tile_analysis.verify.proofs.digits import Digits
+from tile_analysis.verify.proofs.fuel import Fuel
+from tile_analysis.verify.proofs.inequalities import Prover
+from tile_analysis.verify.proofs.premises import (
+    are_positive,
+    divisibility,
+    fixed_divisors,
+    known_sizes,
+    multiples,
+    tested_for_sign,
+)
 from tile_analysis.verify.proofs.tables import Tables
-from tile_analysis.verify.terms_of import limits_of, terms_of
+from tile_analysis.verify.terms_of import limits_of
 from tile_analysis.verify.variables import is_private, shared_leaves, varies
 
 _MOST_LAUNCH_SPLITS = 5
@@ -36,10 +45,10 @@ class Scene:
         self.depth: int = parent.depth + 1 if parent else 0
         self.fuel: Fuel = parent.fuel if parent else Fuel(limits.PROOF_GOALS)
         self.tables: Tables = parent.tables if parent else Tables(trace)
-        self.signed: frozenset[Atom] = parent.signed if parent else _tested_for_sign(trace)
-        self._sizes: list[Term] = parent._sizes if parent else _sizes(trace)
+        self.signed: frozenset[Atom] = parent.signed if parent else tested_for_sign(trace)
+        self._sizes: list[Term] = parent._sizes if parent else known_sizes(trace)
         self.facts: Facts = parent.facts.assume(condition) if parent else Facts.of(trace.conditions)
-        self._multiples = {leaf: value for leaf, value in _multiples(self.facts).items() if leaf not in self.signed}
+        self._multiples = {leaf: value for leaf, value in multiples(self.facts).items() if leaf not in self.signed}
         bounding = (*limits_of(trace), *(trace.specialization.grid or ()))
         self.limiting = shared_leaves(*map(self._settled, bounding))
         self.assumptions: dict[str, None] = parent.assumptions if parent else {}
@@ -50,8 +59,8 @@ class Scene:
         }
         always = [each for each in trace.accesses if each.offset and self.facts.decide(each.guard)]
         computed = dict.fromkeys(term for each in always for term in (each.offset, each.mask) if term)
-        divisors = _divisors((*extents, *map(self.facts.simplify, computed)))
-        known = [*self.facts.conditions, *_positive((*self._sizes, *extents, *divisors))]
+        divisors = fixed_divisors((*extents, *map(self.facts.simplify, computed)))
+        known = [*self.facts.conditions, *are_positive((*self._sizes, *extents, *divisors))]
         known = [algebra.substitute(self.facts.simplify(each), self._values) for each in known]
         self.digits = Digits(Prover(self.fuel, self.signed).assuming(known))
         self.conditions = tuple(dict.fromkeys(map(self.digits.canonical, known)))
@@ -98,7 +107,7 @@ class Scene:
             ]
             is_excluded = self.facts.decide(access.guard) is False
             offset = self.prepared(access.offset, access)
-            conditions += _positive(_divisors((offset, *conditions)))
+            conditions += are_positive(fixed_divisors((offset, *conditions)))
             tile = tuple(self.prepared(size, access) for size in sizes if size.value != 1)
             arms = () if is_excluded else self._arms(offset, conditions, _MOST_LANE_SPLITS)
             footprints = (self.footprint(*each, tile) for each in arms)
@@ -134,7 +143,7 @@ class Scene:
         """Only an argument that succeeds leaves its assumptions behind."""
         before = dict(self.assumptions)
         guards = (each for access in accesses for each in algebra.operands(access.guard))
-        scene = self.case(algebra.conjunction(*filter(_divisibility, guards)))
+        scene = self.case(algebra.conjunction(*filter(divisibility, guards)))
         if scene._in_every_case(accesses, holds, *others):
             return True
         self.assumptions.clear()
@@ -169,30 +178,6 @@ class Scene:
         return self._cases[condition]
 
 
-def _divisibility(condition: Term) -> tuple[Atom, Term] | None:
-    """`n` and `b`, if the condition is `n % b == 0` for an argument `n`."""
-    remainder = condition.atom.args[0].atom if condition.atom and condition.atom.op == "eq" else None
-    if remainder is None or remainder.op not in QUOTIENT_OF or varies(condition):
-        return None
-    leaf, divisor = remainder.args[0].atom, remainder.args[1]
-    return None if leaf is None or leaf.args or leaf in divisor.leaves or len(divisor.parts) != 1 else (leaf, divisor)
-
-
-def _multiples(facts: Facts) -> dict[Atom, Term]:
-    """Writing `n` as `b * (n // b)` makes every division of it exact in so many words."""
-    found: dict[Atom, Term] = {}
-    for leaf, divisor in filter(None, (_divisibility(facts.simplify(each)) for each in facts.conditions)):
-        is_free = leaf not in found and not any(leaf in each.leaves for each in found.values())
-        if (
-            is_free
-            and divisor.leaves.isdisjoint(found)
-            and divisor.parts[0][1] > 0
-            and leaf.op in (Kind.SIZE, Kind.INPUT)
-        ):
-            found[leaf] = divisor * of_atom(Atom(leaf.op, f"({of_atom(leaf)} // {divisor})"))
-    return found
-
-
 def _decided(condition: Term, facts: Facts) -> Term:
     """Without the members that the launch settles."""
     atom = condition.atom
@@ -218,47 +203,3 @@ def _replaced(term: Term, old: Atom, new: Term) -> Term:
         )
 
     return algebra.map_atoms(term, replace) if old in term.key else term
-
-
-def _sizes(trace: Trace) -> list[Term]:
-    """Of tensors and of tiles."""
-    leaves = sorted({leaf for term in terms_of(trace) for leaf in term.leaves})
-    sizes = [of_atom(leaf) for leaf in leaves if leaf.op == Kind.SIZE and ".ndim" not in leaf.name]
-    sizes += [
-        size for each in trace.specialization.layouts for size in each.sizes or () if size.atom and not size.atom.args
-    ]
-    sizes += [size.term for access in trace.accesses if access.guard == TRUE for size in access.shape or ()]
-    return [each for each in dict.fromkeys(sizes) if each.value is None and not varies(each)]
-
-
-def _divisors(terms: Iterable[Term]) -> Iterator[Term]:
-    """What these terms surely divide by, where that is fixed for the launch."""
-    for atom in dict.fromkeys(atom for term in terms for atom in term.atoms() if atom.args):
-        if (atom.op in REMAINDER_OF or atom.op in QUOTIENT_OF) and not varies(atom.args[1]):
-            yield atom.args[1]
-        yield from (
-            _divisors(atom.args[:1] if atom.op == "select" else atom.args) if "div(" in atom or "mod(" in atom else ()
-        )
-
-
-def _positive(terms: Iterable[Term]) -> list[Term]:
-    """A product of plain sizes is positive only if each of them is."""
-    factors: list[Term] = []
-    for term in (each for each in terms if each.value is None):
-        is_plain = len(term.parts) == 1 and term.parts[0][1] > 0 and not any(atom.args for atom in term.atoms())
-        factors += map(of_atom, term.atoms()) if is_plain else [term]
-    return [algebra.less(ZERO, each) for each in dict.fromkeys(factors)]
-
-
-def _tested_for_sign(trace: Trace) -> frozenset[Atom]:
-    """The arguments that the code compares with a negative number, and so expects to be one at times."""
-    signed = {leaf for each in trace.specialization.layouts for leaf in each.start.leaves if leaf.op == Kind.OPAQUE}
-    for atom in (atom for term in (*limits_of(trace), *terms_of(trace)) for atom in term.walk()):
-        gap = atom.args[0] if atom.op in ("le", "eq") else ZERO
-        for leaf, is_negative in (
-            ((gap - gap.offset).atom, gap.offset > 0),
-            ((-gap + gap.offset).atom, gap.offset <= 0),
-        ):
-            if leaf is not None and leaf.op in ARGUMENTS and is_negative:
-                signed.add(leaf)
-    return frozenset(signed)

@@ -51,7 +51,7 @@ class Meeting:
         if (
             len(here | there) > 1
             and self._sites.is_launched
-            and self._sites.are_independent(leaves, self.first.access.region)
+            and self._sites.freedom.are_independent(leaves, self.first.access.region)
         ):
             yield [algebra.equal(self.first.offset, in_second(self._theirs))]
 

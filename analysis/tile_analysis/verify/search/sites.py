@@ -1,8 +1,7 @@
 """An access as the search sees it: conditions that are exact, over sizes that a witness may choose."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from math import prod
 
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
@@ -13,16 +12,14 @@ from tile_analysis.model.launches import contiguous_strides
 from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Monomial, Term, constant, of_atom
 from tile_analysis.model.values import PROGRAM_SOURCES
 from tile_analysis.verify.proofs.polynomials import collected
-from tile_analysis.verify.sharing import layout_of
+from tile_analysis.verify.search.freedom import Freedom
 from tile_analysis.verify.smt import is_expressible
-from tile_analysis.verify.terms_of import limits_of, terms_of
-from tile_analysis.verify.variables import is_private, shared_leaves
+from tile_analysis.verify.variables import is_private
 
 # A tile size that no launch fixes must go wrong at each of these, so that the fault does not hang on our choice.
 GUESSED_TILE_SIZES = (16, 2)
 # The code does not say how these relate to each other, so a witness may not rely on choosing them.
 UNRELATED = (Kind.CONSTEXPR, Kind.OPAQUE)
-FREE = (Kind.SIZE, Kind.INPUT)
 
 
 @dataclass(frozen=True)
@@ -50,10 +47,7 @@ class Sites:
         self.facts = Facts.of(trace.conditions)
         self._sites: dict[tuple[Access, int], Site | None] = {}
         self._dense = self._dense_strides()
-        self._doubted = self._doubted_names()
-        self._owners, self._rows = self._equal_sizes(), self._whole_rows()
-        self._limits = shared_leaves(*map(self.facts.simplify, limits_of(trace)))
-        self._followed = self._limits | shared_leaves(*map(self.facts.simplify, trace.specialization.grid or ()))
+        self.freedom = Freedom(trace, self.facts)
 
     def of(self, access: Access, tile_size: int = GUESSED_TILE_SIZES[0]) -> Site | None:
         """None if the access depends on something that we cannot reason about, such as loaded data."""
@@ -84,10 +78,12 @@ class Sites:
         reached += [each for each in algebra.operands(access.guard) if each.mentions(Kind.PROGRAM, Kind.PASS)]
         active = [*map(prepared, reached), *(algebra.less(algebra.lane(axis), size) for axis, size in enumerate(tile))]
         terms = (offset, *active, *grid)
-        if not all(map(self.is_exact, terms)) or self.is_doubted((*indices_by_stride(offset).values(), *terms[1:])):
+        if not all(map(self.is_exact, terms)) or self.freedom.is_doubted(
+            (*indices_by_stride(offset).values(), *terms[1:])
+        ):
             return None
         assumed = [*(substitute(each, values) for each in facts.conditions), *map(prepared, self.trace.stated)]
-        assumed += [*_exact_divisions(terms), *(substitute(each, values) for each in self._rows)]
+        assumed += [substitute(each, values) for each in self.freedom.taken_for_granted(terms)]
         return Site(
             access,
             offset,
@@ -123,70 +119,6 @@ class Sites:
                         dense.setdefault(stride.atom, self.facts.simplify(value))
         return dense
 
-    def _doubted_names(self) -> set[str]:
-        doubted = set(self.trace.specialization.doubted)
-        for condition in (*self.trace.conditions, *self.trace.stated):
-            names = [leaf.name for leaf in condition.leaves if leaf.op in FREE]
-            if not is_expressible(condition):
-                doubted.update(names if ":data(" not in condition.key else ())
-            else:
-                # While a tensor's rank is unknown, its leading sizes may be all that it has, or not.
-                doubted.update(f"{name.partition('.shape[')[0]}.numel()" for name in names if _is_leading(name))
-        return doubted
-
-    def _whole_rows(self) -> list[Term]:
-        """A tensor of unknown rank holds a whole number of its trailing axes."""
-        leaves = sorted(leaf for leaf in shared_leaves(*terms_of(self.trace)) if leaf.op == Kind.SIZE)
-        rows = {
-            count: prod(
-                (of_atom(each) for each in leaves if "[-" in each.name and owner(each) == owner(count)), start=ONE
-            )
-            for count in leaves
-            if "numel()" in count.name
-        }
-        whole = (algebra.equal(algebra.floormod(of_atom(count), row)) for count, row in rows.items())
-        return [self.facts.simplify(each) for each in whole]
-
-    def _equal_sizes(self) -> dict[Atom, set[str]]:
-        """For a size that the code has compared, the tensors that are known to have it."""
-        owners: dict[Atom, set[str]] = {}
-        for leaf in (each for each in shared_leaves(*self.trace.conditions) if each.op == Kind.SIZE):
-            if (kept := self.facts.simplify(of_atom(leaf)).atom) is not None:
-                owners.setdefault(kept, {owner(kept)}).add(owner(leaf))
-        return owners
-
-    def is_doubted(self, terms: Iterable[Term]) -> bool:
-        """Whether a size in these terms may be restricted in a way that the solver would not be told of."""
-        chosen = (leaf for each in terms for leaf in each.leaves if leaf.op in FREE)
-        return any(leaf.name in self._doubted or owner(leaf) in self._doubted for leaf in chosen)
-
-    def are_independent(self, leaves: set[Atom], region: str | None) -> bool:
-        """Whether a witness may give these sizes any values.
-
-        Wrappers seldom assert that two tensors match. So the sizes must be one tensor's, or the code must treat
-        them as different: it keeps an index under a size of each, and compares them or allocates the region by them.
-        """
-        if any(leaf.op not in FREE for leaf in leaves) or self.is_doubted(map(of_atom, leaves)):
-            return False
-        tensors: dict[str, set[Atom]] = {}
-        for leaf in (each for each in leaves if each.op == Kind.SIZE):
-            tensors.setdefault(owner(leaf), set()).add(leaf)
-        # `x.shape[1]` may be all of `x.numel()`, or the same number as `x.shape[-1]`.
-        if any(len({_is_leading(each.name) for each in sizes}) > 1 for sizes in tensors.values()):
-            return False
-        owners = [self._owners.get(leaf, {owner(leaf)}) for leaf in leaves]
-        if not owners or set.intersection(*owners):
-            return True
-        layout = layout_of(self.trace, region)
-        compared = shared_leaves(*[each for each in self.trace.conditions if _compares_two_tensors(each)])
-        if (
-            len(tensors) > 1
-            and not (layout and layout.is_allocated)
-            and any(map(compared.isdisjoint, tensors.values()))
-        ):
-            return False
-        return leaves <= self._followed and all(not self._limits.isdisjoint(sizes) for sizes in tensors.values())
-
     def _perhaps_single(self, offset: Term) -> frozenset[int]:
         """Ignored axes like `cdiv(K, BK)` with an unknown `BK`, which is often chosen so that there is one program."""
         return frozenset(
@@ -195,32 +127,6 @@ class Sites:
             if PROGRAM_SOURCES[axis] not in offset.leaves
             and any(atom.args and of_atom(atom).mentions(Kind.OPAQUE) for atom in extent.atoms())
         )
-
-
-def _compares_two_tensors(condition: Term) -> bool:
-    atoms = condition.atom.args[0].atoms() if condition.atom and condition.atom.op == "le" else ()
-    return len({owner(atom) for atom in atoms if atom.op == Kind.SIZE}) > 1
-
-
-def _exact_divisions(terms: Iterable[Term]) -> list[Term]:
-    """Whoever writes `heads // groups` or `width // 2` expects nothing to remain, and seldom asserts it."""
-    quotients = {
-        atom: None for term in terms for atom in term.walk() if atom.op in ("div", "floordiv") and not is_private(atom)
-    }
-    return [
-        algebra.equal(algebra.floormod(dividend, divisor))
-        for dividend, divisor in (each.args for each in quotients)
-        if len(dividend.parts) == 1 and (divisor.value == 2 or (divisor.atom and divisor.atom.op in FREE))
-    ]
-
-
-def _is_leading(name: str) -> bool:
-    return ".shape[" in name and ".shape[-" not in name
-
-
-def owner(leaf: Atom) -> str:
-    """The tensor that a size belongs to."""
-    return leaf.name.rpartition(".")[0] if leaf.op == Kind.SIZE else leaf.name
 
 
 def passes_run(loop: Loop) -> Term:

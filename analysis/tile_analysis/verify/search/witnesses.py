@@ -7,7 +7,8 @@ from tile_analysis.model import algebra
 from tile_analysis.model.algebra import substitute
 from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Term, constant, of_atom
 from tile_analysis.model.values import PROGRAM_SOURCES
-from tile_analysis.verify.search.sites import FREE, Site
+from tile_analysis.verify.search.freedom import FREE
+from tile_analysis.verify.search.sites import Site
 from tile_analysis.verify.smt import Problem, Solve, relevant
 from tile_analysis.verify.variables import PRIVATE, twin
 
@@ -83,10 +84,10 @@ class Search:
         """A few elements; then a few tiles, with the last one short or full."""
         widest = max((_TYPICAL_TILE, *(size.value or 1 for size in self._site.tile)))
         leaves = sorted(leaf for leaf in self._own_leaves if leaf.op in FREE)
-        shapes = [(_TILE_COUNTS[0], 1, 0), *((counts, widest, short) for counts in _TILE_COUNTS for short in (1, 0))]
+        shapes = [(_TILE_COUNTS[2], 1, 0), *((counts, widest, short) for counts in _TILE_COUNTS for short in (1, 0))]
         for counts, tile, shortfall in shapes if leaves else ():
             yield {
-                leaf: counts[at % len(counts)] * tile - shortfall * min(at + 1, tile - 1)
+                leaf: counts[at % len(counts)] * tile - shortfall * min(2 * at + 1, tile - 1)
                 for at, leaf in enumerate(leaves)
             }
 

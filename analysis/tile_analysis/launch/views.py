@@ -1,0 +1,147 @@
+"""Views of a host tensor: their sizes and strides, and where in it they start."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tile_analysis.launch.host import Host
+from tile_analysis.launch.tensors import (
+    dtype_argument,
+    fresh_tensor,
+    is_contiguous,
+    numel,
+    product,
+    size_terms,
+    sizes_of,
+    strides_of,
+)
+from tile_analysis.launch.values import Arguments, HostTensor
+from tile_analysis.model import algebra
+from tile_analysis.model.terms import ONE, ZERO, Kind, Term, constant
+from tile_analysis.model.values import (
+    NONE,
+    Const,
+    SliceValue,
+    Symbolic,
+    TupleValue,
+    Value,
+)
+
+
+def unknown_view(host: Host, tensor: HostTensor, sizes: Sequence[Term] | None = None) -> HostTensor:
+    view = fresh_tensor(host, tensor.dtype, sizes, contiguous=False)
+    return replace(view, viewed=tensor.viewed or tensor.storage, start=host.opaque().term)
+
+
+def view(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
+    sizes, strides = sizes_of(host, tensor), strides_of(host, tensor)
+    if arguments.keywords:
+        return unknown_view(
+            host, replace(tensor, dtype=dtype_argument(host, arguments.keywords.get("dtype"), tensor.dtype))
+        )
+    if name in ("view", "reshape") or (name == "flatten" and not arguments.positional):
+        return _reshaped(host, tensor, arguments.positional or [Const(-1)])
+    given = size_terms(host, arguments.positional) or []
+    if name == "expand" and sizes is not None and strides is not None and len(given) >= len(sizes):
+        return _expanded(
+            host, tensor, given, (*[(ONE, ZERO)] * (len(given) - len(sizes)), *zip(sizes, strides, strict=True))
+        )
+    axes = [each.value for each in given if each.value is not None]
+    if sizes is None or strides is None or len(axes) < len(given):
+        return unknown_view(host, tensor)
+    rank, order = len(sizes), list(range(len(sizes)))
+    if name == "unsqueeze" and len(axes) == 1 and -rank - 1 <= axes[0] <= rank:
+        at = axes[0] % (rank + 1)
+        step = sizes[at] * strides[at] if at < rank else ONE
+        return replace(tensor, sizes=(*sizes[:at], ONE, *sizes[at:]), strides=(*strides[:at], step, *strides[at:]))
+    if name == "t":
+        order.reverse()
+    elif name == "transpose" and len(axes) == 2 and all(-rank <= each < rank for each in axes):
+        order[axes[0]], order[axes[1]] = order[axes[1]], order[axes[0]]
+    elif name == "permute" and rank and sorted(each % rank for each in axes) == order:
+        order = axes
+    else:
+        return unknown_view(host, tensor)
+    return replace(
+        tensor, sizes=tuple(sizes[at] for at in order), strides=tuple(strides[at] for at in order), contiguous=False
+    )
+
+
+def _expanded(host: Host, tensor: HostTensor, wanted: Sequence[Term], axes: Sequence[tuple[Term, Term]]) -> HostTensor:
+    pairs = [
+        (size, stride) if target.value == -1 or target == size else (target, ZERO) if size == ONE else None
+        for target, (size, stride) in zip(wanted, axes, strict=True)
+    ]
+    if None in pairs:
+        return unknown_view(host, tensor)
+    sizes, strides = (tuple(each[at] for each in pairs if each) for at in range(2))
+    return replace(tensor, sizes=sizes, strides=strides, contiguous=False)
+
+
+def _reshaped(host: Host, tensor: HostTensor, values: Sequence[Value]) -> Value:
+    sizes = size_terms(host, values)
+    if sizes is None or any(each.mentions(Kind.TEXT) for each in sizes):
+        # One unknown argument may be a dtype, as in `x.view(torch.int32)`.
+        first = values[0]
+        may_be_dtype = isinstance(first, Symbolic) and first.type is None
+        return unknown_view(
+            host, replace(tensor, dtype=first.term) if may_be_dtype and isinstance(first, Symbolic) else tensor
+        )
+    rest = product([each for each in sizes if each.value != -1])
+    if (rest.value or 0) > 1 and numel(host, tensor).value is None:
+        # torch raises otherwise.
+        host.facts = host.facts.assume(algebra.equal(algebra.floormod(numel(host, tensor), rest)))
+    sizes = [algebra.floordiv(numel(host, tensor), rest) if each.value == -1 else each for each in sizes]
+    if is_contiguous(host, tensor):
+        return replace(tensor, sizes=tuple(sizes), strides=None, contiguous=True)
+    return unknown_view(host, tensor, sizes)
+
+
+def indexed(host: Host, tensor: HostTensor, index: Value) -> Value:
+    """`x[0]` and `x[:, :n]`"""
+    sizes, strides = sizes_of(host, tensor), strides_of(host, tensor)
+    parts = index.items if isinstance(index, TupleValue) else (index,)
+    if sizes is None or strides is None or len(parts) > len(sizes):
+        return unknown_view(host, tensor)
+    kept, start = [], tensor.start
+    for axis, (size, stride) in enumerate(zip(sizes, strides, strict=True)):
+        part = parts[axis] if axis < len(parts) else SliceValue(NONE, NONE, NONE)
+        step = _step_of(part)
+        if isinstance(part, SliceValue) and step is not None:
+            kept.append((algebra.cdiv(_slice_length(host, replace(part, step=NONE), size), step), stride * step))
+            first = ZERO if part.start == NONE else _position(part.start, size)
+        elif isinstance(part, Const) and type(part.value) is int:
+            first = _position(part, size)
+        else:
+            return unknown_view(host, tensor)
+        start += (first or host.opaque().term) * stride
+    new_sizes, new_strides = (tuple(pair[at] for pair in kept) for at in range(2))
+    viewed = tensor.viewed or tensor.storage
+    return HostTensor(host.fresh_name(), tensor.dtype, new_sizes, new_strides, viewed=viewed, start=start)
+
+
+def _step_of(part: Value) -> Term | None:
+    step = getattr(part, "step", None)
+    return (
+        ONE
+        if step == NONE
+        else constant(step.value)
+        if isinstance(step, Const) and type(step.value) is int and step.value > 0
+        else None
+    )
+
+
+def _position(index: Value, size: Term) -> Term | None:
+    if not isinstance(index, Const) or not isinstance(index.value, int):
+        return None
+    return constant(index.value) if index.value >= 0 else algebra.maximum(ZERO, size + index.value)
+
+
+def _slice_length(host: Host, part: SliceValue, size: Term) -> Term:
+    if part.start == NONE and part.stop == NONE:
+        return size
+    known = part.as_slice()
+    if known is not None and size.value is not None and size.value < 2**62:
+        return constant(len(range(size.value)[known]))
+    if known is None or (known.start or 0) < 0 or (known.stop is not None and known.stop >= 0):
+        return host.opaque().term
+    return algebra.maximum(ZERO, size + (known.stop or 0) - (known.start or 0))

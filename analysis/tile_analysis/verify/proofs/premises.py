@@ -1,0 +1,82 @@
+"""What a proof takes for granted about a launch's integers. The verdict lists it among its assumptions."""
+
+from collections.abc import Iterable, Iterator
+
+from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.model import algebra
+from tile_analysis.model.facts import Facts
+from tile_analysis.model.terms import TRUE, ZERO, Atom, Kind, Term, of_atom
+from tile_analysis.verify.proofs.digits import QUOTIENT_OF, REMAINDER_OF
+from tile_analysis.verify.proofs.inequalities import ARGUMENTS
+from tile_analysis.verify.terms_of import limits_of, terms_of
+from tile_analysis.verify.variables import varies
+
+
+def known_sizes(trace: Trace) -> list[Term]:
+    """Of tensors and of tiles."""
+    leaves = sorted({leaf for term in terms_of(trace) for leaf in term.leaves})
+    sizes = [of_atom(leaf) for leaf in leaves if leaf.op == Kind.SIZE and ".ndim" not in leaf.name]
+    sizes += [
+        size for each in trace.specialization.layouts for size in each.sizes or () if size.atom and not size.atom.args
+    ]
+    sizes += [size.term for access in trace.accesses if access.guard == TRUE for size in access.shape or ()]
+    return [each for each in dict.fromkeys(sizes) if each.value is None and not varies(each)]
+
+
+def fixed_divisors(terms: Iterable[Term]) -> Iterator[Term]:
+    """What these terms surely divide by, where that is fixed for the launch."""
+    for atom in dict.fromkeys(atom for term in terms for atom in term.atoms() if atom.args):
+        if (atom.op in REMAINDER_OF or atom.op in QUOTIENT_OF) and not varies(atom.args[1]):
+            yield atom.args[1]
+        yield from (
+            fixed_divisors(atom.args[:1] if atom.op == "select" else atom.args)
+            if "div(" in atom or "mod(" in atom
+            else ()
+        )
+
+
+def are_positive(terms: Iterable[Term]) -> list[Term]:
+    """A product of plain sizes is positive only if each of them is."""
+    factors: list[Term] = []
+    for term in (each for each in terms if each.value is None):
+        is_plain = len(term.parts) == 1 and term.parts[0][1] > 0 and not any(atom.args for atom in term.atoms())
+        factors += map(of_atom, term.atoms()) if is_plain else [term]
+    return [algebra.less(ZERO, each) for each in dict.fromkeys(factors)]
+
+
+def divisibility(condition: Term) -> tuple[Atom, Term] | None:
+    """`n` and `b`, if the condition is `n % b == 0` for an argument `n`."""
+    remainder = condition.atom.args[0].atom if condition.atom and condition.atom.op == "eq" else None
+    if remainder is None or remainder.op not in QUOTIENT_OF or varies(condition):
+        return None
+    leaf, divisor = remainder.args[0].atom, remainder.args[1]
+    return None if leaf is None or leaf.args or leaf in divisor.leaves or len(divisor.parts) != 1 else (leaf, divisor)
+
+
+def multiples(facts: Facts) -> dict[Atom, Term]:
+    """Writing `n` as `b * (n // b)` makes every division of it exact in so many words."""
+    found: dict[Atom, Term] = {}
+    for leaf, divisor in filter(None, (divisibility(facts.simplify(each)) for each in facts.conditions)):
+        is_free = leaf not in found and not any(leaf in each.leaves for each in found.values())
+        if (
+            is_free
+            and divisor.leaves.isdisjoint(found)
+            and divisor.parts[0][1] > 0
+            and leaf.op in (Kind.SIZE, Kind.INPUT)
+        ):
+            found[leaf] = divisor * of_atom(Atom(leaf.op, f"({of_atom(leaf)} // {divisor})"))
+    return found
+
+
+def tested_for_sign(trace: Trace) -> frozenset[Atom]:
+    """The arguments that the code compares with a negative number, and so expects to be one at times."""
+    signed = {leaf for each in trace.specialization.layouts for leaf in each.start.leaves if leaf.op == Kind.OPAQUE}
+    for atom in (atom for term in (*limits_of(trace), *terms_of(trace)) for atom in term.walk()):
+        gap = atom.args[0] if atom.op in ("le", "eq") else ZERO
+        for leaf, is_negative in (
+            ((gap - gap.offset).atom, gap.offset > 0),
+            ((-gap + gap.offset).atom, gap.offset <= 0),
+        ):
+            if leaf is not None and leaf.op in ARGUMENTS and is_negative:
+                signed.add(leaf)
+    return frozenset(signed)
