@@ -64,7 +64,13 @@ FLAT = "triton.cdiv(M, 16) * triton.cdiv(N, 16)"
     ],
 )
 def test_a_program_id_that_is_split(ids, verdict):
-    assert summary(f"{ids}\n{TILE}{store()}", FLAT).races == verdict
+    kernel = summary(f"{ids}\n{TILE}{store()}", FLAT)
+    assert kernel.races == verdict and "same value" not in (kernel.races_reason or "")
+
+
+@pytest.mark.parametrize("address", ["i // N", "i % N", "i // (2 * N) * 2 + i // N % 2"])
+def test_a_store_that_is_repeated_along_a_flattened_axis(address):
+    assert "same value" in summary(f"tl.store(p + ({address}), 1)", "M * N").races_reason
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,16 @@ from dataclasses import replace
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.findings import Code, Finding, Note, Severity
-from tile_analysis.model.terms import TRUE, Kind, Term, of_atom
+from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Term, of_atom
 from tile_analysis.model.values import PROGRAM_SOURCES
 from tile_analysis.text.wording import listed
 from tile_analysis.verify.inquiry import VERBS, Inquiry
 from tile_analysis.verify.search import same_value
-from tile_analysis.verify.search.collisions import Meeting, agree_on, agree_on_atoms, in_second, meetings
+from tile_analysis.verify.search.collisions import Meeting, agree_on_atoms, in_second, meetings
+from tile_analysis.verify.search.sites import Site
 from tile_analysis.verify.search.witnesses import Witness
 from tile_analysis.verify.smt import Solve
+from tile_analysis.verify.variables import varies
 
 
 def race_between_programs(inquiry: Inquiry, first: Access, second: Access, solve: Solve) -> Finding | None:
@@ -22,9 +24,10 @@ def race_between_programs(inquiry: Inquiry, first: Access, second: Access, solve
     unguarded = _under_no_common_lock(inquiry, found[0])
     if unguarded is None:
         return None
-    if not all(each.witness(solve, each.in_two_programs(), unguarded, shrink=False) for each in found):
+    ways = [(each, algebra.conjunction(each.in_two_programs(), unguarded)) for each in found]
+    if not all(meeting.witness(solve, apart, shrink=False) for meeting, apart in ways):
         return None
-    meeting, apart = found[0], algebra.conjunction(found[0].in_two_programs(), unguarded)
+    meeting, apart = ways[0]
     if first is second:
         finding = _store_with_itself(inquiry, meeting, apart, solve)
     else:
@@ -51,52 +54,63 @@ def _under_no_common_lock(inquiry: Inquiry, meeting: Meeting) -> Term | None:
 
 def _store_with_itself(inquiry: Inquiry, meeting: Meeting, apart: Term, solve: Solve) -> Finding | None:
     site = meeting.first
-    differing = []
-    for inputs in (same_value.by_position(inquiry.sites, site), same_value.by_content(inquiry.sites, site)):
-        if inputs is not None:
-            differing.append(algebra.negation(agree_on(inputs)))
-    witness = meeting.witness(solve, apart, *differing)
-    is_same_value = witness is None and meeting.is_ruled_out
-    if is_same_value:
-        # Tiles that overlap are a slip in the indices, whatever they hold.
-        lanes = agree_on_atoms(leaf for leaf in sorted(site.offset.leaves) if leaf.op == Kind.LANE)
-        overlap = meeting.witness(solve, apart, algebra.negation(lanes))
-        witness = overlap or meeting.witness(solve, apart)
+    witness = meeting.witness(solve, apart, *same_value.may_differ(inquiry.sites, site))
+    is_harmful, is_same_value = witness is not None, witness is None and meeting.is_ruled_out
+    position = agree_on_atoms(leaf for leaf in sorted(site.offset.leaves) if leaf.op in (Kind.LANE, Kind.PASS))
+    # Tiles that overlap are a slip in the indices, whatever they hold.
+    witness = witness or meeting.witness(solve, apart, algebra.negation(position)) or meeting.witness(solve, apart)
     if witness is None:
         return None
-    unequal = [each for each in PROGRAM_SOURCES if witness.value(agree_on_atoms([each])) != TRUE]
-    ignored = [f"tl.program_id({each.name})" for each in unequal if each not in site.offset.leaves]
-    is_aligned = (
-        witness.value(
-            agree_on_atoms(
-                each for each in site.offset.leaves if each.op != Kind.PROGRAM and each.op in (Kind.LANE, Kind.PASS)
-            )
-        )
-        == TRUE
-    )
-    is_partial = is_aligned and any(atom.args and of_atom(atom).mentions(Kind.PROGRAM) for atom in site.offset.atoms())
-    advice = "make the address differ between them, or combine the values with tl.atomic_add"
-    if len(ignored) == len(unequal) and is_aligned:
-        cause = f"the address ignores {listed(ignored)}"
-    elif is_partial:
-        cause = "the address uses only part of the program id"
-        advice = "check how the id is split; if they are meant to share the cell, use tl.atomic_add"
-    else:
-        cause = "their tiles overlap"
-        advice = "step by the whole tile from one program to the next, or mask off the lanes that belong to a neighbour"
-    is_harmless = is_same_value and cause != "their tiles overlap"
-    notes = (Note("they write the same value"),) if is_same_value and not is_harmless else ()
+    cause, advice, is_repeated = _cause(site, witness, is_aligned=witness.value(position) == TRUE)
+    if is_repeated and not (is_harmful or is_same_value):
+        return None
+    is_harmless = is_repeated and is_same_value
     writers = f"programs {witness.program()} and {witness.program(True)}"
-    message = f"{witness.given}{writers} both write {witness.cell(site)}: {cause}"
     return Finding(
         Code.STORE_RACE,
         Severity.HINT if is_harmless else Severity.WARNING,
         site.access.span,
-        message,
+        f"{witness.given}{writers} both write {witness.cell(site)}: {cause}",
         help="they write the same value, so one of them is enough" if is_harmless else advice,
-        notes=notes,
+        notes=(Note("they write the same value"),) if is_same_value and not is_harmless else (),
         calls=site.access.calls,
     )
+
+
+def _cause(site: Site, witness: Witness, is_aligned: bool) -> tuple[str, str, bool]:
+    """The cause, the advice, and whether the store is merely repeated along an axis."""
+    unequal = [each for each in PROGRAM_SOURCES if witness.value(agree_on_atoms([each])) != TRUE]
+    used = [each for each in unequal if each in site.offset.leaves]
+    parts = {atom for atom in site.offset.atoms() if not set(used).isdisjoint(atom.leaves or (atom,))}
+    share = "make the address differ between them, or combine the values with tl.atomic_add"
+    if is_aligned and not used:
+        return f"the address ignores {listed(f'tl.program_id({each.name})' for each in unequal)}", share, True
+    if is_aligned and _are_adjacent_digits(parts):
+        return "the address uses only part of the program id", share, True
+    if is_aligned and any(atom.args for atom in parts):
+        return "they take the same tile", "check how the program id is split: another tile may go unwritten", False
+    advice = "step by the whole tile from one program to the next, or mask off the lanes that belong to a neighbour"
+    return "their tiles overlap", advice, False
+
+
+def _are_adjacent_digits(atoms: set[Atom]) -> bool:
+    """Whether they are quotients and remainders of one id with no gap between them, as on a flattened grid."""
+    places = [_place_values(of_atom(each)) for each in atoms if each.args]
+    if None in places or len(places) < len(atoms):
+        return False
+    lows, highs = ({each[at] for each in places if each} for at in range(2))
+    return len(lows - highs) == 1 and len(lows) == len(highs) == len(places)
+
+
+def _place_values(digit: Term) -> tuple[Term, Term] | None:
+    """`(a, a * b)` for `id // a % b`. The second is 0 if there is no upper end."""
+    atom = digit.atom
+    if atom is None or not atom.args:
+        return (ONE, ZERO) if atom and atom.op == Kind.PROGRAM else None
+    inner = _place_values(atom.args[0]) if atom.op in ("div", "floordiv", "mod", "floormod") else None
+    if inner is None or varies(atom.args[1]):
+        return None
+    return (inner[0] * atom.args[1], inner[1]) if atom.op.endswith("div") else (inner[0], inner[0] * atom.args[1])
 
 
 def other_access(first: Access, second: Access) -> tuple[Note, ...]:

@@ -23,9 +23,15 @@ class Budget:
     def __init__(self, solve: Solve) -> None:
         self._solve = solve
         self._queries, self._failures = limits.SOLVER_QUERIES, {True: 0, False: 0}
+        self._answers: dict[str, Answer] = {}
         self.has_run_out = False
 
     def solve(self, problem: str) -> Answer:
+        if problem not in self._answers:
+            self._answers[problem] = self._asked(problem)
+        return self._answers[problem]
+
+    def _asked(self, problem: str) -> Answer:
         # Products of sizes are what the solver fails on, and must not use up the turn of the easy questions.
         kind = is_linear(problem)
         is_asked = self._queries > 0 and self._failures[kind] < limits.SOLVER_FAILURES

@@ -62,8 +62,7 @@ def race_within_program(inquiry: Inquiry, exposure: Exposure, solve: Solve) -> F
         return None
     meeting, conditions = found[0], _conditions(found[0], exposure)
     is_one_store = exposure.earlier is exposure.later
-    inputs = [each(inquiry.sites, meeting.first) for each in (same_value.by_position, same_value.by_content)]
-    differing = [algebra.negation(agree_on(each)) for each in inputs if each is not None and is_one_store]
+    differing = same_value.may_differ(inquiry.sites, meeting.first) if is_one_store else []
     witness = meeting.witness(solve, *conditions, *differing)
     is_same_value = witness is None and meeting.is_ruled_out
     witness = meeting.witness(solve, *conditions) if is_same_value else witness

@@ -7,9 +7,16 @@ from tile_analysis.model import algebra
 from tile_analysis.model.marks import ALTERED_SOURCE, LOADED_SOURCE, POSITION_SOURCE, Base, Mark
 from tile_analysis.model.terms import Atom, Kind, Term, of_atom
 from tile_analysis.model.values import UNKNOWN_SOURCE
+from tile_analysis.verify.search.collisions import agree_on
 from tile_analysis.verify.search.sites import Site, Sites
 from tile_analysis.verify.sharing import changed_regions
 from tile_analysis.verify.terms_of import all_sources
+
+
+def may_differ(sites: Sites, site: Site) -> list[Term]:
+    """Conditions that two executions must meet to write different values."""
+    found = (_by_position(sites, site), _by_content(sites, site))
+    return [algebra.negation(agree_on(each)) for each in found if each is not None]
 
 
 def _is_repeatable(trace: Trace, sources: set[str]) -> bool:
@@ -29,7 +36,7 @@ def _position(site: Site) -> list[Term]:
     return [*lanes, *(of_atom(leaf) for leaf in sorted(site.offset.leaves) if leaf.op == Kind.PASS)]
 
 
-def by_position(sites: Sites, site: Site) -> list[Term] | None:
+def _by_position(sites: Sites, site: Site) -> list[Term] | None:
     """The lane, and the parts of the program id that the value comes from."""
     sources = all_sources(sites.trace, site.access.sources)
     if not _is_repeatable(sites.trace, sources):
@@ -38,7 +45,7 @@ def by_position(sites: Sites, site: Site) -> list[Term] | None:
     return _exact(sites, site, [*ids, *_position(site)])
 
 
-def by_content(sites: Sites, site: Site) -> list[Term] | None:
+def _by_content(sites: Sites, site: Site) -> list[Term] | None:
     """The value itself, or the cells that it is computed from lane by lane."""
     trace, value = sites.trace, site.access.value
     if value is not None and value.term is not None and (itself := _exact(sites, site, [value.term])):
