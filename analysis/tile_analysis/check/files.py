@@ -1,7 +1,8 @@
 """One file: find its kernels and launches, and check each kernel on its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from tile_analysis.check.kernels import KernelReport, check_kernel, subset_findings
 from tile_analysis.check.options import Options
@@ -51,6 +52,7 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
         for launch in result.launches:
             launches.setdefault(launch.kernel, []).append(launch)
             cut_short.update([launch.kernel] if result.is_cut_short else ())
+    subscripts = _subscripts(module) if launches else {}
     called = {name for definition in kernels for name in definition.mentions - {definition.name}}
     for definition in kernels | launches:
         is_tuned = definition in kernels and any(kernels[definition].layers)
@@ -61,7 +63,9 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
         )
         kernel = KernelReport(definition, is_entry_point)
         if definition in launches:
-            kernel.unfollowed = _unfollowed(module, definition, launches[definition], definition in cut_short)
+            kernel.unfollowed = _unfollowed(
+                subscripts.get(definition.name, ()), launches[definition], definition in cut_short
+            )
         report.kernels.append(kernel)
         kernel.findings += contained(definition.span, _check, world, kernel, kernels.get(definition), launches, options)
     _judge_helpers(report.kernels, called, has_launches=bool(launches))
@@ -76,11 +80,16 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
     return report
 
 
-def _unfollowed(module: Module, definition: Definition, launches: list[Launch], is_cut_short: bool) -> Note | None:
+def _subscripts(module: Module) -> dict[str, list[Span]]:
+    found: dict[str, list[Span]] = {}
+    for name, span in (each for index in module.indexes for each in index.subscripted):
+        found.setdefault(name, []).append(span)
+    return found
+
+
+def _unfollowed(subscripts: Sequence[Span], launches: list[Launch], is_cut_short: bool) -> Note | None:
     followed = {each.subscript for each in launches}
-    candidates = (index for index in module.indexes if definition.name in index.chunk.text)
-    spans = (span for index in candidates for name, span in index.subscripted if name == definition.name)
-    if span := next((each for each in spans if each not in followed), None):
+    if span := next((each for each in subscripts if each not in followed), None):
         return Note("a launch that cannot be followed, at {place}", span)
     return Note("host code that is too long to follow") if is_cut_short else None
 
@@ -103,7 +112,9 @@ def _check(
         own = [Launch(report.definition, None, (), cases)]
     check_kernel(world, report, own, options)
     for trace in dict.fromkeys(run.trace for run in report.runs):
-        report.findings += repeated_updates(kernel, trace) if kernel else ()
+        if kernel and kernel.layers:
+            find = partial(repeated_updates, kernel, trace)
+            report.findings += world.project.cached(report.definition.chunk.path, ("retuning", kernel, trace), find)
 
 
 def contained(span: Span, work: Callable[..., object], *arguments: object) -> list[Finding]:

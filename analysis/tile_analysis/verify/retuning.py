@@ -16,7 +16,11 @@ from tile_analysis.verify.terms_of import all_sources
 _ACCUMULATING = ("atomic_add", "atomic_xor")
 
 
-def repeated_updates(kernel: Kernel, trace: Trace) -> Iterator[Finding]:
+def repeated_updates(kernel: Kernel, trace: Trace) -> tuple[Finding, ...]:
+    return tuple(_repeated_updates(kernel, trace))
+
+
+def _repeated_updates(kernel: Kernel, trace: Trace) -> Iterator[Finding]:
     layer = next((each for each in kernel.layers if isinstance(each, Autotune)), None)
     # With one config nothing is timed, and a hook may restore anything.
     if layer is None or layer.may_restore or len(layer.configs or "..") < 2:
