@@ -57,7 +57,7 @@ def evaluate_arguments(
 
 def evaluate_call(machine: Machine, node: ast.Call, discarded: bool = False) -> Value:
     function = machine.evaluate(node.func)
-    name = _op_name(function)
+    name = op_called(function)
     if name == "static_assert":
         return _static_assert(machine, node)
     arguments = evaluate_arguments(machine, node, isinstance(function, External) and name in _ON_POINTERS)
@@ -99,7 +99,7 @@ def _may_be_pointer(value: Value) -> bool:
     return isinstance(value, Tensor | Window)
 
 
-def _op_name(function: Value) -> str | None:
+def op_called(function: Value) -> str | None:
     if isinstance(function, External):
         return "device_print" if function.path == "builtins.print" else dispatch.op_name(function.path)
     if isinstance(function, Method) and not isinstance(function.receiver, TypeValue):

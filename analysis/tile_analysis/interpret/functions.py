@@ -15,6 +15,7 @@ from tile_analysis.model.merging import merge
 from tile_analysis.model.values import NONE, UNKNOWN, Const, Symbolic, Tensor, TupleValue, Value, sources_of
 from tile_analysis.ops.arguments import is_none, to_tensor
 from tile_analysis.ops.dispatch import argument_fault
+from tile_analysis.syntax.trees import all_parameters
 
 
 def run_body(machine: Machine) -> None:
@@ -23,6 +24,8 @@ def run_body(machine: Machine) -> None:
     if definition not in machine.entered:
         machine.entered[definition] = None
         prescan(machine)
+    given = machine.frame.names
+    machine.values |= {each: given[each.arg] for each in all_parameters(definition.node.args) if each.arg in given}
     machine.execute(definition.node.body)
 
 

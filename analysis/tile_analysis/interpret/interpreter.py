@@ -42,6 +42,7 @@ class Trace:
     origins: Mapping[str, Sources]
     closed_forms: Mapping[Atom, Term]
     per_pass: frozenset[Atom]
+    values: Mapping[ast.AST, Value]
     breaches: tuple[Breach, ...]
 
 
@@ -53,10 +54,12 @@ class _Interpreter(Machine):
     def evaluate_choice(self, node: ast.expr) -> Value:
         self.steps += 1
         try:
-            return expressions.EVALUATORS.get(type(node), expressions.unsupported)(self, node)
+            value = expressions.EVALUATORS.get(type(node), expressions.unsupported)(self, node)
         except Rejected as fault:
             self.report(fault, self.at(node))
-            return UNKNOWN
+            value = UNKNOWN
+        self.values[node] = value
+        return value
 
     def execute(self, block: Sequence[ast.stmt]) -> None:
         for statement in block:
@@ -157,5 +160,6 @@ def interpret(
         machine.origins,
         machine.closed_forms,
         frozenset(machine.per_pass),
+        machine.values,
         tuple(observer.breaches) if observer else (),
     )

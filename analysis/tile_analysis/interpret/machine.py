@@ -58,6 +58,7 @@ class Machine(Context):
         self.frame = self.frames[0]
         self.steps = 0
         self.assigned: list[Assigned] = []
+        self.values: dict[ast.AST, Value] = {}  # What each expression, target and parameter was when last met.
         self.entered: dict[Definition, None] = {}
         self.asserted: list[tuple[Term, Term]] = []  # Each undecided `static_assert`: its guard and its condition.
         self.closed_forms: dict[Atom, Term] = {}  # What each loop's placeholders turned out to be.

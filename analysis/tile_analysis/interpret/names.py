@@ -172,7 +172,7 @@ def bind(machine: Machine, target: ast.Name, value: Value) -> None:
     frame = machine.frame
     if subset := machine.subset:
         subset.on_assignment(machine.at(target), target.id, frame.names.get(target.id), value)
-    frame.names[target.id] = value
+    frame.names[target.id] = machine.values[target] = value
     if target.id != DAMAGED:
         types, shape = (value.dtypes, value.shape) if isinstance(value, Tensor) else (None, None)
         machine.assigned.append(Assigned(frame.definition, target.lineno, target.col_offset, target.id, types, shape))

@@ -34,6 +34,13 @@ def minors_with(section: str, name: str) -> str:
     return "".join(sorted("".join(_DATA[section].get(name, {}).values())))
 
 
+def minors_with_op(name: str) -> str:
+    owner, _, member = name.rpartition(".")
+    if owner in ("tensor", "libdevice"):
+        return minors_with("tensor" if owner == "tensor" else LIBDEVICE, member)
+    return minors_with(LANGUAGE, "tensor_descriptor" if owner else "extra" if name == "libdevice" else name)
+
+
 def names(section: str, dialect: Dialect | None = None) -> list[str]:
     return [name for name in _DATA[section] if dialect is None or fact(section, name, dialect) is not None]
 

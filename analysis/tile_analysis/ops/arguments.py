@@ -22,6 +22,7 @@ from tile_analysis.model.values import (
     as_size,
     sources_of,
 )
+from tile_analysis.ops.choices import choices
 from tile_analysis.ops.context import Context
 from tile_analysis.text.wording import did_you_mean, listed
 
@@ -153,9 +154,9 @@ class Call:
             raise self.reject(Code.SHAPE_MISMATCH, f"got axis {axis} for {subject}")
         return axis % rank
 
-    def option(self, parameter: str, allowed: Sequence[str], code: Code = Code.BAD_ARGUMENT) -> str | None:
+    def option(self, parameter: str, code: Code = Code.BAD_ARGUMENT) -> str | None:
         """One of some strings; "" if it is left out, None if unknown."""
-        value = self[parameter]
+        value, allowed = self[parameter], choices(self.name, parameter, self.context.dialect)
         if not isinstance(value, Const):
             return None
         if value.value and value.value not in allowed:

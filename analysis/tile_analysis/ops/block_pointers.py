@@ -165,7 +165,7 @@ def _access(call: Call, pointer: BlockPointer, effect: Effect) -> Access:
 
 
 def load(call: Call, pointer: BlockPointer) -> Access:
-    padding = call.option("padding_option", ("zero", "nan"), Code.BLOCK_PTR_MISUSE)
+    padding = call.option("padding_option", Code.BLOCK_PTR_MISUSE)
     if padding == "nan" and pointer.elements <= dtypes.INTEGERS:
         raise call.reject(Code.BLOCK_PTR_MISUSE, f"cannot pad {dtypes.describe(pointer.elements)} with NaN")
     return _access(call, pointer, Effect.READ)

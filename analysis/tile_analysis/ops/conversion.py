@@ -55,7 +55,7 @@ def _cast(call: Call) -> Value:
         raise Rejected(Code.DTYPE_MISMATCH, message, help="bitcast to a type of the same width, then convert")
     if bitcast is False and value.dtypes.isdisjoint(targets):
         require_convertible(value, targets, "the value")
-        rounding = call.option("fp_downcast_rounding", ("rtne", "rtz"))
+        rounding = call.option("fp_downcast_rounding")
         narrows = any(one.is_float and to.is_float and to.bits < one.bits for one in value.dtypes for to in targets)
         if rounding and not narrows:
             raise Rejected(Code.BAD_ARGUMENT, "`fp_downcast_rounding` applies only where a float is made narrower")

@@ -44,7 +44,7 @@ def _make(call: Call) -> Value:
         raise call.reject(_MISUSE, complaint)
     if given["strides"]:
         _check_strides(call, given["strides"], widest)
-    if call.option("padding_option", ("zero", "nan"), _MISUSE) == "nan" and descriptor.elements <= dtypes.INTEGERS:
+    if call.option("padding_option", _MISUSE) == "nan" and descriptor.elements <= dtypes.INTEGERS:
         raise call.reject(_MISUSE, f"cannot pad {dtypes.describe(descriptor.elements)} with NaN")
     return descriptor
 

@@ -13,7 +13,6 @@ from tile_analysis.ops.lanes import combined, scrambled
 from tile_analysis.ops.table import Status, op
 
 _OPERANDS = FP8S | {INT8, FP16, BF16, FP32, FP64}
-_FORMATS = ("e2m1", "e4m3", "e5m2", "bf16", "fp16")
 
 
 def smallest_sizes(dialect: Dialect, dtype: DType) -> tuple[int, int]:
@@ -113,8 +112,7 @@ def _check_precision(call: Call) -> None:
         if isinstance(call["allow_tf32"], Const) and "allow_tf32" in call.given:
             raise call.reject(Code.BAD_ARGUMENT, "takes `input_precision` or `allow_tf32`, not both")
         call.arguments["input_precision"] = Const(str(given.value).lower())
-        extra = ("bf16x3", "bf16x6") if call.has(Feature.BF16_PRECISIONS) else ()
-        call.option("input_precision", ("tf32", "tf32x3", "ieee", *extra))
+        call.option("input_precision")
 
 
 def _result_dtypes(call: Call, operands: DTypes, acc: Tensor | None) -> DTypes:
@@ -140,7 +138,7 @@ def _result_dtypes(call: Call, operands: DTypes, acc: Tensor | None) -> DTypes:
 def _dot_scaled(call: Call) -> Value:
     a, b = call.runtime("lhs"), call.runtime("rhs")
     scrambled(call.context)
-    formats = [call.option(name, _FORMATS) for name in ("lhs_format", "rhs_format")]
+    formats = [call.option(name) for name in ("lhs_format", "rhs_format")]
     packed_on_k = [call.flag(name) if name in call.arguments else True for name in ("lhs_k_pack", "rhs_k_pack")]
     acc = None if is_none(call["acc"]) else call.runtime("acc")
     if not a.shape or not b.shape or None in formats or packed_on_k != [True, True]:

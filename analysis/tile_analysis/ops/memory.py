@@ -27,12 +27,11 @@ from tile_analysis.model.values import (
 from tile_analysis.ops import block_pointers
 from tile_analysis.ops.arguments import Call, is_mysterious, is_none, is_untyped
 from tile_analysis.ops.broadcasting import broadcast, fit, require_same_shape
+from tile_analysis.ops.choices import choices
 from tile_analysis.ops.context import Context
 from tile_analysis.ops.conversion import require_convertible
 from tile_analysis.ops.table import op
 
-_LOAD_CACHES, _STORE_CACHES = (".ca", ".cg", ".cv"), (".wb", ".cg", ".cs", ".wt")
-_ORDERINGS = ("acquire", "release", "acq_rel", "relaxed")
 _ATOMIC_LIMIT = "contributions in any order; exchanges need a linear order"
 _ZEROS = Tensor(SCALARS, ())
 _WORDS = frozenset(each for each in SCALARS if each.bits >= 32)
@@ -78,16 +77,12 @@ def _mask_term(context: Context, mask: Tensor | None, shape: Shape | None) -> Te
     return TRUE if mask is None else algebra.truth(mask.term or context.unknown_data(shape or ()))
 
 
-def _check_cache_options(call: Call, own: tuple[str, ...]) -> None:
-    policies: tuple[str, ...] = ("evict_first", "evict_last")
-    if call.has(Feature.CACHE_POLICIES):
-        policies += ("evict_normal",)
-    if call.name == "load" and call.has(Feature.STREAMING_LOADS):
-        own += (".cs",)
-    is_undotted = call["cache_modifier"] in [Const(each[1:]) for each in (*own, ".none")]
+def _check_cache_options(call: Call) -> None:
+    dotted = (*choices(call.name, "cache_modifier", call.context.dialect), ".none")
+    is_undotted = call["cache_modifier"] in [Const(each[1:]) for each in dotted]
     if not (is_undotted and call.has(Feature.CACHE_POLICIES)):
-        call.option("cache_modifier", own)
-    call.option("eviction_policy", policies)
+        call.option("cache_modifier")
+    call.option("eviction_policy")
 
 
 def _uses_block_options(call: Call) -> bool:
@@ -132,7 +127,7 @@ def loaded(context: Context, access: Access, types: DTypes, padding: Tensor | No
 )
 def _load(call: Call) -> Value:
     context, given = call.context, call["pointer"]
-    _check_cache_options(call, _LOAD_CACHES)
+    _check_cache_options(call)
     if isinstance(given, BlockPointer):
         is_bare = call["padding_option"] in (Const(""), NONE)
         return loaded(context, block_pointers.load(call, given), given.elements, None if is_bare else _ZEROS)
@@ -193,7 +188,7 @@ def _write(call: Call, effect: Effect, parameter: str, lower_rank: bool) -> tupl
     effectful=True,
 )
 def _store(call: Call) -> Value:
-    _check_cache_options(call, _STORE_CACHES)
+    _check_cache_options(call)
     given = call["pointer"]
     if isinstance(given, BlockPointer):
         block_pointers.store(call, given)
@@ -203,9 +198,9 @@ def _store(call: Call) -> Value:
     return UNKNOWN
 
 
-def _check_ordering(call: Call, orderings: tuple[str, ...] = _ORDERINGS) -> None:
-    call.option("sem", orderings)
-    call.option("scope", ("gpu", "cta", "sys"))
+def _check_ordering(call: Call) -> None:
+    call.option("sem")
+    call.option("scope")
 
 
 def _require_elements(call: Call, elements: DTypes, allowed: DTypes) -> DTypes:
@@ -253,14 +248,14 @@ def _atomic_cas(call: Call) -> Value:
 
 @op("atomic_store", effectful=True)
 def _atomic_store(call: Call) -> Value:
-    _check_ordering(call, ("release", "relaxed"))
+    _check_ordering(call)
     _write(call, Effect.ATOMIC, "val", lower_rank=True)
     return UNKNOWN
 
 
 @op("atomic_load", "atomic_poll", effectful=True)
 def _atomic_read(call: Call) -> Value:
-    _check_ordering(call, ("acquire", "relaxed"))
+    _check_ordering(call)
     pointer, elements = _pointer(call)
     mask = _mask(call, pointer)
     shape = broadcast(call.context, call.title, pointer, mask) if mask else pointer.shape

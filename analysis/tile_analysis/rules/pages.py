@@ -8,6 +8,7 @@ from tile_analysis.ops import (
     api,
     dispatch,  # noqa: F401  (importing it declares the ops)
 )
+from tile_analysis.ops.meanings import MEANINGS
 from tile_analysis.ops.table import OPS
 from tile_analysis.rules.catalog import RULES
 
@@ -48,16 +49,12 @@ def _versions(minors: str) -> str:
 def ops_page() -> str:
     rows = []
     for name, op in sorted(OPS.items()):
-        owner, _, method = name.rpartition(".")
-        section, key = (
-            ("tensor", method) if owner == "tensor" else (api.LANGUAGE, "tensor_descriptor" if owner else name)
-        )
-        minors = api.minors_with(section, key) or api.minors_with(api.LANGUAGE, "extra")
-        rows.append(f"| `{name}` | {_versions(minors)} | {op.status} | {op.limit} |\n")
+        meaning = MEANINGS[name].replace("|", "\\|")
+        rows.append(f"| `{name}` | {_versions(api.minors_with_op(name))} | {op.status} | {op.limit} | {meaning} |\n")
     differences = "".join(f"| {each.value[1]} | {_versions(each.value[0])} |\n" for each in Feature)
     return (
         f"{_GENERATED}# Ops and versions\n\n## Ops\n\n"
         "Each has a typing rule. The status is in the [verified subset](subset.md).\n\n"
-        f"| Op | Triton | Status | Limit |\n|---|---|---|---|\n{''.join(rows)}\n"
+        f"| Op | Triton | Status | Limit | Means |\n|---|---|---|---|---|\n{''.join(rows)}\n"
         f"## What differs between versions\n\n| Behaviour | Triton |\n|---|---|\n{differences}"
     )

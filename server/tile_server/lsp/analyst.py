@@ -19,7 +19,8 @@ from tile_server.workspace.settings import Settings
 class Checked:
     diagnostics: list[Diagnostic]
     texts: Mapping[str, str]  # Of the files that the diagnostics point into.
-    unsolved: FileReport | None = None  # The report, if the solver may add to it.
+    report: FileReport | None = None
+    is_unsolved: bool = False  # The solver may add to it.
 
 
 class Analyst:
@@ -63,4 +64,4 @@ class Analyst:
 
     @staticmethod
     def _finished(report: FileReport, settings: Settings, is_unsolved: bool) -> Checked:
-        return Checked(settings.apply(diagnostics(report)), report.texts, report if is_unsolved else None)
+        return Checked(settings.apply(diagnostics(report)), report.texts, report, is_unsolved)

@@ -63,30 +63,30 @@ class Publisher:
         return types.RelatedFullDocumentDiagnosticReport(items)
 
     def _converted(self, result: Result, open_documents: Mapping[str, Document]) -> list[types.Diagnostic]:
+        return [self.converted(each, result, open_documents) for each in result.checked.diagnostics]
+
+    def place(self, location: Location, result: Result, open_documents: Mapping[str, Document]) -> types.Location:
         document = result.document
+        if location.path == document.path:
+            return types.Location(document.uri, self.columns.range_of(location, document.lines))
+        known = (each.uri for each in open_documents.values() if each.path == location.path)
+        lines = split_lines(result.checked.texts.get(location.path, ""))
+        uri = next(known, None) or from_fs_path(location.path) or location.path
+        return types.Location(uri, self.columns.range_of(location, lines))
 
-        def place(location: Location) -> types.Location:
-            if location.path == document.path:
-                return types.Location(document.uri, self.columns.range_of(location, document.lines))
-            known = (each.uri for each in open_documents.values() if each.path == location.path)
-            lines = split_lines(result.checked.texts.get(location.path, ""))
-            return types.Location(
-                next(known, None) or from_fs_path(location.path) or location.path,
-                self.columns.range_of(location, lines),
-            )
-
-        def convert(diagnostic: Diagnostic) -> types.Diagnostic:
-            return types.Diagnostic(
-                range=place(diagnostic.location).range,
-                message=diagnostic.message,
-                severity=_SEVERITIES[diagnostic.severity],
-                code=str(diagnostic.code),
-                source="tile-lsp",
-                tags=[types.DiagnosticTag.Deprecated] if diagnostic.code is Code.DEPRECATED_API else None,
-                related_information=[
-                    types.DiagnosticRelatedInformation(place(at), text) for at, text in diagnostic.related
-                ]
-                or None,
-            )
-
-        return list(map(convert, result.checked.diagnostics))
+    def converted(
+        self, diagnostic: Diagnostic, result: Result, open_documents: Mapping[str, Document]
+    ) -> types.Diagnostic:
+        related = [
+            types.DiagnosticRelatedInformation(self.place(at, result, open_documents), text)
+            for at, text in diagnostic.related
+        ]
+        return types.Diagnostic(
+            range=self.place(diagnostic.location, result, open_documents).range,
+            message=diagnostic.message,
+            severity=_SEVERITIES[diagnostic.severity],
+            code=str(diagnostic.code),
+            source="tile-lsp",
+            tags=[types.DiagnosticTag.Deprecated] if diagnostic.code is Code.DEPRECATED_API else None,
+            related_information=related or None,
+        )

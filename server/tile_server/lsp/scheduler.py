@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tile_server.lsp.analyst import Analyst, Checked
 from tile_server.lsp.configuration import Configuration
@@ -73,7 +73,7 @@ class Scheduler:
     def current(self, uri: str, solved: bool = False) -> Result | None:
         result = self._results.get(uri)
         is_current = result is not None and result.generation == self._generation
-        return result if is_current and result and not (solved and result.checked.unsolved) else None
+        return result if is_current and result and not (solved and result.checked.is_unsolved) else None
 
     async def result(self, uri: str, solved: bool) -> Result | None:
         """Wait for the result of the latest text; None if the document is not open."""
@@ -106,20 +106,20 @@ class Scheduler:
             # Waiting for about half of a check's time merges the keystrokes that it would have fallen behind.
             self._debounce = min((time.monotonic() - started) / 2, _LONGEST_DEBOUNCE_SECONDS)
         result = Result(document, generation, checked)
-        if self._deliver(result) and checked.unsolved:
+        if self._deliver(result) and checked.is_unsolved:
             task = asyncio.create_task(self._solve(result, settings))
             self._solving.add(task)
             task.add_done_callback(self._solving.discard)
 
     async def _solve(self, result: Result, settings: Settings) -> None:
-        assert result.checked.unsolved is not None
+        assert result.checked.report is not None
         try:
             checked = await self.analyst.solve(
-                result.checked.unsolved, settings, lambda: result.generation == self._generation
+                result.checked.report, settings, lambda: result.generation == self._generation
             )
         except Exception:
             logger.exception("the search for races and stray accesses failed")
-            checked = Checked(result.checked.diagnostics, result.checked.texts)
+            checked = replace(result.checked, is_unsolved=False)
         self._deliver(Result(result.document, result.generation, checked))
 
     def _deliver(self, result: Result) -> bool:

@@ -10,6 +10,7 @@ from pygls.capabilities import ServerCapabilitiesBuilder
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
+from tile_server.lsp import requests
 from tile_server.lsp.configuration import Configuration, is_ours, section_of
 from tile_server.lsp.diagnostics import Publisher
 from tile_server.lsp.documents import Document, path_of
@@ -63,6 +64,8 @@ class Session:
         @feature(types.TEXT_DOCUMENT_DIAGNOSTIC, types.DiagnosticOptions(True, False, identifier="tile-lsp"))
         async def pull(params: types.DocumentDiagnosticParams) -> types.RelatedFullDocumentDiagnosticReport:
             return await self.publisher.pull(self.scheduler, params.text_document.uri)
+
+        requests.register(self.server, self.scheduler, self.publisher)
 
         @feature(WAIT_FOR_IDLE)
         async def wait_for_idle(params: None) -> None:

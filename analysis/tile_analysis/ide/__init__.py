@@ -1,0 +1,1 @@
+"""What an editor asks for. Everything here reads a finished report, and checks nothing again."""

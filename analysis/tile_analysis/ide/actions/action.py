@@ -1,0 +1,57 @@
+"""What the code actions have in common."""
+
+import ast
+import re
+from enum import StrEnum
+from typing import NamedTuple
+
+from tile_analysis.ide import aliases
+from tile_analysis.ide.cursor import Cursor
+from tile_analysis.text.edits import Edit, edited
+from tile_analysis.text.spans import Span
+
+
+class Purpose(StrEnum):
+    FIX = "quickfix"
+    REWRITE = "refactor.rewrite"
+
+
+class Action(NamedTuple):
+    title: str
+    purpose: Purpose
+    edits: list[Edit]
+
+
+def start_of(span: Span) -> Span:
+    return span._replace(end_line=span.line, end_column=span.column)
+
+
+def end_of(span: Span) -> Span:
+    return span._replace(line=span.end_line, column=span.end_column)
+
+
+def spelling(cursor: Cursor, name: str) -> str | None:
+    return aliases.spelling(cursor.report.module, cursor.kernel.definition, name) if cursor.kernel else None
+
+
+def call_at(cursor: Cursor, span: Span) -> ast.Call | None:
+    return next(
+        (each for each in cursor.nodes if isinstance(each, ast.Call) and span.fragment.span(each) == span), None
+    )
+
+
+def own_line_statement(cursor: Cursor) -> tuple[ast.stmt, str] | None:
+    """The statement around the cursor and its indentation, if nothing else is before it on its line."""
+    statement = next((each for each in cursor.nodes if isinstance(each, ast.stmt)), None)
+    if statement is None:
+        return None
+    line = cursor.span.fragment.lines[statement.lineno - 1]
+    indent = line[: statement.col_offset]
+    return (statement, indent) if not indent.strip() and not line.lstrip().startswith("elif") else None
+
+
+def with_keyword(span: Span, call: ast.Call, text: str) -> Edit | None:
+    """Adds an argument after the last one, unless that is in brackets of its own."""
+    last = max((span.fragment.span(each) for each in (*call.args, *call.keywords)), key=lambda each: each[3:])
+    rest = edited(span._replace(line=last.end_line, column=last.end_column), [])
+    return Edit(end_of(last), f", {text}") if re.sub("#.*", "", rest).count(")") == 1 else None

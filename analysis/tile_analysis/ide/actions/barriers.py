@@ -1,0 +1,30 @@
+"""Put `tl.debug_barrier()` before an access that needs one, or take out one that orders nothing."""
+
+import ast
+from collections.abc import Iterator
+
+from tile_analysis.ide.actions.action import Action, Purpose, own_line_statement, spelling, start_of
+from tile_analysis.ide.cursor import Cursor, covers
+from tile_analysis.model.findings import Code, Finding
+from tile_analysis.text.edits import Edit
+
+
+def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
+    found = own_line_statement(cursor)
+    if found is None or not isinstance(found[0], ast.Expr | ast.Assign | ast.AugAssign):
+        return
+    span = finding.span.fragment.span(found[0])
+    if finding.code is Code.MISSING_BARRIER and (barrier := spelling(cursor, "debug_barrier")):
+        # Two accesses in one statement have no place between them.
+        if not any(note.span and covers(span, note.span) for note in finding.notes):
+            yield Action(
+                "Insert a barrier before this", Purpose.FIX, [Edit(start_of(span), f"{barrier}()\n{found[1]}")]
+            )
+    elif finding.code is Code.REDUNDANT_BARRIER and span == finding.span:
+        blocks = (getattr(each, field, None) for each in cursor.nodes for field in ("body", "orelse"))
+        rest = span.fragment.lines[span.end_line - 1].encode()[span.end_column :]
+        if [found[0]] in blocks or rest.strip() or span.end_line == len(span.fragment.lines):
+            edit = Edit(span, "pass")
+        else:
+            edit = Edit(span._replace(column=0, end_line=span.end_line + 1, end_column=0), "")
+        yield Action("Remove this barrier", Purpose.FIX, [edit])

@@ -1,0 +1,91 @@
+"""`x[:, None]` into `tl.expand_dims(x, 1)`, and back."""
+
+import ast
+from collections.abc import Callable, Iterator
+
+from tile_analysis.ide.actions.action import Action, Purpose, spelling
+from tile_analysis.ide.cursor import Cursor, values_of
+from tile_analysis.interpret.calls import op_called
+from tile_analysis.model.values import External, Tensor
+from tile_analysis.text.edits import Edit, edited
+
+# The operand of a site, and the site's new text for a given text of that operand.
+Rewrite = tuple[ast.expr, Callable[[str], str]]
+_ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript)
+
+
+def actions(cursor: Cursor) -> Iterator[Action]:
+    for find, what in ((_to_call, "tl.expand_dims"), (_to_index, "an index with `None`")):
+        sites = (
+            {node: rewrite for node in cursor.kernel.definition.nodes if (rewrite := find(cursor, node))}
+            if cursor.kernel
+            else {}
+        )
+        here = next((each for each in cursor.nodes if each in sites), None)
+        if here is not None:
+            yield Action(f"Rewrite as {what}", Purpose.REWRITE, _edits(cursor, {here: sites[here]}, here))
+        if here is not None and cursor.kernel and len(sites) > 1:
+            edits = _edits(cursor, sites, cursor.kernel.definition.node)
+            yield Action(f"Rewrite all {len(sites)} in this kernel as {what}", Purpose.REWRITE, edits)
+
+
+def _edits(cursor: Cursor, sites: dict[ast.AST, Rewrite], node: ast.AST) -> list[Edit]:
+    """One for each outermost site, with those inside it already rewritten."""
+    span = cursor.span.fragment.span
+    if node not in sites:
+        return [edit for child in ast.iter_child_nodes(node) for edit in _edits(cursor, sites, child)]
+    operand, write = sites[node]
+    return [Edit(span(node), write(edited(span(operand), _edits(cursor, sites, operand))))]
+
+
+def _rank(cursor: Cursor, node: ast.AST) -> int | None:
+    """If it is a tensor of one rank in every pass that knows."""
+    values = [value for _, value in values_of(cursor.runs, node)]
+    ranks = {len(each.shape) for each in values if isinstance(each, Tensor) and each.shape is not None}
+    is_tensor = all(isinstance(each, Tensor) and not each.maybe_static for each in values)
+    return ranks.pop() if len(ranks) == 1 and is_tensor else None
+
+
+def _would_lose_comment(cursor: Cursor, node: ast.AST, operand: ast.expr) -> bool:
+    span = cursor.span.fragment.span
+    return "#" in edited(span(node), [Edit(span(operand), "")])
+
+
+def _to_call(cursor: Cursor, node: ast.AST) -> Rewrite | None:
+    if not isinstance(node, ast.Subscript) or not isinstance(node.ctx, ast.Load):
+        return None
+    items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    axes = [at for at, each in enumerate(items) if isinstance(each, ast.Constant) and each.value is None]
+    kept = sum(isinstance(each, ast.Slice) and not (each.lower or each.upper or each.step) for each in items)
+    rank = _rank(cursor, node.value)
+    if not axes or len(axes) + kept < len(items) or rank is None or kept > rank:
+        return None
+    function = spelling(cursor, "expand_dims")
+    if function is None or isinstance(node.value, ast.NamedExpr) or _would_lose_comment(cursor, node, node.value):
+        return None
+    return node.value, lambda text: f"{function}({text}, {axes[0] if len(axes) == 1 else tuple(axes)})"
+
+
+def _to_index(cursor: Cursor, node: ast.AST) -> Rewrite | None:
+    function = cursor.value_of(node.func) if isinstance(node, ast.Call) else None
+    if not isinstance(node, ast.Call) or function is None or op_called(function) != "expand_dims":
+        return None
+    receiver = [] if isinstance(function, External) else [getattr(node.func, "value", node.func)]
+    given = dict(zip(("input", "axis"), (*receiver, *node.args), strict=False))
+    given |= {each.arg or "": each.value for each in node.keywords}
+    if given.keys() != {"input", "axis"} or (rank := _rank(cursor, given["input"])) is None:
+        return None
+    try:
+        literal = ast.literal_eval(given["axis"])
+    except (ValueError, TypeError):
+        return None
+    axes = list(literal) if isinstance(literal, tuple | list) else [literal]
+    total, operand = rank + len(axes), given["input"]
+    if not axes or not all(type(each) is int and -total <= each < total for each in axes):
+        return None
+    new = {each % total for each in axes}
+    if len(new) < len(axes) or _would_lose_comment(cursor, node, operand):
+        return None
+    index = ", ".join("None" if axis in new else ":" for axis in range(total))
+    is_tight = isinstance(operand, _ATOMS) and operand.lineno == operand.end_lineno
+    return operand, lambda text: f"{text}[{index}]" if is_tight else f"({text})[{index}]"

@@ -1,0 +1,24 @@
+"""The actions for one place."""
+
+from collections.abc import Iterator, Sequence
+
+from tile_analysis.check.diagnostics import Diagnostic, kernel_findings
+from tile_analysis.ide.actions import barriers, boundary_check, expand_dims, keep_result, padding, suppress
+from tile_analysis.ide.actions.action import Action
+from tile_analysis.ide.cursor import Cursor, located
+
+_FIXES = (padding.actions, boundary_check.actions, barriers.actions, keep_result.actions, suppress.actions)
+
+
+def offered(cursor: Cursor, shown: Sequence[Diagnostic]) -> Iterator[tuple[Action, Diagnostic | None]]:
+    """`shown` are the diagnostics that the request is about."""
+    report, waiting = cursor.report, {(each.location, each.code): each for each in shown}
+    findings = [*report.findings, *(each for kernel in report.kernels for each in kernel_findings(report, kernel))]
+    for finding in findings if waiting else ():
+        place = located(report, finding.span)
+        if diagnostic := waiting.pop((place, finding.code), None):
+            there = Cursor(report, place.line, place.column)
+            yield from ((action, diagnostic) for fix in _FIXES for action in fix(there, finding))
+    # The tree of a damaged kernel has stand-ins, whose text is not the file's.
+    if cursor.kernel and not cursor.kernel.definition.chunk.damages:
+        yield from ((action, None) for action in expand_dims.actions(cursor))

@@ -1,0 +1,67 @@
+"""A place in a file, and what the check knows about the code there."""
+
+import ast
+from collections.abc import Iterator
+from functools import cached_property
+
+from tile_analysis.check.files import FileReport
+from tile_analysis.check.kernels import KernelReport, Run
+from tile_analysis.model.dialects import NEWEST, Dialect
+from tile_analysis.model.values import Value
+from tile_analysis.text.spans import Fragment, Location, Span, locate
+
+
+def located(report: FileReport, span: Span) -> Location:
+    return locate(span, report.first_lines.get(span.fragment, 1))
+
+
+def covers(span: Span, inner: Span) -> bool:
+    return span.fragment is inner.fragment and span[1:3] <= inner[1:3] and inner[3:] <= span[3:]
+
+
+def runs_through(report: FileReport, kernel: KernelReport) -> list[Run]:
+    """The passes that went through a kernel or a helper, the one with no launch last."""
+    runs = [run for each in report.kernels for run in each.runs if kernel.definition in run.trace.entered]
+    general = [Run(kernel.symbolic)] if kernel.symbolic else []
+    return list({run.trace: run for run in (*runs, *general)}.values())
+
+
+def values_of(runs: list[Run], node: ast.AST) -> Iterator[tuple[Run, Value]]:
+    return ((run, run.trace.values[node]) for run in runs if node in run.trace.values)
+
+
+class Cursor:
+    def __init__(self, report: FileReport, line: int, column: int) -> None:
+        """Both count from 1, the column in characters."""
+        self.report = report
+        starts = report.module.first_lines
+        chunk = next((each for each in reversed(starts) if starts[each] <= line), None) or Fragment("", "")
+        line = min(line - starts.get(chunk, 1) + 1, len(chunk.lines))
+        self.before = "\n".join([*chunk.lines[: line - 1], chunk.lines[line - 1][: column - 1]])
+        offset = len(self.before.rpartition("\n")[2].encode())
+        self.span = Span(chunk, line, offset, line, offset)
+
+    @cached_property
+    def kernel(self) -> KernelReport | None:
+        """The innermost jit function around it."""
+        around = [each for each in self.report.own_kernels if each.definition.contains(self.span)]
+        return max(around, key=lambda each: each.definition.node.lineno, default=None)
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return runs_through(self.report, self.kernel) if self.kernel else []
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.runs[-1].trace.dialect if self.runs else Dialect(NEWEST, "cuda:90")
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        """The statements, expressions and parameters around it, the innermost first."""
+        chunk = self.span.fragment
+        nodes = (node for each in getattr(chunk, "statements", ()) for node in ast.walk(each))
+        around = [each for each in nodes if hasattr(each, "lineno") and covers(chunk.span(each), self.span)]
+        return around[::-1]
+
+    def value_of(self, node: ast.AST) -> Value | None:
+        return next((value for _, value in values_of(self.runs, node)), None)

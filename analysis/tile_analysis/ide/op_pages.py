@@ -1,0 +1,26 @@
+"""What there is to say about an op, wherever it is called."""
+
+from tile_analysis.ide.markdown import block, prose
+from tile_analysis.model.dialects import MINORS, Dialect, versions_text
+from tile_analysis.ops import api, dispatch
+from tile_analysis.ops.meanings import MEANINGS
+
+
+def parameters_text(name: str, dialect: Dialect) -> str | None:
+    return dispatch.METHOD_SIGNATURES.get(name) or api.fact("signatures", name, dialect)
+
+
+def meaning(name: str) -> str:
+    return MEANINGS.get("libdevice" if name.startswith("libdevice.") else name, "")
+
+
+def op_page(name: str, dialect: Dialect) -> list[str]:
+    """The signature comes first, and the caller may put this call's types after it."""
+    parameters = parameters_text(name, dialect) or api.latest_fact("signatures", name)
+    title = name if "." in name else f"tl.{name}"
+    parts = [block(title if parameters is None else f"{title}({parameters})"), meaning(name)]
+    if op := dispatch.find_op(name):
+        parts.append(f"**Verified subset:** {op.status}" + (f"; {prose(op.limit)}" if op.limit else ""))
+    if minors := api.minors_with_op(name):
+        parts.append(f"**Triton:** {'all versions' if len(minors) == len(MINORS) else versions_text(minors)}")
+    return parts
