@@ -49,6 +49,9 @@ OFFERED = [
         "ignore[undefined-lanes]",
         "undefined-lanes",
     ),
+    ("Transpose the right", "y = tl.§dot(m, m * 2)", "tl.dot(m, tl.trans(m * 2))", "shape-mismatch"),
+    ("Make `SIZE`", "SIZE = 4 * 4  # why\n---\ny = x * §SIZE", "SIZE = tl.constexpr(4 * 4)  # why", "not-constexpr"),
+    ("Use `libdevice.tanh`", "y = tl.math.§tanh(x)", "y = libdevice.tanh(x)", "unknown-name"),
 ]
 NOT_OFFERED = [
     ("Rewrite", "y = x[§:]"),
@@ -60,6 +63,11 @@ NOT_OFFERED = [
     ("Remove this barrier", "tl.store(dp + o, x)\ntl.debug_§barrier()\ntl.store(lp + o, tl.load(dp + (B - 1 - o)))"),
     ("Assign the result", BLOCK + "b = b.§advance((0, -16))"),
     ("Check every axis", "tl.store(dp + o, tl.§load(p + 4090 + o))"),
+    ("Transpose", "y = tl.§dot(m, tl.zeros((64, 64), tl.float32))"),
+    ("Make `SIZE`", "SIZE = 16\nprint(SIZE)\n---\ny = x * §SIZE"),
+    ("Annotate", "size = n + 1\ny = tl.§arange(0, size)"),
+    ("Annotate", "size = n + 1\ny = tl.§full((size,), f, tl.float32)"),
+    ("Use", "y = tl.§matmul(m, m)"),
     ("Ignore", "y = §x + 1"),
 ]
 
@@ -127,6 +135,37 @@ def test_the_results_compile(editor):
 @pytest.mark.parametrize(("title", "snippet"), NOT_OFFERED)
 def test_an_action_is_not_offered(editor, title, snippet):
     assert actions_in(editor, file_of(snippet), title) == []
+
+
+ACCUMULATE = "tl.§store(dp + o, tl.load(dp + o, mask=o < n, other=0) + (x - tl.program_id(0)), mask=o < n)"
+
+
+def compiles(text):
+    return not compile_all(6, [text.partition("\nimport torch")[0]])[0]["error"]
+
+
+def test_an_accumulating_store_becomes_atomic(editor):
+    marked = file_of(ACCUMULATE).replace("k[(1,)]", "k[(2,)]")
+    after = applied(editor, marked, "Add atomically")
+    assert "tl.atomic_add(dp + o, x - tl.program_id(0), mask=o < n)" in after
+    assert codes_in(editor, after) == {"outside-subset"}
+    assert compiles(after)
+    assert actions_in(editor, marked.replace("mask=o < n, other", "mask=o < 3, other"), "Add atomically") == []
+
+
+def test_a_parameter_is_annotated(editor):
+    marked = file_of("y = tl.§arange(0, n)").replace(", 10,", ", 16,")
+    after = applied(editor, marked, "Annotate `n`")
+    assert "dp, n: tl.constexpr, big" in after
+    assert ("not-constexpr" in codes_in(editor, marked.replace("§", "")), codes_in(editor, after)) == (True, set())
+
+
+def test_a_moved_function_brings_its_import(editor):
+    marked = file_of("y = tl.math.§tanh(x)").replace("from triton.language.extra import libdevice\n", "")
+    after = applied(editor, marked, "Use `libdevice.tanh`")
+    assert codes_in(editor, after) == {"outside-subset"}
+    assert compiles(after)
+    assert actions_in(editor, "libdevice = 1\n" + marked, "Use") == []
 
 
 OUTER_SUM = """\

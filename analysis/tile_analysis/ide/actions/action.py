@@ -6,7 +6,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from tile_analysis.ide import aliases
-from tile_analysis.ide.cursor import Cursor
+from tile_analysis.ide.cursor import Cursor, values_of
+from tile_analysis.model.values import Tensor
 from tile_analysis.text.edits import Edit, edited
 from tile_analysis.text.spans import Span
 
@@ -32,6 +33,18 @@ def end_of(span: Span) -> Span:
 
 def spelling(cursor: Cursor, name: str) -> str | None:
     return aliases.spelling(cursor.report.module, cursor.kernel.definition, name) if cursor.kernel else None
+
+
+def rank_of(cursor: Cursor, node: ast.AST) -> int | None:
+    """If it is a tensor of one rank in every pass that knows."""
+    values = [value for _, value in values_of(cursor.runs, node)]
+    ranks = {len(each.shape) for each in values if isinstance(each, Tensor) and each.shape is not None}
+    is_tensor = all(isinstance(each, Tensor) and not each.maybe_static for each in values)
+    return ranks.pop() if len(ranks) == 1 and is_tensor else None
+
+
+def wrapped(span: Span, function: str) -> list[Edit]:
+    return [Edit(start_of(span), f"{function}("), Edit(end_of(span), ")")]
 
 
 def call_at(cursor: Cursor, span: Span) -> ast.Call | None:

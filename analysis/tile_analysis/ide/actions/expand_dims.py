@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Callable, Iterator
 
-from tile_analysis.ide.actions.action import Action, Purpose, spelling
-from tile_analysis.ide.cursor import Cursor, values_of
+from tile_analysis.ide.actions.action import Action, Purpose, rank_of, spelling
+from tile_analysis.ide.cursor import Cursor
 from tile_analysis.interpret.calls import op_called
-from tile_analysis.model.values import External, Tensor
+from tile_analysis.model.values import External
 from tile_analysis.text.edits import Edit, edited
 
 # The operand of a site, and the site's new text for a given text of that operand.
@@ -38,14 +38,6 @@ def _edits(cursor: Cursor, sites: dict[ast.AST, Rewrite], node: ast.AST) -> list
     return [Edit(span(node), write(edited(span(operand), _edits(cursor, sites, operand))))]
 
 
-def _rank(cursor: Cursor, node: ast.AST) -> int | None:
-    """If it is a tensor of one rank in every pass that knows."""
-    values = [value for _, value in values_of(cursor.runs, node)]
-    ranks = {len(each.shape) for each in values if isinstance(each, Tensor) and each.shape is not None}
-    is_tensor = all(isinstance(each, Tensor) and not each.maybe_static for each in values)
-    return ranks.pop() if len(ranks) == 1 and is_tensor else None
-
-
 def _would_lose_comment(cursor: Cursor, node: ast.AST, operand: ast.expr) -> bool:
     span = cursor.span.fragment.span
     return "#" in edited(span(node), [Edit(span(operand), "")])
@@ -57,7 +49,7 @@ def _to_call(cursor: Cursor, node: ast.AST) -> Rewrite | None:
     items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
     axes = [at for at, each in enumerate(items) if isinstance(each, ast.Constant) and each.value is None]
     kept = sum(isinstance(each, ast.Slice) and not (each.lower or each.upper or each.step) for each in items)
-    rank = _rank(cursor, node.value)
+    rank = rank_of(cursor, node.value)
     if not axes or len(axes) + kept < len(items) or rank is None or kept > rank:
         return None
     function = spelling(cursor, "expand_dims")
@@ -73,7 +65,7 @@ def _to_index(cursor: Cursor, node: ast.AST) -> Rewrite | None:
     receiver = [] if isinstance(function, External) else [getattr(node.func, "value", node.func)]
     given = dict(zip(("input", "axis"), (*receiver, *node.args), strict=False))
     given |= {each.arg or "": each.value for each in node.keywords}
-    if given.keys() != {"input", "axis"} or (rank := _rank(cursor, given["input"])) is None:
+    if given.keys() != {"input", "axis"} or (rank := rank_of(cursor, given["input"])) is None:
         return None
     try:
         literal = ast.literal_eval(given["axis"])

@@ -3,11 +3,32 @@
 from collections.abc import Iterator, Sequence
 
 from tile_analysis.check.diagnostics import Diagnostic, kernel_findings
-from tile_analysis.ide.actions import barriers, boundary_check, expand_dims, keep_result, padding, suppress
+from tile_analysis.ide.actions import (
+    atomic_add,
+    barriers,
+    boundary_check,
+    constexprs,
+    expand_dims,
+    keep_result,
+    moved_function,
+    padding,
+    suppress,
+    transpose,
+)
 from tile_analysis.ide.actions.action import Action
 from tile_analysis.ide.cursor import Cursor, located
 
-_FIXES = (padding.actions, boundary_check.actions, barriers.actions, keep_result.actions, suppress.actions)
+_FIXES = (
+    padding.actions,
+    boundary_check.actions,
+    barriers.actions,
+    keep_result.actions,
+    atomic_add.actions,
+    transpose.actions,
+    constexprs.actions,
+    moved_function.actions,
+    suppress.actions,
+)
 
 
 def offered(cursor: Cursor, shown: Sequence[Diagnostic]) -> Iterator[tuple[Action, Diagnostic | None]]:
