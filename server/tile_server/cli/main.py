@@ -42,6 +42,12 @@ def _parser() -> argparse.ArgumentParser:
     inspect = commands.add_parser("inspect", help="print what is known of each kernel")
     _add_analysis_flags(inspect)
     inspect.add_argument("--format", choices=("text", "json"), default="text")
+    migrate = commands.add_parser("migrate", help="rewrite block pointers as plain pointers with masks")
+    migrate.add_argument("paths", nargs="+", metavar="PATH", help="files and folders")
+    migrate.add_argument("--diff", action="store_true", help="print the changes and write nothing")
+    migrate.add_argument(
+        "--exclude", action="append", metavar="PATTERNS", help="files and folders to skip, comma-separated"
+    )
     explain = commands.add_parser("explain", help="print a rule's page, or list the rules")
     explain.add_argument("code", nargs="?", metavar="CODE")
     return parser
@@ -56,6 +62,10 @@ def _run(arguments: argparse.Namespace) -> int:
         from tile_server.cli.inspect import inspect
 
         return inspect(arguments)
+    if arguments.command == "migrate":
+        from tile_server.cli.migrate import migrate
+
+        return migrate(arguments)
     from tile_server.cli.explain import explain
 
     return explain(arguments.code)

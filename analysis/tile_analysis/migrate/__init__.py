@@ -1,0 +1,1 @@
+"""Rewriting block pointers as plain pointers with masks."""

@@ -1,0 +1,71 @@
+"""What one function calls the members of `triton.language`, and which names are still free in it."""
+
+import ast
+from collections.abc import Hashable
+from itertools import chain, count
+
+from tile_analysis.index.definitions import Definition
+from tile_analysis.index.objects import Globals, ProjectModule
+from tile_analysis.migrate.refusal import CannotConvert
+from tile_analysis.model.values import External, Value
+from tile_analysis.syntax.trees import bound_names, dotted_parts
+
+_LANGUAGE = "triton.language"
+
+
+def _unguarded(value: Value | None) -> Value | None:
+    """An import under `try` or `if` gives the same function."""
+    return External(value.path) if isinstance(value, External) else value
+
+
+class Vocabulary:
+    def __init__(self, definition: Definition, world: Globals) -> None:
+        self._definition, self._world = definition, world
+        self._outside = list(world.visible_names(definition))
+        outer = definition.outer
+        while outer:
+            self._outside += bound_names(outer.node.body)
+            outer = outer.outer
+        self._taken = {*self._outside, *definition.local_bindings, *definition.mentions}
+        self._given: dict[Hashable, str] = {}
+        self._spellings: dict[str, str] = {}
+
+    def _value(self, parts: tuple[str, ...]) -> Value | None:
+        if not parts or parts[0] in self._definition.local_bindings:
+            return None
+        value: Value | None = self._world.lookup(self._definition, parts[0])
+        for part in parts[1:]:
+            value = self._world.member(value, part) if isinstance(value, External | ProjectModule) else None
+        return value
+
+    def op(self, call: ast.Call) -> str:
+        """The function of `triton.language` that is called, or the empty string."""
+        value = self._value(dotted_parts(call.func))
+        module, _, name = (value.path if isinstance(value, External) else "").rpartition(".")
+        return name if module in (_LANGUAGE, f"{_LANGUAGE}.core") else ""
+
+    def is_builtin(self, name: str) -> bool:
+        return name not in self._definition.local_bindings and name not in self._outside
+
+    def spell(self, member: str) -> str:
+        if member not in self._spellings:
+            # The alias that the function already uses comes first.
+            names = sorted(self._outside, key=lambda name: name not in self._definition.mentions)
+            candidates = chain(
+                [(member,)], ((name, member) for name in names), ((name, "language", member) for name in names)
+            )
+            wanted = self._world.member(External(_LANGUAGE), member)
+            found = next((each for each in candidates if _unguarded(self._value(each)) == wanted), None)
+            if found is None:
+                reason = f"it has no name for `{_LANGUAGE}.{member}`; add `import {_LANGUAGE} as tl`"
+                raise CannotConvert(self._definition.node, reason)
+            self._spellings[member] = ".".join(found)
+        return self._spellings[member]
+
+    def fresh(self, wanted: str, key: Hashable) -> str:
+        """A name that hides no other. One key always gets the same."""
+        if key not in self._given:
+            names = chain([wanted], (f"{wanted}_{number}" for number in count(2)))
+            self._given[key] = next(name for name in names if name not in self._taken)
+            self._taken.add(self._given[key])
+        return self._given[key]
