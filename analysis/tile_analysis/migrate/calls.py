@@ -61,7 +61,7 @@ class Call:
             raise CannotConvert(self.node, "`boundary_check` names an axis that the block does not have")
         if axes and isinstance(value, int) and not value:
             return ()  # Triton tests the argument's truth first, so a bare 0 checks nothing.
-        return tuple(sorted(set(axes)))
+        return tuple(axis for axis in range(rank) if axis in axes)
 
 
 def read_call(node: ast.Call, vocabulary: Vocabulary) -> Call | None:

@@ -33,7 +33,7 @@ class Flow:
 
     def loops_around(self, node: ast.AST) -> set[ast.AST]:
         """A loop counts as being around itself."""
-        found = {node} if isinstance(node, ast.For | ast.While) else set()
+        found: set[ast.AST] = {node} if isinstance(node, ast.For | ast.While) else set()
         return found | self.loops_around(self.parents[node]) if node in self.parents else found
 
     def _read(self, node: ast.AST, state: _State) -> None:
