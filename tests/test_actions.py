@@ -52,6 +52,7 @@ OFFERED = [
     ("Transpose the right", "y = tl.§dot(m, m * 2)", "tl.dot(m, tl.trans(m * 2))", "shape-mismatch"),
     ("Make `SIZE`", "SIZE = 4 * 4  # why\n---\ny = x * §SIZE", "SIZE = tl.constexpr(4 * 4)  # why", "not-constexpr"),
     ("Use `libdevice.tanh`", "y = tl.math.§tanh(x)", "y = libdevice.tanh(x)", "unknown-name"),
+    ("Convert", "§" + BLOCK + "y = tl.load(b, boundary_check=(0, 1))", "tl.load(b, mask=b_mask, other=0.0)", None),
 ]
 NOT_OFFERED = [
     ("Rewrite", "y = x[§:]"),
@@ -67,6 +68,7 @@ NOT_OFFERED = [
     ("Make `SIZE`", "SIZE = 16\nprint(SIZE)\n---\ny = x * §SIZE"),
     ("Annotate", "size = n + 1\ny = tl.§arange(0, size)"),
     ("Annotate", "size = n + 1\ny = tl.§full((size,), f, tl.float32)"),
+    ("Convert", "§" + BLOCK + "plus(b, b)"),
     ("Use", "y = tl.§matmul(m, m)"),
     ("Ignore", "y = §x + 1"),
 ]
@@ -157,7 +159,10 @@ def test_a_parameter_is_annotated(editor):
     marked = file_of("y = tl.§arange(0, n)").replace(", 10,", ", 16,")
     after = applied(editor, marked, "Annotate `n`")
     assert "dp, n: tl.constexpr, big" in after
-    assert ("not-constexpr" in codes_in(editor, marked.replace("§", "")), codes_in(editor, after)) == (True, set())
+    assert ("not-constexpr" in codes_in(editor, marked.replace("§", "")), codes_in(editor, after)) == (
+        True,
+        {"outside-subset"},
+    )
 
 
 def test_a_moved_function_brings_its_import(editor):

@@ -10,6 +10,7 @@ from tile_analysis.ide.actions import (
     constexprs,
     expand_dims,
     keep_result,
+    migration,
     moved_function,
     padding,
     suppress,
@@ -42,4 +43,4 @@ def offered(cursor: Cursor, shown: Sequence[Diagnostic]) -> Iterator[tuple[Actio
             yield from ((action, diagnostic) for fix in _FIXES for action in fix(there, finding))
     # The tree of a damaged kernel has stand-ins, whose text is not the file's.
     if cursor.kernel and not cursor.kernel.definition.chunk.damages:
-        yield from ((action, None) for action in expand_dims.actions(cursor))
+        yield from ((action, None) for rewrite in (expand_dims, migration) for action in rewrite.actions(cursor))
