@@ -13,7 +13,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 OLD_TRITON = Path(__file__).parent.parent / ".tritons/3.6"
 BATCH, LENGTH, HEADS, KEYS, VALUES, CHUNK, CHUNKS = 2, 75, 2, 24, 20, 64, 2
@@ -27,7 +29,7 @@ WRAPPERS = {
 }
 
 
-def inputs(wrapper: object, name: str) -> dict[str, object]:
+def inputs(wrapper: Callable[..., object], name: str) -> dict[str, object]:
     import torch
 
     torch.manual_seed(0)
@@ -47,9 +49,10 @@ def inputs(wrapper: object, name: str) -> dict[str, object]:
 
 def print_outputs() -> None:
     """One line per launch: the kernel, and a hash of all its tensors afterwards."""
-    import torch
     import triton.language as tl
     from triton.runtime import autotuner, interpreter
+
+    torch: Any = importlib.import_module("torch")  # Untyped, because parts of it are replaced.
 
     def launch(self: interpreter.GridExecutor, *arguments: object, **keywords: object) -> None:
         plain_launch(self, *arguments, **keywords)
@@ -59,7 +62,7 @@ def print_outputs() -> None:
     def first_config(self: autotuner.Autotuner, *arguments: object, **keywords: object) -> object:
         return self.fn.run(*arguments, **keywords, **self.configs[0].all_kwargs())
 
-    def patch_tensor(tensor: type, *rest: object) -> None:
+    def patch_tensor(tensor: Any, *rest: object) -> None:
         # The interpreter of 3.6 converts loop bounds in a way that numpy 2.4 rejects.
         plain_patch(tensor, *rest)
         tensor.__index__ = lambda self: int(self.handle.data.item())
@@ -100,4 +103,7 @@ def compare(folder: str) -> int:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    sys.exit(print_outputs() if sys.argv[1] == "--outputs" else compare(sys.argv[1]))
+    if sys.argv[1] == "--outputs":
+        print_outputs()
+    else:
+        sys.exit(compare(sys.argv[1]))
