@@ -54,7 +54,7 @@ def print_outputs() -> None:
 
     torch: Any = importlib.import_module("torch")  # Untyped, because parts of it are replaced.
 
-    def launch(self: interpreter.GridExecutor, *arguments: object, **keywords: object) -> None:
+    def launch(self: interpreter.GridExecutor, *arguments: Any, **keywords: Any) -> None:
         plain_launch(self, *arguments, **keywords)
         tensors = [each for each in (*arguments, *keywords.values()) if torch.is_tensor(each)]
         print(self.fn.__name__, hashlib.sha256(b"".join(each.numpy().tobytes() for each in tensors)).hexdigest())
