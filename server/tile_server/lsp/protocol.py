@@ -1,4 +1,4 @@
-"""pygls's protocol, with an answer for every request and without its document store."""
+"""pygls's protocol, with an answer for every request, and with notebooks but without its document store."""
 
 import json
 import logging
@@ -9,6 +9,9 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
+from tile_server.lsp.notebooks.bridge import SYNC, Bridge
+from tile_server.lsp.positions import Columns
+
 logger = logging.getLogger(__name__)
 
 
@@ -16,6 +19,7 @@ class Protocol(LanguageServerProtocol):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._is_initialized = False
+        self._notebooks = Bridge(Columns("utf-16"))
         # Its store takes form feed and U+2028 for line ends, so later edits would land on the wrong line.
         for method in (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE):
             del self.fm.builtin_features[method]
@@ -30,6 +34,10 @@ class Protocol(LanguageServerProtocol):
         # A client that is offered both shows every diagnostic twice.
         if not pulls_diagnostics(params.capabilities):
             result.capabilities.diagnostic_provider = None
+        if params.capabilities.notebook_document:
+            result.capabilities.notebook_document_sync = SYNC
+        encoding = result.capabilities.position_encoding or "utf-16"
+        self._notebooks = Bridge(Columns(getattr(encoding, "value", encoding)))
         self._is_initialized = True
         return result
 
@@ -56,13 +64,29 @@ class Protocol(LanguageServerProtocol):
             if method is not None:
                 data.setdefault("params", None)  # pygls needs the key for any method that it does not know.
             try:
-                self.handle_message(self.structure_message(data))
+                self._dispatch(data)
             except JsonRpcException:
                 fault = types.ErrorCodes.InvalidParams, f"the parameters of {method} are not valid"
         if fault and method and "id" in data:
             self._refuse(data["id"], *fault)
         elif fault:
             logger.warning("dropped a message: %s", fault[1])
+
+    def _dispatch(self, data: dict[str, Any]) -> None:
+        if "method" in data and isinstance(data.get("id"), int | str):
+            data = self._notebooks.asking(data)
+        message = self.structure_message(data)
+        if "id" in data or not data.get("method", "").startswith("notebookDocument/"):
+            self.handle_message(message)
+        elif synced := self._notebooks.synced(message.params):
+            self.handle_message(self.structure_message(synced))
+
+    def _send_data(self, data: Any) -> None:
+        if self._notebooks.is_idle:
+            super()._send_data(data)
+            return
+        for each in self._notebooks.telling(json.loads(json.dumps(data, default=self._serialize_message))):
+            super()._send_data(each)
 
     def _fault_of_timing(self, method: str | None) -> tuple[int, str] | None:
         if method in (None, types.EXIT):

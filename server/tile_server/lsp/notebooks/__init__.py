@@ -1,0 +1,1 @@
+"""Notebooks. The rest of the server sees each as one Python document; this package translates, both ways."""

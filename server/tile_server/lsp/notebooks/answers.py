@@ -1,0 +1,98 @@
+"""What the server says of a notebook's joined text, restated for its cells."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tile_analysis.text.wording import listed
+from tile_server.lsp.notebooks.notebook import Notebook, Placed
+from tile_server.lsp.positions import Columns
+
+# "line 3 of helpers.py" is about another file.
+_LINES = re.compile(r"\bline (\d{1,9})\b(?! of \S+\.py)|\blines (\d{1,9}(?:(?:, | and )\d{1,9})+)\b")
+_PROSE = {"message", "title", "text", "value"}
+
+
+class _CrossesCells(Exception):
+    """No editor can make one edit across two cells."""
+
+
+@dataclass(frozen=True)
+class Restater:
+    notebook: Notebook
+    columns: Columns
+    home: Placed | None  # The cell that bare ranges belong to.
+
+    def answer(self, result: Any) -> Any:
+        """Of a list, only what lies in the home cell is kept."""
+        if not isinstance(result, list):
+            return self.restated(result)
+        kept = []
+        for each in filter(self._is_at_home, result):
+            try:
+                kept.append(self.restated(each))
+            except _CrossesCells:
+                continue
+        return kept
+
+    def _is_at_home(self, item: Any) -> bool:
+        match item:
+            case {"uri": _}:
+                return True
+            case {"range": {"start": {"line": int(line)}}} | {"position": {"line": int(line)}}:
+                return self.notebook.at(line) == self.home
+        return True
+
+    def restated(self, value: Any) -> Any:
+        match value:
+            case list():
+                return [self.restated(each) for each in value]
+            case {"line": int(), "character": int()}:
+                return self._position(value)
+            case {"uri": self.notebook.uri, "range": {"start": {"line": int(line)}}}:
+                cell = self.notebook.at(line)
+                return {**value, "uri": cell.uri, "range": replace(self, home=cell).restated(value["range"])}
+            case {"uri": self.notebook.uri, "line": int(line)}:  # A command's argument, whose line counts from 1.
+                cell = self.notebook.at(line - 1)
+                return {**self._fields(value), "uri": cell.uri, "line": line - cell.first_line}
+            case {"uri": _}:
+                return value
+            case {"changes": dict(changes)}:
+                return {**value, "changes": self._changes(changes)}
+            case dict():
+                return self._fields(value)
+        return value
+
+    def _fields(self, value: dict[str, Any]) -> dict[str, Any]:
+        return {
+            key: self.prose(each) if key in _PROSE and isinstance(each, str) else self.restated(each)
+            for key, each in value.items()
+        }
+
+    def _position(self, position: dict[str, int]) -> dict[str, int]:
+        if self.home is None:
+            return position
+        lines, line = self.home.cell.document.lines, max(position["line"] - self.home.first_line, 0)
+        if line < len(lines):
+            return {"line": line, "character": position["character"]}
+        return {"line": len(lines) - 1, "character": self.columns.units(lines[-1])}
+
+    def _changes(self, changes: dict[str, Any]) -> dict[str, Any]:
+        restated = {uri: edits for uri, edits in changes.items() if uri != self.notebook.uri}
+        for edit in changes.get(self.notebook.uri, ()):
+            start, end, text = edit["range"]["start"]["line"], edit["range"]["end"]["line"], edit["newText"]
+            cell = self.notebook.at(start)
+            if self.notebook.at(end) != cell:
+                raise _CrossesCells
+            if start - cell.first_line >= len(cell.cell.document.lines):  # The cell's last line has no end yet.
+                text = "\n" + text.removesuffix("\n")
+            extent = replace(self, home=cell).restated(edit["range"])
+            restated.setdefault(cell.uri, []).append({"range": extent, "newText": text})
+        return restated
+
+    def prose(self, text: str) -> str:
+        def place(spelt: str) -> str:
+            cell = self.notebook.at(int(spelt) - 1)
+            return f"line {int(spelt) - cell.first_line}" + ("" if cell == self.home else f" of cell {cell.number}")
+
+        return _LINES.sub(lambda found: listed(map(place, re.findall(r"\d+", found[1] or found[2]))), text)
