@@ -15,7 +15,7 @@ import warnings
 
 SIGNATURE = {"p": "*fp32", "h": "*fp16", "bf": "*bf16", "ip": "*i32", "lp": "*i64", "bp": "*i8", "dp": "*fp64"}
 SIGNATURE |= {"n": "i32", "big": "i64", "f": "fp32"}
-CONSTANTS = {"B": 16}
+CONSTANT = 16
 
 
 def front_end(kernel, target_name):
@@ -31,7 +31,9 @@ def front_end(kernel, target_name):
     ir.load_dialects(context)
     backend.load_dialects(context)
     is_oldest = triton.__version__.startswith("3.2")
-    source = ASTSource(kernel, SIGNATURE | ({} if is_oldest else dict.fromkeys(CONSTANTS, "constexpr")), CONSTANTS)
+    constants = {each.name: CONSTANT for each in kernel.params if each.is_constexpr}
+    signature = SIGNATURE | dict.fromkeys(constants, "constexpr")
+    source = ASTSource(kernel, {k: v for k, v in signature.items() if not (is_oldest and k in constants)}, constants)
     kernel.cache_key  # noqa: B018  (computing it scans the kernel, and rejects some)
     functions = backend.get_codegen_implementation(*([] if is_oldest else [options]))
     leading = [target] if "target" in inspect.signature(source.make_ir).parameters else []

@@ -24,6 +24,14 @@ OFFERED = [
         "undefined-lanes",
     ),
     ("Add `other", "y = tl.§load(p + o, mask=o < n)\ntl.store(dp, tl.sum(y))", "n, other=0", "undefined-lanes"),
+    ("Add `other", "y = tl.§load(ip + o, mask=o < n)\ntl.store(lp, tl.max(y))", "other=-(2**31))", "undefined-lanes"),
+    ("Add `other", "y = tl.§load(lp + o, mask=o < n)\ntl.store(dp, tl.min(y))", "other=2**63 - 1)", "undefined-lanes"),
+    (
+        "Add `other",
+        "y = tl.§load(p + o, o < n)\ntl.store(h, tl.sum(y))\ntl.store(dp, tl.max(y))",
+        "inf",
+        "undefined-lanes",
+    ),
     (
         "Insert a barrier",
         "tl.store(dp + o, x)\ny = tl.§load(dp + (B - 1 - o))\ntl.store(lp + o, y)",
@@ -59,7 +67,7 @@ NOT_OFFERED = [
     ("Rewrite", "y = x[§:,  # why\n  None]"),
     ("Rewrite", "y = tl.expand_§dims(x, B - 16)"),
     ("Rewrite", "y = tl.expand_§dims(x, 5)"),
-    ("Add `other", "y = tl.§load(ip + o, mask=o < n)\ntl.store(lp, tl.max(y))"),
+    ("Add `other", "y = tl.§load(p + o, o < n, 0)\ntl.store(lp, tl.max(y))"),
     ("Insert a barrier", "tl.§store(dp + o, tl.load(dp + (B - 1 - o)))"),
     ("Remove this barrier", "tl.store(dp + o, x)\ntl.debug_§barrier()\ntl.store(lp + o, tl.load(dp + (B - 1 - o)))"),
     ("Assign the result", BLOCK + "b = b.§advance((0, -16))"),

@@ -7,6 +7,7 @@ import pytest
 
 from helpers import IMPORTS, ROOT, analyse
 from lsp_client import Editor
+from tile_analysis.ide.actions.action import Purpose
 from tile_analysis.ide.actions.offered import offered
 from tile_analysis.ide.completion import completions, signature_help
 from tile_analysis.ide.cursor import Cursor
@@ -143,5 +144,7 @@ def test_no_place_in_a_half_typed_file_fails():
             for line in (len(lines), *(chance.randint(1, len(lines)) for _ in range(25))):
                 cursor = Cursor(result.report, line, chance.randint(1, len(lines[line - 1]) + 1))
                 answers = hover(cursor), completions(cursor), signature_help(cursor)
-                answered += any(answers) or bool(list(offered(cursor, result.diagnostics)))
+                answered += any(answers) or bool(
+                    list(offered(cursor, set(Purpose), result.diagnostics, result.diagnostics))
+                )
     assert answered > 200

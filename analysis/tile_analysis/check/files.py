@@ -10,7 +10,7 @@ from tile_analysis.check.syntax_errors import syntax_errors
 from tile_analysis.index import parameters
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.modules import Module
-from tile_analysis.index.project import Project
+from tile_analysis.index.project import Project, Snapshot
 from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.launch.records import Launch
 from tile_analysis.launch.roots import evaluate_host_code
@@ -28,10 +28,15 @@ class FileReport:
     """A snapshot: it stays valid, and may be read from another thread, while the project moves on."""
 
     module: Module
+    options: Options
     kernels: list[KernelReport] = field(default_factory=list)  # Those launched here but defined elsewhere too.
     findings: list[Finding] = field(default_factory=list)  # Those that belong to no one kernel.
     first_lines: dict[Fragment, int] = field(default_factory=dict)  # Of this file and of those that it reaches.
-    texts: dict[str, str] = field(default_factory=dict)  # Likewise, by path.
+    files: Snapshot = field(default_factory=Snapshot)
+
+    @property
+    def texts(self) -> dict[str, str]:
+        return {path: module.text for path, module in self.files.modules.items()}
 
     @property
     def own_kernels(self) -> list[KernelReport]:
@@ -43,7 +48,7 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
     module = project.module(path)
     if module is None:
         return None
-    world, report = GlobalValues(project), FileReport(module)
+    world, report = GlobalValues(project), FileReport(module, options)
     kernels = dict(_find_kernels(world, report))
     launches: dict[Definition, list[Launch]] = {}
     cut_short: set[Definition] = set()
@@ -73,9 +78,9 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
     for kernel in report.own_kernels:
         kernel.findings += [*syntax_errors(kernel.definition), *subset_findings(kernel, options)]
         kernel.findings += decorator_faults(kernels[kernel.definition], dialect) if kernel.definition in kernels else ()
-    for each in project.current_modules():
+    report.files = project.snapshot()
+    for each in report.files.modules.values():
         report.first_lines |= each.first_lines
-        report.texts[each.path] = each.text
     project.sweep(path)
     return report
 

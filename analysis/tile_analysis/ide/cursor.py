@@ -51,6 +51,11 @@ class Cursor:
     def runs(self) -> list[Run]:
         return runs_through(self.report, self.kernel) if self.kernel else []
 
+    @cached_property
+    def telling_runs(self) -> list[Run]:
+        """Those of launches, if there are any: without one, little is known of dtypes and sizes."""
+        return [each for each in self.runs if each.launch] or self.runs
+
     @property
     def dialect(self) -> Dialect:
         return self.runs[-1].trace.dialect if self.runs else Dialect(NEWEST, "cuda:90")

@@ -1,9 +1,15 @@
 """One version of one file: its chunks, and the statements that bind each global name."""
 
+import re
+from collections.abc import Iterable
+
 from tile_analysis.index.definitions import Binding, ChunkIndex, Definition
 from tile_analysis.syntax.chunks import parse_chunks
+from tile_analysis.text.edits import Edit
 from tile_analysis.text.normalize import normalize
-from tile_analysis.text.spans import Fragment
+from tile_analysis.text.spans import Fragment, locate
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class Module:
@@ -24,6 +30,20 @@ class Module:
             self.changed_attributes |= index.changed_attributes
             for name, bindings in index.bindings.items():
                 self.bindings[name] = (*self.bindings.get(name, ()), *bindings)
+
+    def edited(self, edits: Iterable[Edit]) -> str:
+        """The file's text after some edits that do not overlap, with its own line ends."""
+        text = self.text
+        starts = [int(text.startswith("\ufeff")), *(each.end() for each in _LINE_END.finditer(text))]
+        places = [(locate(each.span, self.first_lines[each.span.fragment]), each.text) for each in edits]
+        done, parts = 0, []
+        for place, new in sorted(places, key=lambda each: each[0]):
+            start = starts[place.line - 1] + place.column - 1
+            # The last line may have no end of its own.
+            ending = _LINE_END.search(text, start) or _LINE_END.search(text)
+            parts += [text[done:start], new.replace("\n", ending.group() if ending else "\n")]
+            done = starts[place.end_line - 1] + place.end_column - 1
+        return "".join([*parts, text[done:]])
 
     @property
     def definitions(self) -> list[Definition]:

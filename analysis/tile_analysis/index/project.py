@@ -1,7 +1,7 @@
 """The files of a project, and a cache that recomputes a result only when something that it read has changed."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, cast
 
 from tile_analysis.index.definitions import Binding
@@ -29,13 +29,32 @@ class _Entry:
     verified: int
 
 
+@dataclass(frozen=True)
+class Snapshot:
+    """The files that one revision read, from which another thread can make a project of its own."""
+
+    modules: Mapping[str, Module] = field(default_factory=dict)
+    imports: Mapping[tuple[str, str, int], str | None] = field(default_factory=dict)
+
+    def read(self, path: str) -> str | None:
+        return self.modules[path].text if path in self.modules else None
+
+    def resolve(self, importer: str, module: str, level: int) -> str | None:
+        return self.imports.get((importer, module, level))
+
+    def project(self, *changed: Module) -> "Project":
+        modules = {**self.modules, **{each.path: each for each in changed}}
+        return Project(Snapshot(modules, self.imports), modules)
+
+
 class Project:
     """Not thread-safe: one thread owns it."""
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, parsed: Mapping[str, Module] | None = None) -> None:
         self._files = files
         self._revision = 0
-        self._modules: dict[str, Module] = {}
+        self._modules = dict(parsed or {})
+        self._imports: dict[tuple[str, str, int], str | None] = {}
         self._current: dict[str, Module | None] = {}
         self._entries: dict[str, dict[Hashable, _Entry]] = {}
         self._recording: list[dict[_Question, object]] = []
@@ -45,7 +64,7 @@ class Project:
         while len(self._modules) > _MOST_MODULES:
             self.forget(next(iter(self._modules)))
         self._revision += 1
-        self._current = {}
+        self._current, self._imports = {}, {}
 
     def forget(self, path: str) -> None:
         self._modules.pop(path, None)
@@ -68,9 +87,9 @@ class Project:
             self._current[path] = self._modules.get(path)
         return self._current[path]
 
-    def current_modules(self) -> list[Module]:
-        """Those that this revision has read."""
-        return list(filter(None, self._current.values()))
+    def snapshot(self) -> Snapshot:
+        """Of what this revision has read."""
+        return Snapshot({path: module for path, module in self._current.items() if module}, dict(self._imports))
 
     def bindings(self, path: str, name: str) -> tuple[Binding, ...] | None:
         """The statements that bind a global; None if functions change it or the file cannot be read."""
@@ -100,7 +119,8 @@ class Project:
         return None if module is None or name in module.volatile else module.bindings.get(name, ())
 
     def _resolve(self, importer: str, module: str, level: int) -> str | None:
-        return self._files.resolve(importer, module, level)
+        path = self._imports[importer, module, level] = self._files.resolve(importer, module, level)
+        return path
 
     def _global_names(self, path: str) -> tuple[str, ...]:
         module = self.module(path)

@@ -8,7 +8,7 @@ from tile_analysis.interpret import attributes, builtins, names
 from tile_analysis.interpret.machine import CompilationEnds, Machine
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dialects import Feature
-from tile_analysis.model.findings import Code, Rejected, Severity
+from tile_analysis.model.findings import Code, Cure, Rejected, Remedy, Severity
 from tile_analysis.model.marks import Base
 from tile_analysis.model.terms import FALSE, TRUE
 from tile_analysis.model.values import (
@@ -140,12 +140,12 @@ def _check_discarded(machine: Machine, node: ast.Call, name: str, function: Valu
     )
     message = f"the result of `{source(node.func)}` is discarded, and the call changes nothing by itself"
     is_method = isinstance(function, Method) and isinstance(function.receiver, BlockPointer)
-    if name == "advance" and not is_method and machine.has(Feature.MUST_USE_ADVANCE):
-        machine.report(Rejected(Code.BLOCK_PTR_MISUSE, message, help=advice), machine.at(node))
-    else:
-        machine.report(
-            Rejected(Code.DISCARDED_RESULT, message, help=advice, severity=Severity.WARNING), machine.at(node)
-        )
+    is_refused = name == "advance" and not is_method and machine.has(Feature.MUST_USE_ADVANCE)
+    code, severity = (
+        (Code.BLOCK_PTR_MISUSE, Severity.ERROR) if is_refused else (Code.DISCARDED_RESULT, Severity.WARNING)
+    )
+    fault = Rejected(code, message, help=advice, severity=severity, remedy=Remedy(Cure.KEEP_RESULT))
+    machine.report(fault, machine.at(node))
 
 
 def _note_foreign_call(machine: Machine, node: ast.Call, function: Value, positional: Sequence[Value]) -> None:

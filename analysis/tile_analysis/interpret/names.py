@@ -10,7 +10,7 @@ from tile_analysis.interpret.machine import Assigned, Machine
 from tile_analysis.model import algebra
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.facts import Facts
-from tile_analysis.model.findings import Code, Note, Rejected, Severity
+from tile_analysis.model.findings import Code, Cure, Note, Rejected, Remedy, Severity
 from tile_analysis.model.merging import narrow, settle
 from tile_analysis.model.terms import Kind, Term
 from tile_analysis.model.values import UNKNOWN, Choice, Const, External, Symbolic, Tensor, TupleValue, Unbound, Value
@@ -135,9 +135,8 @@ def _usable_global(machine: Machine, name: str, value: Value) -> Value:
     if is_plain and name not in BUILTINS and not machine.world.allows_plain_globals(machine.frame.definition):
         detail = "; annotating it is not enough" if isinstance(value, Wrapped) else ""
         message = f"the global `{name}` is not a constexpr, so a kernel cannot read it{detail}"
-        raise Rejected(
-            Code.NOT_CONSTEXPR, message, help=f"write `{name} = tl.constexpr(...)`, or pass it as an argument"
-        )
+        advice = f"write `{name} = tl.constexpr(...)`, or pass it as an argument"
+        raise Rejected(Code.NOT_CONSTEXPR, message, help=advice, remedy=Remedy(Cure.WRAP_GLOBAL, name))
     return from_host(machine, value)
 
 

@@ -55,6 +55,22 @@ class Note(NamedTuple):
     span: Span | None = None
 
 
+class Cure(StrEnum):
+    ANNOTATE = "annotate a parameter as a constexpr"
+    WRAP_GLOBAL = "make the global of this name a constexpr"
+    TRANSPOSE = "transpose the operand on this side"
+    USE_FUNCTION = "use this member of triton.language"
+    KEEP_RESULT = "assign the call's result"
+    PASS_ARGUMENT = "pass this keyword argument"
+
+
+class Remedy(NamedTuple):
+    """What a quick fix needs to know, so that none reads the wording of the help."""
+
+    cure: Cure
+    subject: str = ""
+
+
 @dataclass(frozen=True)
 class Finding:
     code: Code
@@ -66,6 +82,10 @@ class Finding:
     notes: tuple[Note, ...] = ()
     calls: tuple[Span, ...] = ()  # The calls that lead from the kernel to `span`, outermost first.
     behind_unknown: bool = False  # It is compiled only under a condition that we cannot relate to the launch.
+    remedy: Remedy | None = None
+
+    def subject_of(self, cure: Cure) -> str | None:
+        return self.remedy.subject if self.remedy and self.remedy.cure is cure else None
 
 
 class Rejected(Exception):
@@ -81,10 +101,11 @@ class Rejected(Exception):
         notes: tuple[Note, ...] = (),
         severity: Severity = Severity.ERROR,
         deliberate: bool = False,
+        remedy: Remedy | None = None,
     ) -> None:
         super().__init__(message)
         self.code, self.message, self.label, self.help, self.notes = code, message, label, help, notes
-        self.severity = severity
+        self.severity, self.remedy = severity, remedy
         # Authors put such a construct behind a flag on purpose, so it counts only where it is surely compiled.
         self.deliberate = deliberate
 

@@ -1,7 +1,7 @@
 """What to write instead of a name or a keyword that Triton does not have."""
 
 from tile_analysis.model.dialects import NEWEST, Dialect, versions_text
-from tile_analysis.model.findings import Code, Rejected
+from tile_analysis.model.findings import Code, Cure, Rejected, Remedy
 from tile_analysis.ops import api
 from tile_analysis.text.wording import did_you_mean
 
@@ -75,22 +75,22 @@ def unavailable(what: str, minors: str, dialect: Dialect, code: Code, advice: st
 
 def missing_member(namespace: str, name: str, dialect: Dialect) -> Rejected:
     prefix = f"{short(namespace)}."
-    advice = _OP_SPELLINGS.get(name, "")
+    advice, remedy = _OP_SPELLINGS.get(name, ""), None
     if minors := api.minors_with(namespace, name):
         return unavailable(f"`{prefix}{name}`", minors, dialect, Code.UNKNOWN_NAME, advice)
     if not advice and "libdevice" not in namespace and api.fact(api.LIBDEVICE, name, dialect):
         advice = f"use libdevice.{name}, after {_LIBDEVICE_IMPORT}"
+        remedy = Remedy(Cure.USE_FUNCTION, f"extra.libdevice.{name}")
     elif not advice and namespace != api.LANGUAGE and api.fact(api.LANGUAGE, name, dialect):
-        advice = f"use tl.{name}"
+        advice, remedy = f"use tl.{name}", Remedy(Cure.USE_FUNCTION, name)
     public = [each for each in api.names(namespace, dialect) if not each.startswith("_")]
     # Code for another backend or a fork reaches its own modules through `extra`, behind a flag.
     # Before Triton 3, `tl.math` and `tl.libdevice` held all of libdevice.
     is_historic = name == "libdevice" or (namespace.endswith(".math") and api.minors_with(api.LIBDEVICE, name))
     for_others = bool(is_historic) or namespace.startswith(f"{api.LANGUAGE}.extra")
     message = f"`{short(namespace)}` has no `{name}`"
-    return Rejected(
-        Code.UNKNOWN_NAME, message, help=advice or did_you_mean(name, public, prefix), deliberate=for_others
-    )
+    advice = advice or did_you_mean(name, public, prefix)
+    return Rejected(Code.UNKNOWN_NAME, message, help=advice, deliberate=for_others, remedy=remedy)
 
 
 def missing_method(name: str, dialect: Dialect) -> Rejected:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tile_analysis.model import dtypes
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import DTypes, only
-from tile_analysis.model.findings import Code, Rejected, Severity
+from tile_analysis.model.findings import Code, Cure, Rejected, Remedy, Severity
 from tile_analysis.model.shapes import MOST_ELEMENTS, Shape, Size, element_count, shape_text
 from tile_analysis.model.terms import constant
 from tile_analysis.model.values import (
@@ -64,17 +64,22 @@ def is_untyped(value: Value) -> bool:
 
 
 def not_constexpr(role: str, value: Tensor) -> Rejected:
+    remedy = Remedy(Cure.ANNOTATE)
     if not value.maybe_static:
         advice = (
             "a plain assignment makes a run-time value; write `name: tl.constexpr = ...`, or annotate the parameter"
         )
         return Rejected(
-            Code.NOT_CONSTEXPR, f"{role} must be a constexpr, got a run-time {value.describe()}", help=advice
+            Code.NOT_CONSTEXPR,
+            f"{role} must be a constexpr, got a run-time {value.describe()}",
+            help=advice,
+            remedy=remedy,
         )
     # The launch makes a constexpr of the integer 1, so with no launch in sight this is not wrong for every input.
     severity = Severity.ERROR if value.dtypes <= dtypes.LAUNCH_INTEGERS else Severity.WARNING
     message = f"{role} must be a constexpr, but comes from a parameter that is one only when it is passed 1"
-    return Rejected(Code.NOT_CONSTEXPR, message, help="annotate the parameter with `: tl.constexpr`", severity=severity)
+    advice = "annotate the parameter with `: tl.constexpr`"
+    return Rejected(Code.NOT_CONSTEXPR, message, help=advice, severity=severity, remedy=remedy)
 
 
 @dataclass
@@ -104,8 +109,10 @@ class Call:
     def role(self, parameter: str) -> str:
         return f"`{parameter}` of {self.title}"
 
-    def reject(self, code: Code, complaint: str, *, label: str = "", help: str = "") -> Rejected:
-        return Rejected(code, f"{self.title} {complaint}", label=label, help=help)
+    def reject(
+        self, code: Code, complaint: str, *, label: str = "", help: str = "", remedy: Remedy | None = None
+    ) -> Rejected:
+        return Rejected(code, f"{self.title} {complaint}", label=label, help=help, remedy=remedy)
 
     def tensor(self, parameter: str) -> Tensor:
         return to_tensor(self[parameter], self.role(parameter))

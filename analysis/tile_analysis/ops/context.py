@@ -134,6 +134,7 @@ class Context(ABC):
             notes,
             self.calls,
             self.guard.mentions(Kind.OPAQUE),
+            remedy=fault.remedy,
         )
 
     def report(self, fault: Rejected, span: Span | None = None) -> None:

@@ -3,7 +3,7 @@
 from tile_analysis.model import dtypes
 from tile_analysis.model.dialects import Dialect, Feature
 from tile_analysis.model.dtypes import BF16, FP8S, FP16, FP32, FP64, INT8, INT32, DType, DTypes, only
-from tile_analysis.model.findings import Code, Rejected
+from tile_analysis.model.findings import Code, Cure, Rejected, Remedy
 from tile_analysis.model.shapes import Shape, Size, shape_text
 from tile_analysis.model.terms import Term
 from tile_analysis.model.values import Const, Tensor, Value, sources_of
@@ -63,13 +63,13 @@ def _product_shape(call: Call, a: Tensor, b: Tensor, label: str) -> Shape | None
     left, right = a.shape, b.shape
 
     def inner_fault() -> Rejected:
-        advice = ""
-        if context.compare(left[-1], right[-1]):
-            advice = f"transpose the right operand: tl.trans({context.name_of(b) or '...'})"
-        elif context.compare(left[-2], right[-2]):
-            advice = f"transpose the left operand: tl.trans({context.name_of(a) or '...'})"
+        advice, remedy = "", None
+        for side, operand, axis in (("left", a, -2), ("right", b, -1)):
+            if context.compare(left[axis], right[axis]):
+                advice = f"transpose the {side} operand: tl.trans({context.name_of(operand) or '...'})"
+                remedy = Remedy(Cure.TRANSPOSE, side)
         complaint = f"needs equal inner sizes, got {left[-1].explained()} and {right[-2].explained()}"
-        return call.reject(Code.SHAPE_MISMATCH, complaint, label=label, help=advice)
+        return call.reject(Code.SHAPE_MISMATCH, complaint, label=label, help=advice, remedy=remedy)
 
     context.require_equal(left[-1], right[-2], inner_fault)
     require_same_shape(

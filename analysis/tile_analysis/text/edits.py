@@ -13,8 +13,8 @@ class Edit(NamedTuple):
     text: str
 
 
-def edited(span: Span, edits: Iterable[Edit]) -> str:
-    """The text of a span, after some edits inside it that do not overlap."""
+def edited(span: Span, edits: Iterable[Edit] = ()) -> str:
+    """The whole text of a span, after any edits inside it that do not overlap."""
     data = span.fragment.text.encode()
     starts = [0, *(at + 1 for at, byte in enumerate(data) if byte == ord("\n"))]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access, Effect
-from tile_analysis.model.findings import Code, Finding, Note, Severity
+from tile_analysis.model.findings import Code, Cure, Finding, Note, Remedy, Severity
 from tile_analysis.model.marks import Mark, Trait, marks_of
 from tile_analysis.model.terms import Kind, Term, constant
 from tile_analysis.verify.inquiry import Inquiry
@@ -16,15 +16,20 @@ from tile_analysis.verify.smt import Solve
 from tile_analysis.verify.terms_of import closed
 from tile_analysis.verify.variables import private_leaves, shared_leaves
 
+_IDENTITIES = dict.fromkeys(("tl.max", "tl.argmax", "tl.softmax"), '-float("inf")')
+_IDENTITIES |= {"tl.min": 'float("inf")', "tl.argmin": 'float("inf")', "tl.cumprod": "1"}
+
 
 def undefined_lanes(inquiry: Inquiry, solve: Solve) -> Iterator[Finding]:
     reads, reported = {each.name: each for each in inquiry.trace.accesses}, set()
-    for store in (each for each in reached(inquiry.trace) if each.effect is not Effect.READ):
-        for mark in marks_of(store.sources, Trait.UNDEFINED):
-            read = reads[mark.origin]
-            if (read.span, read.calls) not in reported and (witness := _witness(inquiry, read, mark, store, solve)):
-                reported.add((read.span, read.calls))
-                yield _finding(read, mark, store, witness)
+    stores = (each for each in reached(inquiry.trace) if each.effect is not Effect.READ)
+    routes = [(store, mark) for store in stores for mark in marks_of(store.sources, Trait.UNDEFINED)]
+    # Where lanes take several routes, advising 0 for a sum would silence the maximum and leave it wrong.
+    for store, mark in sorted(routes, key=lambda route: route[1].through not in _IDENTITIES):
+        read = reads[mark.origin]
+        if (read.span, read.calls) not in reported and (witness := _witness(inquiry, read, mark, store, solve)):
+            reported.add((read.span, read.calls))
+            yield _finding(read, mark, store, witness)
 
 
 def _witness(inquiry: Inquiry, read: Access, mark: Mark, store: Access, solve: Solve) -> Witness | None:
@@ -91,12 +96,14 @@ def _finding(read: Access, mark: Mark, store: Access, witness: Witness) -> Findi
         f"{witness.given}program {witness.program()} has masked-off lanes with no value here, "
         f"and they reach {store.region}{route}"
     )
-    neutral = {"tl.max": '-float("inf")', "tl.argmax": '-float("inf")', "tl.softmax": '-float("inf")'}
-    neutral |= {"tl.min": 'float("inf")', "tl.argmin": 'float("inf")', "tl.cumprod": "1"}
-    advice = f"pass `other={neutral.get(mark.through, '0')}`, or replace those lanes with tl.where"
-    if read.axes:
-        advice = 'pass `padding_option="zero"`, or replace those lanes with tl.where'
-    notes = (Note("the store is at {place}", store.span),)
+    argument = 'padding_option="zero"' if read.axes else f"other={_IDENTITIES.get(mark.through, '0')}"
     return Finding(
-        Code.UNDEFINED_LANES, Severity.WARNING, read.span, message, help=advice, notes=notes, calls=read.calls
+        Code.UNDEFINED_LANES,
+        Severity.WARNING,
+        read.span,
+        message,
+        help=f"pass `{argument}`, or replace those lanes with tl.where",
+        notes=(Note("the store is at {place}", store.span),),
+        calls=read.calls,
+        remedy=Remedy(Cure.PASS_ARGUMENT, argument),
     )

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from tile_analysis.check.diagnostics import Diagnostic, diagnostics
-from tile_analysis.check.files import check_file
+from tile_analysis.check.files import FileReport, check_file
 from tile_analysis.check.memory import SOLVED_CODES, solve_memory
 from tile_analysis.check.summaries import KernelSummary, summaries
 from tile_analysis.index.project import Project
@@ -26,6 +26,7 @@ from tile_server.workspace.settings import Settings, SettingsResolver, parse_lay
 
 _FLAGS = ("triton_version", "profile", "target", "strict_regions", "exclude", "python", "select", "ignore")
 _FILES_PER_PROCESS = 16  # Below this, starting a process costs more than it saves.
+_FIX_ROUNDS = 10
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,13 @@ class Job:
     settings: Settings
     wants_summaries: bool
     data: bytes | None = None  # Standard input.
+    wants_fixes: bool = False
+
+
+class Fixed(NamedTuple):
+    old: str
+    new: str
+    mended: int
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,7 @@ class Outcome:
     lines: dict[int, str] = field(default_factory=dict)  # Those on which diagnostics start.
     kernels: int = 0
     summaries: list[KernelSummary] = field(default_factory=list)
+    fixed: Fixed | None = None  # The diagnostics are then those of the new text, which is not yet written.
 
 
 def plan(arguments: argparse.Namespace, wants_summaries: bool) -> list[Job]:
@@ -111,22 +120,45 @@ def _project() -> tuple[WorkspaceFiles, Project]:
 
 
 def run_one(job: Job) -> Outcome:
-    files, project = _project()
     try:
         text = read_source(job.path) if job.data is None else decode(job.data)
         if not may_concern_triton(text):
             return Outcome(job, [])
-        files.buffers = {job.path: text}
-        project.refresh()
-        report = check_file(project, job.path, job.settings.options)
-        assert report is not None
-        if job.wants_summaries or not SOLVED_CODES.isdisjoint(job.settings.enabled):
-            solve_memory(report, solve, wants_verdicts=job.wants_summaries)
-        found, lines = job.settings.apply(diagnostics(report)), normalize(text).split("\n")
+        report, found = _checked(job, text)
+        fixed = None
+        if job.wants_fixes:
+            report, found, mended = _fixed(job, report, found)
+            fixed = Fixed(text, report.module.text, mended) if mended else None
+        lines = normalize(report.module.text).split("\n")
         shown = {each.location.line: lines[each.location.line - 1] for each in found}
         described = [replace(each, path=job.shown) for each in summaries(report)] if job.wants_summaries else []
-        return Outcome(job, found, shown, len(report.own_kernels), described)
+        return Outcome(job, found, shown, len(report.own_kernels), described, fixed)
     except Exception as failure:
         return Outcome(job, job.settings.apply([unchecked(job.path, failure)]))
     finally:
-        project.drop_results(job.path)
+        _project()[1].drop_results(job.path)
+
+
+def _checked(job: Job, text: str) -> tuple[FileReport, list[Diagnostic]]:
+    files, project = _project()
+    files.buffers = {job.path: text}
+    project.refresh()
+    report = check_file(project, job.path, job.settings.options)
+    assert report is not None
+    if job.wants_summaries or not SOLVED_CODES.isdisjoint(job.settings.enabled):
+        solve_memory(report, solve, wants_verdicts=job.wants_summaries)
+    return report, job.settings.apply(diagnostics(report))
+
+
+def _fixed(job: Job, report: FileReport, found: list[Diagnostic]) -> tuple[FileReport, list[Diagnostic], int]:
+    """One fault can hide the next, so this goes on until nothing is left to fix."""
+    from tile_analysis.ide.actions.fixes import safe_fixes
+
+    total = 0
+    for _ in range(_FIX_ROUNDS):
+        edits, mended = safe_fixes(report, found)
+        if not edits:
+            break
+        report, found = _checked(job, report.module.edited(edits))
+        total += mended
+    return report, found, total

@@ -3,17 +3,36 @@
 import argparse
 import sys
 from dataclasses import replace
+from typing import TextIO
 
 from tile_analysis.model.findings import Severity
 from tile_analysis.text.wording import counted
-from tile_server.cli import formats, terminal
+from tile_server.cli import fixing, formats, terminal
 from tile_server.cli.batch import Outcome, plan, run_all
+from tile_server.cli.errors import CannotRun
 
 _FORMATS = {"text": terminal.render, "json": formats.as_json, "github": formats.as_github, "sarif": formats.as_sarif}
 
 
 def check(arguments: argparse.Namespace) -> int:
-    outcomes = run_all(plan(arguments, wants_summaries=False), arguments.jobs)
+    is_filter = arguments.fix and not arguments.diff and "-" in arguments.paths
+    if (arguments.diff or is_filter) and arguments.format != "text":
+        flag = "--diff" if arguments.diff else "--fix on standard input"
+        raise CannotRun(f"{flag} and --format {arguments.format} both need standard output; choose one")
+    if is_filter and len(arguments.paths) > 1:
+        raise CannotRun("--fix on standard input prints the fixed text, so it takes no other path")
+    jobs = [
+        replace(each, wants_fixes=arguments.fix or arguments.diff) for each in plan(arguments, wants_summaries=False)
+    ]
+    outcomes = run_all(jobs, arguments.jobs)
+    if arguments.diff:
+        return fixing.print_diffs(outcomes)
+    is_written = fixing.write(outcomes) if arguments.fix else True
+    status = _report(outcomes, arguments, sys.stderr if is_filter else sys.stdout)
+    return status if is_written else 2
+
+
+def _report(outcomes: list[Outcome], arguments: argparse.Namespace, stream: TextIO) -> int:
     counts = {
         level: sum(each.severity is level for outcome in outcomes for each in outcome.diagnostics) for level in Severity
     }
@@ -22,9 +41,9 @@ def check(arguments: argparse.Namespace) -> int:
             replace(outcome, diagnostics=[each for each in outcome.diagnostics if each.severity is not Severity.HINT])
             for outcome in outcomes
         ]
-    sys.stdout.write(_FORMATS[arguments.format](outcomes))
+    stream.write(_FORMATS[arguments.format](outcomes))
     if arguments.format == "text":
-        sys.stdout.flush()
+        stream.flush()
         print(_summary(outcomes, counts, arguments.hints), file=sys.stderr)
     return int(counts[Severity.ERROR] + counts[Severity.WARNING] > 0)
 

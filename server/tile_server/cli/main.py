@@ -39,6 +39,8 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("--select", action="append", metavar="CODES", help="report only these codes, comma-separated")
     check.add_argument("--ignore", action="append", metavar="CODES", help="do not report these codes, comma-separated")
     check.add_argument("--hints", action="store_true", help="print hints too")
+    check.add_argument("--fix", action="store_true", help="apply the fixes that cannot change a working kernel")
+    check.add_argument("--diff", action="store_true", help="print what --fix would change, and write nothing")
     inspect = commands.add_parser("inspect", help="print what is known of each kernel")
     _add_analysis_flags(inspect)
     inspect.add_argument("--format", choices=("text", "json"), default="text")

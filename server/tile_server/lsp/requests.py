@@ -1,7 +1,7 @@
 """Hover, completion, hints, navigation and code actions on the wire. Each waits for types, never for the solver."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -117,24 +117,27 @@ def _references(question: _Question, params: types.ReferenceParams) -> list[type
 
 def _actions(question: _Question, params: types.CodeActionParams) -> list[types.CodeAction]:
     document, lines = question.result.document, (params.range.start.line + 1, params.range.end.line + 1)
-    shown = [
-        each
-        for each in question.result.checked.diagnostics
-        if each.location.line <= lines[1] and lines[0] <= each.location.end_line
-    ]
+    diagnostics = question.result.checked.diagnostics
+    shown = [each for each in diagnostics if each.location.line <= lines[1] and lines[0] <= each.location.end_line]
     line_end = document.lines[0][len(document.lines[0].rstrip("\r\n")) :] or "\n"
-    only, actions = params.context.only, []
-    for action, diagnostic in offered(question.cursor(params.range.start), shown):
-        if only and not any(f"{action.purpose}.".startswith(f"{getattr(each, 'value', each)}.") for each in only):
-            continue
+    actions, purposes = [], _purposes(params.context.only)
+    for action, diagnostic in offered(question.cursor(params.range.start), purposes, shown, diagnostics):
         edits = [
             types.TextEdit(question.place(span).range, text.replace("\n", line_end)) for span, text in action.edits
         ]
         documents = question.scheduler.documents
         fixed = [question.publisher.converted(diagnostic, question.result, documents)] if diagnostic else None
         edit = types.WorkspaceEdit({document.uri: edits})
-        actions.append(types.CodeAction(action.title, action.purpose.value, fixed, edit=edit))
+        actions.append(types.CodeAction(action.title, action.purpose.value, fixed, action.is_safe or None, edit=edit))
     return actions
+
+
+def _purposes(only: Sequence[types.CodeActionKind | str] | None) -> set[Purpose]:
+    """Fixing the whole file is not for the menu of each line, so it has to be asked for."""
+    if not only:
+        return set(Purpose) - {Purpose.FIX_ALL}
+    kinds = tuple(f"{getattr(each, 'value', each)}." for each in only)
+    return {each for each in Purpose if f"{each}.".startswith(kinds)}
 
 
 _Handler = Callable[[_Question, Any], object]

@@ -1,12 +1,30 @@
 """Replacing a source file's text, so that no reader ever sees half of it."""
 
 import contextlib
+import difflib
 import errno
 import io
 import os
+import re
 import stat
 import tempfile
 import tokenize
+
+
+def encoded_like(data: bytes, old: str, new: str) -> bytes:
+    """`new` in the encoding of `data`, which must be `old`. Raises `OSError`."""
+    with contextlib.suppress(SyntaxError, UnicodeError):
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        if old.encode(encoding) == data:
+            return new.encode(encoding)
+    raise OSError("it has changed since it was read, or its encoding would not keep its bytes")
+
+
+def diff(path: str, old: str, new: str) -> str:
+    # `splitlines` would also split at a form feed.
+    before, after = (re.findall(r"[^\n]*\n|[^\n]+", each) for each in (old, new))
+    lines = difflib.unified_diff(before, after, path, path)
+    return "".join(each if each.endswith("\n") else f"{each}\n\\ No newline at end of file\n" for each in lines)
 
 
 def rewrite_source(path: str, old: str, new: str) -> None:
@@ -14,13 +32,7 @@ def rewrite_source(path: str, old: str, new: str) -> None:
     path = os.path.realpath(path)
     with open(path, "rb") as file:
         data, status = file.read(), os.fstat(file.fileno())
-    try:
-        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
-        is_same, written = old.encode(encoding) == data, new.encode(encoding)
-    except (SyntaxError, UnicodeError):
-        is_same, written = False, b""
-    if not is_same:
-        raise OSError("it has changed since it was read, or its encoding would not keep its bytes")
+    written = encoded_like(data, old, new)
     if not os.access(path, os.W_OK):  # Renaming over a read-only file would succeed.
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
     handle, temporary = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".tile-lsp-")

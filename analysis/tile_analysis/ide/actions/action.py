@@ -15,12 +15,14 @@ from tile_analysis.text.spans import Span
 class Purpose(StrEnum):
     FIX = "quickfix"
     REWRITE = "refactor.rewrite"
+    FIX_ALL = "source.fixAll.tile-lsp"
 
 
 class Action(NamedTuple):
     title: str
     purpose: Purpose
     edits: list[Edit]
+    is_safe: bool = False  # It cannot change the results of a kernel that works, so it may be applied unseen.
 
 
 def start_of(span: Span) -> Span:
@@ -66,5 +68,5 @@ def own_line_statement(cursor: Cursor) -> tuple[ast.stmt, str] | None:
 def with_keyword(span: Span, call: ast.Call, text: str) -> Edit | None:
     """Adds an argument after the last one, unless that is in brackets of its own."""
     last = max((span.fragment.span(each) for each in (*call.args, *call.keywords)), key=lambda each: each[3:])
-    rest = edited(span._replace(line=last.end_line, column=last.end_column), [])
+    rest = edited(span._replace(line=last.end_line, column=last.end_column))
     return Edit(end_of(last), f", {text}") if re.sub("#.*", "", rest).count(")") == 1 else None

@@ -23,11 +23,11 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
     if store is None or function is None or len(store.args) != 2 or any(each.arg != "mask" for each in store.keywords):
         return
     total = store.args[1]
-    if not isinstance(total, ast.BinOp) or not isinstance(total.op, ast.Add) or "#" in edited(span(total), []):
+    if not isinstance(total, ast.BinOp) or not isinstance(total.op, ast.Add) or "#" in edited(span(total)):
         return
     for load, addend in ((total.left, total.right), (total.right, total.left)):
         if isinstance(load, ast.Call) and _reads_what_is_stored(cursor, load, store):
-            edits = [Edit(span(store.func), function), Edit(span(total), edited(span(addend), []))]
+            edits = [Edit(span(store.func), function), Edit(span(total), edited(span(addend)))]
             yield Action("Add atomically", Purpose.FIX, edits)
             return
 

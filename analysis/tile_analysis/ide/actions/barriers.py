@@ -17,9 +17,8 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
     if finding.code is Code.MISSING_BARRIER and (barrier := spelling(cursor, "debug_barrier")):
         # Two accesses in one statement have no place between them.
         if not any(note.span and covers(span, note.span) for note in finding.notes):
-            yield Action(
-                "Insert a barrier before this", Purpose.FIX, [Edit(start_of(span), f"{barrier}()\n{found[1]}")]
-            )
+            edit = Edit(start_of(span), f"{barrier}()\n{found[1]}")
+            yield Action("Insert a barrier before this", Purpose.FIX, [edit], is_safe=True)
     elif finding.code is Code.REDUNDANT_BARRIER and span == finding.span:
         blocks = (getattr(each, field, None) for each in cursor.nodes for field in ("body", "orelse"))
         rest = span.fragment.lines[span.end_line - 1].encode()[span.end_column :]

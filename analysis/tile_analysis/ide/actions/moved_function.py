@@ -6,25 +6,25 @@ from collections.abc import Iterator
 
 from tile_analysis.ide.actions.action import Action, Purpose, spelling, start_of
 from tile_analysis.ide.cursor import Cursor
-from tile_analysis.model.findings import Code, Finding
+from tile_analysis.model.findings import Cure, Finding
 from tile_analysis.text.edits import Edit
 
 
 def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
-    moved = re.match(r"use (tl|libdevice)\.(\w+)(,|$)", finding.help) if finding.code is Code.UNKNOWN_NAME else None
+    member = finding.subject_of(Cure.USE_FUNCTION)
+    if member is None or cursor.kernel is None:
+        return
     span = finding.span.fragment.span
-    old = next((each for each in cursor.nodes if isinstance(each, ast.Attribute) and span(each) == finding.span), None)
-    # Under another name it is another function, whose arguments may differ.
-    if moved is None or old is None or old.attr != moved[2] or cursor.kernel is None:
+    if not any(isinstance(each, ast.Attribute) and span(each) == finding.span for each in cursor.nodes):
         return
-    if moved[1] == "tl":
-        if new := spelling(cursor, old.attr):
-            yield Action(f"Use `{new}`", Purpose.FIX, [Edit(finding.span, new)])
-        return
-    new = spelling(cursor, f"extra.libdevice.{old.attr}")
+    new = spelling(cursor, member)
     if new and ".extra." not in new:
-        yield Action(f"Use `{new}`", Purpose.FIX, [Edit(finding.span, new)])
-        return
+        yield Action(f"Use `{new}`", Purpose.FIX, [Edit(finding.span, new)], is_safe=True)
+    elif member.startswith("extra."):
+        yield from _with_import(cursor, finding, member.removeprefix("extra."))
+
+
+def _with_import(cursor: Cursor, finding: Finding, new: str) -> Iterator[Action]:
     chunks = [index.chunk for index in cursor.report.module.indexes]
     statements = [(chunk, each) for chunk in chunks for each in chunk.statements]
     # `tl.libdevice` is an attribute, and cannot clash.
@@ -35,5 +35,5 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
         if isinstance(each, ast.Import | ast.ImportFrom) and each.col_offset == 0 and "triton" in ast.unparse(each)
     )
     if not is_taken and (first := next(imports, None)):
-        new, line = f"libdevice.{old.attr}", "from triton.language.extra import libdevice\n"
-        yield Action(f"Use `{new}`", Purpose.FIX, [Edit(start_of(first), line), Edit(finding.span, new)])
+        edits = [Edit(start_of(first), "from triton.language.extra import libdevice\n"), Edit(finding.span, new)]
+        yield Action(f"Use `{new}`", Purpose.FIX, edits, is_safe=True)

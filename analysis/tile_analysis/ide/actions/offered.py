@@ -1,46 +1,23 @@
 """The actions for one place."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
-from tile_analysis.check.diagnostics import Diagnostic, kernel_findings
-from tile_analysis.ide.actions import (
-    atomic_add,
-    barriers,
-    boundary_check,
-    constexprs,
-    expand_dims,
-    keep_result,
-    migration,
-    moved_function,
-    padding,
-    suppress,
-    transpose,
-)
-from tile_analysis.ide.actions.action import Action
-from tile_analysis.ide.cursor import Cursor, located
+from tile_analysis.check.diagnostics import Diagnostic
+from tile_analysis.ide.actions import expand_dims, fixes, migration
+from tile_analysis.ide.actions.action import Action, Purpose
+from tile_analysis.ide.cursor import Cursor
 
-_FIXES = (
-    padding.actions,
-    boundary_check.actions,
-    barriers.actions,
-    keep_result.actions,
-    atomic_add.actions,
-    transpose.actions,
-    constexprs.actions,
-    moved_function.actions,
-    suppress.actions,
-)
+_REWRITES = (expand_dims.actions, migration.actions)
 
 
-def offered(cursor: Cursor, shown: Sequence[Diagnostic]) -> Iterator[tuple[Action, Diagnostic | None]]:
-    """`shown` are the diagnostics that the request is about."""
-    report, waiting = cursor.report, {(each.location, each.code): each for each in shown}
-    findings = [*report.findings, *(each for kernel in report.kernels for each in kernel_findings(report, kernel))]
-    for finding in findings if waiting else ():
-        place = located(report, finding.span)
-        if diagnostic := waiting.pop((place, finding.code), None):
-            there = Cursor(report, place.line, place.column)
-            yield from ((action, diagnostic) for fix in _FIXES for action in fix(there, finding))
+def offered(
+    cursor: Cursor, purposes: Collection[Purpose], here: Sequence[Diagnostic], everywhere: Sequence[Diagnostic]
+) -> Iterator[tuple[Action, Diagnostic | None]]:
+    """`here` are the diagnostics that the request is about, and `everywhere` all those of the file."""
+    if Purpose.FIX in purposes:
+        yield from fixes.fixes_for(cursor.report, here)
+    if Purpose.FIX_ALL in purposes and (safe := fixes.safe_fixes(cursor.report, everywhere)).edits:
+        yield Action("Apply tile-lsp's safe fixes", Purpose.FIX_ALL, safe.edits), None
     # The tree of a damaged kernel has stand-ins, whose text is not the file's.
-    if cursor.kernel and not cursor.kernel.definition.chunk.damages:
-        yield from ((action, None) for rewrite in (expand_dims, migration) for action in rewrite.actions(cursor))
+    if Purpose.REWRITE in purposes and cursor.kernel and not cursor.kernel.definition.chunk.damages:
+        yield from ((action, None) for rewrite in _REWRITES for action in rewrite(cursor))
