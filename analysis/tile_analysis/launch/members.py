@@ -1,7 +1,7 @@
 """Attributes and subscripts in host code."""
 
 from tile_analysis.index.objects import ProjectModule, Wrapped
-from tile_analysis.launch import containers, tensor_methods, tensors, torch_api, triton_api, views
+from tile_analysis.launch import containers, reductions, tensor_methods, tensors, torch_api, triton_api, views
 from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import over_choices
@@ -21,7 +21,7 @@ from tile_analysis.launch.values import (
 )
 from tile_analysis.model.merging import choose
 from tile_analysis.model.terms import TRUE, Kind, symbol
-from tile_analysis.model.values import UNKNOWN, Const, External, Method, Symbolic, TupleValue, Value, of_term
+from tile_analysis.model.values import UNKNOWN, Const, External, Method, Symbolic, TupleValue, Unknown, Value, of_term
 from tile_analysis.ops import api, dispatch
 
 
@@ -74,6 +74,8 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
             return owner.items[owner.fields.index(name)]
         case Const(value=int()) if name == "bit_length":
             return Method(owner, name)
+        case Unknown() if name in tensor_methods.CASTS:
+            return _of_unknown_object(host, host.opaque(), name)  # A cast fixes the dtype of whatever came before.
     return UNKNOWN
 
 
@@ -95,7 +97,7 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
         return Symbolic(term, term)
     if name == "save_for_backward":
         return Method(owner, name)
-    if name in ("data", "chunk") and (tensor := _surely_tensor(host, owner)):
+    if name in ("data", "chunk", *reductions.NAMES) and (tensor := _surely_tensor(host, owner)):
         return _attribute(host, tensor, name)
     if (name in tensor_methods.METHODS or name in tensor_methods.ATTRIBUTES) and (tensor := tensors.as_tensor(owner)):
         is_unconditional = not any(each.condition.mentions(Kind.OPAQUE) for each in host.branches)

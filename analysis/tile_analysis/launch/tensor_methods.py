@@ -38,8 +38,8 @@ FLOAT_PRESERVING = {"abs", "tanh", "sigmoid", "exp", "log", "sqrt", "relu", "sof
 _QUERIES = {"size", "stride", "numel", "nelement", "dim", "ndimension", "element_size", "is_contiguous"}
 _VIEWS = {"view", "reshape", "flatten", "t", "transpose", "permute", "unsqueeze", "squeeze", "expand", "view_as"}
 _VIEWS |= {"narrow", "ravel", "unflatten", "as_strided", "expand_as", "reshape_as", "movedim", "diagonal", "unfold"}
-_CASTS = {"to", "type", "type_as", "float", "half", "bfloat16", "double", "long", "int", "bool"}
-METHODS = {*_UNCHANGED, *FLOAT_PRESERVING, *_QUERIES, *_VIEWS, *_CASTS, "contiguous", "clone"}
+CASTS = {"to", "type", "type_as", "float", "half", "bfloat16", "double", "long", "int", "bool"}
+METHODS = {*_UNCHANGED, *FLOAT_PRESERVING, *_QUERIES, *_VIEWS, *CASTS, "contiguous", "clone"}
 METHODS |= {"new_empty", "new_zeros", "new_ones", "new_full"}
 ATTRIBUTES = {"shape", "dtype", "ndim", "device", "is_cuda", "T", "mT"}
 # No other object that is passed to a kernel has these.
@@ -72,7 +72,7 @@ def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments)
         return _query(host, tensor, name, arguments.get(0, "dim"))
     if name in _VIEWS:
         return view(host, tensor, name, arguments)
-    if name in _CASTS:
+    if name in CASTS:
         return _cast(host, tensor, name, arguments)
     if name == "contiguous" and not arguments.keywords:
         is_kept = tensor.strides is None or tensor.strides == contiguous_strides(tensor.sizes or ())

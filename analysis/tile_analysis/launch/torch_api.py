@@ -1,6 +1,8 @@
 """The torch functions that make tensors."""
 
-from tile_analysis.launch import tensor_methods, tensors, views
+from dataclasses import replace
+
+from tile_analysis.launch import reductions, tensor_methods, tensors, views
 from tile_analysis.launch.containers import items_of
 from tile_analysis.launch.escapes import forget_attributes
 from tile_analysis.launch.host import Host
@@ -14,7 +16,7 @@ from tile_analysis.model.values import UNKNOWN, Const, External, Symbolic, Tuple
 _BY_SIZES = {"empty", "zeros", "ones", "rand", "randn"}
 _LIKE = {f"{name}_like" for name in (*_BY_SIZES, "full", "randint")}
 # numpy and others have these too, so they are modelled only on what is surely a torch tensor.
-TENSOR_METHODS = {"item", "data_ptr", "chunk", "max", "min", "sum", "mean"}
+TENSOR_METHODS = {"item", "data_ptr", "chunk", *reductions.NAMES}
 DEVICE_PROPERTIES = External("torch.cuda.properties")
 _LITERAL_DTYPES = {bool: dtypes.INT1, int: dtypes.INT64}
 
@@ -89,6 +91,9 @@ def call(host: Host, name: str, arguments: Arguments) -> Value:
         if "memory_format" in arguments.keywords:
             return fresh_tensor(host, dtype, tensors.sizes_of(host, source), contiguous=False)
         return tensors.like(host, source, dtype)
+    if source and name in reductions.NAMES:
+        keywords = {key: each for key, each in arguments.keywords.items() if key != "input"}
+        return reductions.reduced(host, source, name, replace(arguments, positional=positional[1:], keywords=keywords))
     if source and (
         name in tensor_methods.FLOAT_PRESERVING
         or name
@@ -127,10 +132,7 @@ def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments)
         count = getattr(arguments.get(0, "chunks"), "value", None)
         is_few = isinstance(count, int) and count <= 16
         return TupleValue(tuple(views.unknown_view(host, tensor) for _ in range(count or 0))) if is_few else UNKNOWN
-    if arguments.positional or arguments.keywords or not arguments.is_complete:
-        return UNKNOWN
-    keeps_dtype = name in ("max", "min") or tensors.possible_dtypes(host, tensor.dtype) <= dtypes.FLOATS
-    return fresh_tensor(host, tensor.dtype if keeps_dtype else host.opaque().term, [])
+    return reductions.reduced(host, tensor, name, arguments)
 
 
 def _joined(host: Host, name: str, arguments: Arguments) -> Value:
