@@ -7,6 +7,7 @@ _ANY_ORDER = "The model is exact reals, so it leaves out rounding, which depends
 _AXIS = "along `axis`, or over all lanes if it is `None`; `keep_dims` leaves size 1 in place of a reduced axis"
 _OLD_VALUE = "Returns the old values; a lane where `mask` is false touches no memory and its result is undefined."
 _UNCHECKED = "Nothing checks the promise, and a false one can give wrong results."
+_ALIGNED_START = "The last offset must be a multiple of 16 bytes."
 _REPEATABLE = "Equal inputs give equal numbers, so give each lane of each program its own offset."
 
 _OPERATORS = {
@@ -17,9 +18,9 @@ _OPERATORS = {
     "/": "Lane-wise float division: integers, fp16 and bf16 all give fp32. "
     "The model is exact reals; the GPU's fp32 quotient may not be correctly rounded.",
     "//": "Lane-wise quotient of integers of one signedness. On tensors it truncates toward zero, so `-7 // 2` is "
-    "`-3`; between constexprs it floors to `-4`, as in Python. A lane divided by zero is undefined.",
+    "`-3`; between constexprs it floors to `-4`, as in Python. Dividing by zero is undefined.",
     "%": "Lane-wise remainder. On tensors it takes the sign of the left operand, so `-7 % 2` is `-1`; between "
-    "constexprs it is `1`, as in Python. An integer lane divided by zero is undefined.",
+    "constexprs it is `1`, as in Python. Dividing an integer by zero is undefined.",
     "&": "Lane-wise AND of masks, or of the bits of integers. "
     "It binds tighter than a comparison, so write `(i < m) & (j < n)`.",
     "|": "Lane-wise OR of masks, or of the bits of integers. "
@@ -69,8 +70,9 @@ _CREATION = {
     "to_tensor": "Makes a scalar tensor of the constant `x`; a tensor passes through. "
     "The value picks the dtype: int1 for a bool, and int32 or fp32 for a number that fits.",
     "cast": "Converts each lane of `input` to `dtype`, or with `bitcast` rereads its bits at the same width. Floats "
-    "truncate toward zero into integers, and narrowed integers keep their low bits. The model keeps a float's exact "
-    'value; the GPU narrows it to the nearest, ties to even, unless `fp_downcast_rounding="rtz"`.',
+    "truncate toward zero into integers and narrowed integers keep their low bits, but a cast to int1 tests `!= 0`. "
+    "The model keeps a float's exact value; the GPU narrows it to the nearest, ties to even, unless "
+    '`fp_downcast_rounding="rtz"`.',
 }
 
 _MEMORY = {
@@ -117,17 +119,18 @@ _DESCRIPTORS = {
     **dict.fromkeys(
         ["load_tensor_descriptor", "descriptor.load"],
         "Reads the block that starts at `offsets`, counted in elements, not blocks. "
+        f"{_ALIGNED_START} "
         "Lanes outside the descriptor's `shape` hold its padding, 0 by default.",
     ),
     **dict.fromkeys(
         ["store_tensor_descriptor", "descriptor.store"],
         "Writes `value`, of exactly the block's shape, starting at `offsets`, counted in elements. "
-        "Lanes outside the descriptor's `shape` write nothing.",
+        f"{_ALIGNED_START} Lanes outside the descriptor's `shape` write nothing, if a row is a multiple of 16 bytes "
+        "long; otherwise NVIDIA's TMA may write on to the next such multiple.",
     ),
     **{
         f"descriptor.atomic_{name}": f"Each element of the block at `offsets` becomes the {new} of itself and its "
-        "lane of `value`. Each element changes atomically, but the block as a whole does not. "
-        "Lanes outside the descriptor's `shape` are skipped, and no old values come back."
+        "lane of `value`, atomically. No old values come back."
         for name, new in [
             ("add", "sum"),
             ("min", "minimum"),
@@ -163,7 +166,8 @@ _ELEMENTWISE = {
     "ceil": "Rounds each fp32 or fp64 lane of `x` up to a whole number. The result is still a float.",
     "sqrt_rn": "The square root of each fp32 lane of `x`, correctly rounded. In exact reals it equals `sqrt`.",
     "div_rn": "Lane-wise `x / y` in fp32, correctly rounded. In exact reals it equals `/`.",
-    "fdiv": f"Lane-wise `x / y` on floats; `ieee_rounding` asks for a correctly rounded quotient. {_EXACT}",
+    "fdiv": "Lane-wise `x / y` on floats. `ieee_rounding` gives a correctly rounded quotient in Triton 3.9, but 3.6 "
+    f"ignores it; `div_rn` always does. {_EXACT}",
     "fma": "Lane-wise `x * y + z`, rounded once instead of twice. In exact reals the two are the same.",
     "abs": "The magnitude of each lane of `x`, in the same dtype. The lowest signed integer does not fit "
     "once negated, so it wraps around to itself.",
@@ -232,7 +236,7 @@ _MATMUL = {
     "reals, without summation order or tf32, the default for fp32 on NVIDIA GPUs (see `input_precision`).",
     "dot_scaled": "Like `dot`, after `lhs` and `rhs` are decoded by `lhs_format` and `rhs_format` and each group of "
     "lanes along K is multiplied by its entry of `lhs_scale` or `rhs_scale`. A uint8 scale `s` means `2**(s - 127)`, "
-    f"and `e2m1` holds two values per byte. {_EXACT}",
+    f"or NaN at 255, and `e2m1` holds two values per byte. {_EXACT}",
 }
 
 _RANDOM = {
@@ -261,14 +265,14 @@ _REDUCTIONS = {
     "sum": f"Adds up `input` {_AXIS}. Narrow integers can widen to 32 bits, but by default fp16 stays "
     f"fp16; masked-off lanes count too, so load with `other=0`. {_ANY_ORDER}",
     **{
-        name: f"The {which} lane of `input` {_AXIS}. Narrow types widen to 32 bits, unless `return_indices` asks for "
-        "the index too, the lowest on a tie by default. The model has no NaN, and masked-off lanes count, so load "
-        f'floats with `other={neutral}float("inf")`.'
+        name: f"The {which} lane of `input` {_AXIS}. Narrow types widen to 32 bits; with `return_indices` they need "
+        "not, and the index comes too, the lowest on a tie by default. The model has no NaN, and masked-off lanes "
+        f'count, so load floats with `other={neutral}float("inf")`.'
         for name, which, neutral in [("max", "largest", "-"), ("min", "smallest", "")]
     },
     **{
         name: f"The int32 index of the {which} lane of `input` along `axis`. The lowest index wins a tie; with "
-        "`tie_break_left=False`, any tied one may. The model has no NaN, which makes the GPU's answer unreliable."
+        "`tie_break_left=False`, any tied one may. The model has no NaN; one makes the GPU's answer unreliable."
         for name, which in [("argmax", "largest"), ("argmin", "smallest")]
     },
     "xor_sum": f"The bitwise exclusive OR of the integers in `input` {_AXIS}. A lane of 0 has no effect.",
@@ -284,9 +288,10 @@ _REDUCTIONS = {
     "`combine_fn`, or from the end back to `i` with `reverse`. The grouping is not fixed, so the function must be "
     "associative. A tuple of tiles is scanned together.",
     "sort": "The lanes of `x` in rising order along the last axis, the only `dim` allowed, or falling with "
-    "`descending`. Masked-off lanes are sorted in with the rest. The model has no NaN, which can break the order.",
-    "topk": "The `k` largest lanes of `x` along the last axis, largest first, without their indices. "
-    "`k` is a power of two, and narrow types can widen to 32 bits. The model has no NaN.",
+    "`descending`. Masked-off lanes are sorted in with the rest. The model has no NaN; one can break the order.",
+    "topk": "The `k` largest lanes of `x` along the last axis, largest first, without their indices; where "
+    "`descending=False` exists, it gives the smallest. `k` is a power of two, and narrow types can widen to 32 bits. "
+    "The model has no NaN.",
     "bitonic_merge": "Sorts `x` along the last axis, falling if `descending`, provided each row is bitonic: it rises "
     "then falls, or is a rotation of such a row. Other rows may come out unsorted.",
     "softmax": "`exp(x - max(x))` over its sum, both reduced along `dim`, which defaults to axis 0, not the last. "
@@ -316,10 +321,11 @@ _VIEWS = {
     "`split` undoes it.",
     "split": "Two tiles: the lanes of `a` at index 0 and at index 1 of its last axis, which must have size 2 and is "
     "dropped. It undoes `join`.",
-    "cat": "The lanes of `input`, then those of `other`, in one tile. With `can_reorder`, their order is undefined.",
+    "cat": "The lanes of `input`, then those of `other`, which has the same shape, in one tile. "
+    "With `can_reorder`, their order is undefined.",
     "flip": "Mirrors `x` along `dim`: of `n` lanes, lane `i` takes the value of lane `n - 1 - i`.",
     "gather": "Each lane of `index` picks a position of `src` along `axis`: with `axis=0`, lane `[i, j]` is "
-    "`src[index[i, j], j]`. It reads a tile, not memory, and an index out of range gives an undefined lane.",
+    "`src[index[i, j], j]`. It reads a tile, not memory, and Triton promises nothing for an index out of range.",
 }
 
 _DTYPES = {
