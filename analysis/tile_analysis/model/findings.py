@@ -86,6 +86,8 @@ class Finding:
 
     def subject_of(self, cure: Cure) -> str | None:
         return self.remedy.subject if self.remedy and self.remedy.cure is cure else None
+    # For a race or a stray lane: the sizes, program ids and lanes that show it, by the atoms that stand for them.
+    witness: tuple[tuple[str, int], ...] | None = None
 
 
 class Rejected(Exception):

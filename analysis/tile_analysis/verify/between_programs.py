@@ -74,6 +74,7 @@ def _store_with_itself(inquiry: Inquiry, meeting: Meeting, apart: Term, solve: S
         help="they write the same value, so one of them is enough" if is_harmless else advice,
         notes=(Note("they write the same value"),) if is_same_value and not is_harmless else (),
         calls=site.access.calls,
+        witness=witness.choices,
     )
 
 
@@ -138,4 +139,13 @@ def _two_accesses(meeting: Meeting, witness: Witness) -> Finding:
     if effects == {Effect.WRITE} and len(values) == 1 and (value := values.pop()) and value.value is not None:
         notes += (Note("they write the same value"),)
     code = Code.READ_WRITE_RACE if Effect.READ in effects else Code.STORE_RACE
-    return Finding(code, Severity.WARNING, first.span, message, help=advice, notes=notes, calls=first.calls)
+    return Finding(
+        code,
+        Severity.WARNING,
+        first.span,
+        message,
+        help=advice,
+        notes=notes,
+        calls=first.calls,
+        witness=witness.choices,
+    )

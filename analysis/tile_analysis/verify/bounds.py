@@ -121,4 +121,12 @@ def _finding(site: Site, length: Term, witness: Witness) -> Finding:
     advice = f"{remedy}, or assert in the wrapper the sizes that the kernel needs"
     if not access.axes and (access.mask != TRUE or not access.shape):
         advice = "check the mask's bound, the grid and the tensor's size against each other"
-    return Finding(Code.OUT_OF_BOUNDS, Severity.WARNING, access.span, message, help=advice, calls=access.calls)
+    return Finding(
+        Code.OUT_OF_BOUNDS,
+        Severity.WARNING,
+        access.span,
+        message,
+        help=advice,
+        calls=access.calls,
+        witness=witness.choices,
+    )

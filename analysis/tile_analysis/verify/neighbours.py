@@ -96,5 +96,12 @@ def _unmasked(
     notes = (Note(f"the same index is kept below `{limit.size}` at {{place}}", neighbour.span),)
     advice = f"{remedy}, unless this tensor is padded to whole tiles"
     return Finding(
-        Code.OUT_OF_BOUNDS, Severity.WARNING, access.span, message, help=advice, notes=notes, calls=access.calls
+        Code.OUT_OF_BOUNDS,
+        Severity.WARNING,
+        access.span,
+        message,
+        help=advice,
+        notes=notes,
+        calls=access.calls,
+        witness=witness.choices,
     )

@@ -80,7 +80,15 @@ def _two_lanes(site: Site, witness: Witness, is_same_value: bool) -> Finding:
     if is_same_value:
         advice = "they write the same value, so one of them is enough"
     severity = Severity.HINT if is_same_value else Severity.WARNING
-    return Finding(Code.STORE_RACE, severity, site.access.span, message, help=advice, calls=site.access.calls)
+    return Finding(
+        Code.STORE_RACE,
+        severity,
+        site.access.span,
+        message,
+        help=advice,
+        calls=site.access.calls,
+        witness=witness.choices,
+    )
 
 
 def _handoff(meeting: Meeting, exposure: Exposure, witness: Witness, is_same_value: bool) -> Finding:

@@ -30,7 +30,8 @@ HUGE = (Range(2**31 - 1, 2**40),)
 class Witness:
     def __init__(self, model: Mapping[Atom, int], site: Site) -> None:
         self._values = {atom: constant(value) for atom, value in model.items()}
-        self._sizes = {leaf: value for leaf, value in (*sorted(model.items()), *site.guessed) if leaf.op in _SHOWN}
+        self.choices = (*sorted(model.items()), *site.guessed)
+        self._sizes = {leaf: value for leaf, value in self.choices if leaf.op in _SHOWN}
 
     def value(self, term: Term) -> Term:
         """A constant, unless the term has a stride in it that the witness leaves open."""
