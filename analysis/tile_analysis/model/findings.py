@@ -83,11 +83,11 @@ class Finding:
     calls: tuple[Span, ...] = ()  # The calls that lead from the kernel to `span`, outermost first.
     behind_unknown: bool = False  # It is compiled only under a condition that we cannot relate to the launch.
     remedy: Remedy | None = None
+    # For a race or a stray lane: the sizes, program ids and lanes that show it, by the atoms that stand for them.
+    witness: tuple[tuple[str, int], ...] | None = None
 
     def subject_of(self, cure: Cure) -> str | None:
         return self.remedy.subject if self.remedy and self.remedy.cure is cure else None
-    # For a race or a stray lane: the sizes, program ids and lanes that show it, by the atoms that stand for them.
-    witness: tuple[tuple[str, int], ...] | None = None
 
 
 class Rejected(Exception):
