@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from compilers import LAUNCH, compile_all, run_under, source_of
-from lsp_client import Editor
+from code_actions import actions_in, applied, codes_in, compiles, file_of, serving
+from compilers import compile_all, run_under
 
-URI = "untitled:kernel"
 BLOCK = "b = tl.make_block_ptr(p, (n, 40), (40, 1), (0, 32), (16, 16), (1, 0))\n"
 # The title, the snippet with a `§` at the cursor, what it then holds, and the code that goes.
 OFFERED = [
@@ -57,6 +56,20 @@ OFFERED = [
         "ignore[undefined-lanes]",
         "undefined-lanes",
     ),
+    ("Convert `xh` to fp32", "y = tl.§exp(xh)", "tl.exp(xh.to(tl.float32))", "dtype-mismatch"),
+    ("Convert `xh * 2`", "y = tl.§sqrt(xh * 2)", "tl.sqrt((xh * 2).to(tl.float32))", "dtype-mismatch"),
+    ("Convert `xh` and `xb`", "y = tl.§div_rn(xh, xb)", "(xh.to(tl.float32), xb.to(tl.float32))", "dtype-mismatch"),
+    ("Convert `m`", "a = tl.trans(m).to(tl.float16)\ny = tl.§dot(m, a)", "tl.dot(m.to(a.dtype), a)", "dtype-mismatch"),
+    ("Convert `o / 2`", "y = tl.load(§p + o / 2)", "p + (o / 2).to(tl.int32)", "dtype-mismatch"),
+    ("Convert `o % 2`", "y = tl.§load(p + o, mask=o % 2, other=0)", "mask=(o % 2).to(tl.int1),", "dtype-mismatch"),
+    ("Convert `0`", "y = §tl.load(lp) if f > 0 else 0", "else tl.cast(0, tl.int64)", "branch-type"),
+    ("Convert `0`", "t = 0\nfor i in range(n):\n    §t += f", "t = tl.cast(0, tl.float32)", "loop-carried-type"),
+    (
+        "Make this tile fp32",
+        "t = tl.zeros((B,), dtype=tl.float16)\nfor i in range(n):\n    §t = t + x",
+        "tl.zeros((B,), dtype=tl.float32)",
+        "loop-carried-type",
+    ),
     ("Transpose the right", "y = tl.§dot(m, m * 2)", "tl.dot(m, tl.trans(m * 2))", "shape-mismatch"),
     ("Make `SIZE`", "SIZE = 4 * 4  # why\n---\ny = x * §SIZE", "SIZE = tl.constexpr(4 * 4)  # why", "not-constexpr"),
     ("Use `libdevice.tanh`", "y = tl.math.§tanh(x)", "y = libdevice.tanh(x)", "unknown-name"),
@@ -72,6 +85,9 @@ NOT_OFFERED = [
     ("Remove this barrier", "tl.store(dp + o, x)\ntl.debug_§barrier()\ntl.store(lp + o, tl.load(dp + (B - 1 - o)))"),
     ("Assign the result", BLOCK + "b = b.§advance((0, -16))"),
     ("Check every axis", "tl.store(dp + o, tl.§load(p + 4090 + o))"),
+    ("Convert", "y = §xh.to(tl.int32, bitcast=True)"),
+    ("Convert", "y = §x * p"),
+    ("Convert", "y = §x // 2"),
     ("Transpose", "y = tl.§dot(m, tl.zeros((64, 64), tl.float32))"),
     ("Make `SIZE`", "SIZE = 16\nprint(SIZE)\n---\ny = x * §SIZE"),
     ("Annotate", "size = n + 1\ny = tl.§arange(0, size)"),
@@ -84,44 +100,7 @@ NOT_OFFERED = [
 
 @pytest.fixture(scope="module")
 def editor():
-    editor = Editor()
-    editor.start(initializationOptions={"triton-version": "3.6"})
-    yield editor
-    assert editor.end()[1] == ""
-
-
-def actions_in(editor, marked, title):
-    before, text = marked[: marked.index("§")], marked.replace("§", "")
-    position = {"line": before.count("\n"), "character": len(before.rpartition("\n")[2])}
-    editor.open(URI, text)
-    editor.idle()
-    params = {"textDocument": {"uri": URI}, "range": {"start": position, "end": position}}
-    found = editor.request("textDocument/codeAction", {**params, "context": {"diagnostics": []}})["result"]
-    return [each for each in found if each["title"].startswith(title)]
-
-
-def applied(editor, marked, title):
-    (action,) = actions_in(editor, marked, title)
-    text = marked.replace("§", "")
-    lines = text.splitlines(keepends=True)
-
-    def offset(position):
-        return sum(map(len, lines[: position["line"]])) + position["character"]
-
-    for edit in sorted(action["edit"]["changes"][URI], key=lambda each: -offset(each["range"]["start"])):
-        text = text[: offset(edit["range"]["start"])] + edit["newText"] + text[offset(edit["range"]["end"]) :]
-    return text
-
-
-def codes_in(editor, text):
-    editor.open(URI, text)
-    editor.idle()
-    found = editor.request("textDocument/diagnostic", {"textDocument": {"uri": URI}})["result"]
-    return {each["code"] for each in found["items"]}
-
-
-def file_of(snippet):
-    return source_of(snippet) + LAUNCH.replace(", 100,", ", 10,")
+    yield from serving("3.6")
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
@@ -150,10 +129,6 @@ def test_an_action_is_not_offered(editor, title, snippet):
 ACCUMULATE = "tl.§store(dp + o, tl.load(dp + o, mask=o < n, other=0) + (x - tl.program_id(0)), mask=o < n)"
 
 
-def compiles(text):
-    return not compile_all(6, [text.partition("\nimport torch")[0]])[0]["error"]
-
-
 def test_an_accumulating_store_becomes_atomic(editor):
     marked = file_of(ACCUMULATE).replace("k[(1,)]", "k[(2,)]")
     after = applied(editor, marked, "Add atomically")
@@ -163,10 +138,22 @@ def test_an_accumulating_store_becomes_atomic(editor):
     assert actions_in(editor, marked.replace("mask=o < n, other", "mask=o < 3, other"), "Add atomically") == []
 
 
+def test_the_load_of_an_accumulating_store_may_stand_apart(editor):
+    body = "at = dp + o\nold = tl.§load(at, o < n, 0)  # so far\ntl.store(at, x * tl.program_id(0) + old, mask=o < n)"
+    marked = file_of(body).replace("k[(1,)]", "k[(2,)]").replace("§", "").replace("tl.store(at", "tl.§store(at")
+    after = applied(editor, marked, "Add atomically")
+    assert "    # so far\n    tl.atomic_add(at, x * tl.program_id(0), mask=o < n)" in after
+    assert (codes_in(editor, after), compiles(after)) == ({"outside-subset"}, True)
+    for between in ("at += B", "y = old", "for i in range(n): "):
+        line = between + ("" if between.endswith(" ") else "\n    ")
+        assert actions_in(editor, marked.replace("tl.§store", f"{line}tl.§store"), "Add atomically") == []
+
+
 def test_a_parameter_is_annotated(editor):
     marked = file_of("y = tl.§arange(0, n)").replace(", 10,", ", 16,")
     after = applied(editor, marked, "Annotate `n`")
     assert "dp, n: tl.constexpr, big" in after
+    assert compiles(after)
     assert ("not-constexpr" in codes_in(editor, marked.replace("§", "")), codes_in(editor, after)) == (
         True,
         {"outside-subset"},

@@ -2,7 +2,22 @@
 
 import pytest
 
-from helpers import analyse, expect, source
+from helpers import IMPORTS, analyse, expect, source
+
+
+def test_a_fault_in_an_operand_is_not_reported_again_in_its_use():
+    text = """
+@triton.jit
+def k(p, out):
+    tl.store(out, tl.load(p + tl.program_id(0) / 2))
+
+def wrapper(x):
+    k[(1,)](x, x)
+
+k[(1,)](torch.zeros(4), torch.zeros(4))
+"""
+    (fault,) = analyse(IMPORTS + text).faults
+    assert fault.headline.startswith("`+` does not apply")
 
 
 def test_shapes_keep_the_kernel_s_names():

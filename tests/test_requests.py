@@ -5,8 +5,8 @@ import random
 
 import pytest
 
+from code_actions import serving
 from helpers import IMPORTS, ROOT, analyse
-from lsp_client import Editor
 from tile_analysis.ide.actions.action import Purpose
 from tile_analysis.ide.actions.offered import offered
 from tile_analysis.ide.completion import completions, signature_help
@@ -23,10 +23,7 @@ URI = "untitled:kernel"
 
 @pytest.fixture(scope="module")
 def editor():
-    editor = Editor()
-    editor.start(initializationOptions={"triton-version": "3.9"})
-    yield editor
-    assert editor.end()[1] == ""
+    yield from serving("3.9")
 
 
 def position_of(text, marked):

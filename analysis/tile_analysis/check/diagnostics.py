@@ -11,7 +11,7 @@ from tile_analysis.model.findings import Code, Finding, Note, Severity
 from tile_analysis.ops.block_pointers import INSTEAD
 from tile_analysis.syntax.chunks import Chunk
 from tile_analysis.syntax.directives import suppressions
-from tile_analysis.text.spans import Location, Span, locate
+from tile_analysis.text.spans import Location, Span, covers, locate
 
 _SEVERITIES = list(Severity)
 
@@ -92,7 +92,14 @@ def _once_each(findings: list[Finding]) -> list[Finding]:
         chosen.setdefault(
             (finding.span, finding.code, finding.message if finding.code is Code.LAUNCH_MISMATCH else ""), finding
         )
-    return list(chosen.values())
+    # What one launch rejects in an operand, a launch that knows less may reject only in its use.
+    mistyped = [each for each in chosen.values() if each.code is Code.DTYPE_MISMATCH]
+    return [each for each in chosen.values() if not any(_is_in_operand(inner, each) for inner in mistyped)]
+
+
+def _is_in_operand(inner: Finding, outer: Finding) -> bool:
+    is_alike = (inner.code, inner.severity) == (outer.code, outer.severity)
+    return is_alike and inner is not outer and covers(outer.span, inner.span)
 
 
 def _place(report: FileReport, span: Span) -> Location:

@@ -97,12 +97,15 @@ def _judge(trace: Trace, solve: Solve, gaps: Sequence[Note | None]) -> None:
     _JUDGED[trace] = judge(trace, solve, *gaps)
 
 
-def _is_shared_by(finding: Finding, runs: list[Run]) -> bool:
-    judgements = (_JUDGED.get(each.trace) for each in runs)
-    return all(
-        each and any((one.span, one.code) == (finding.span, finding.code) for one in each.findings)
-        for each in judgements
+def is_found_in(finding: Finding, trace: Trace) -> bool:
+    judged = _JUDGED.get(trace)
+    return judged is not None and any(
+        (each.span, each.code) == (finding.span, finding.code) for each in judged.findings
     )
+
+
+def _is_shared_by(finding: Finding, runs: list[Run]) -> bool:
+    return all(is_found_in(finding, each.trace) for each in runs)
 
 
 def _believed(kernel: KernelReport, runs: list[Run], run: Run) -> list[Finding]:

@@ -8,15 +8,11 @@ from tile_analysis.check.files import FileReport
 from tile_analysis.check.kernels import KernelReport, Run
 from tile_analysis.model.dialects import NEWEST, Dialect
 from tile_analysis.model.values import Value
-from tile_analysis.text.spans import Fragment, Location, Span, locate
+from tile_analysis.text.spans import Fragment, Location, Span, covers, locate
 
 
 def located(report: FileReport, span: Span) -> Location:
     return locate(span, report.first_lines.get(span.fragment, 1))
-
-
-def covers(span: Span, inner: Span) -> bool:
-    return span.fragment is inner.fragment and span[1:3] <= inner[1:3] and inner[3:] <= span[3:]
 
 
 def runs_through(report: FileReport, kernel: KernelReport) -> list[Run]:

@@ -8,7 +8,7 @@ from tile_analysis.check.diagnostics import kernel_findings, note_text
 from tile_analysis.check.files import FileReport
 from tile_analysis.check.kernels import KernelReport, Run
 from tile_analysis.check.memory import SOLVED_CODES, verdicts
-from tile_analysis.ide.cursor import Cursor, covers, located, values_of
+from tile_analysis.ide.cursor import Cursor, located, values_of
 from tile_analysis.ide.markdown import block, bullets, code, prose
 from tile_analysis.ide.navigation import kernel_named_at
 from tile_analysis.ide.op_pages import meaning, op_page
@@ -22,7 +22,7 @@ from tile_analysis.model.terms import TRUE
 from tile_analysis.model.values import UNKNOWN, Const, External, Symbolic, Tensor, TypeValue, Value, Window
 from tile_analysis.ops import api
 from tile_analysis.ops.meanings import MEANINGS
-from tile_analysis.text.spans import Span
+from tile_analysis.text.spans import Span, covers
 from tile_analysis.text.wording import counted, listed, shortened
 
 

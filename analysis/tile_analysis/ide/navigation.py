@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from tile_analysis.check.files import FileReport
 from tile_analysis.check.kernels import KernelReport
-from tile_analysis.ide.cursor import Cursor, covers
+from tile_analysis.ide.cursor import Cursor
 from tile_analysis.syntax.trees import all_parameters
-from tile_analysis.text.spans import Span
+from tile_analysis.text.spans import Span, covers
 
 
 def launch_calls(report: FileReport) -> Iterator[tuple[KernelReport, ast.Call, Span]]:

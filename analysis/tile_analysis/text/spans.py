@@ -42,6 +42,10 @@ class Span(NamedTuple):
     end_column: int
 
 
+def covers(span: Span, inner: Span) -> bool:
+    return span.fragment is inner.fragment and span[1:3] <= inner[1:3] and inner[3:] <= span[3:]
+
+
 class Location(NamedTuple):
     """A span as users see it: lines of the file and columns in characters, both from 1."""
 

@@ -9,7 +9,7 @@ from tile_analysis.model.launches import Layout
 from tile_analysis.model.terms import ONE, TRUE, ZERO, Term, constant
 from tile_analysis.text.spans import Span
 from tile_analysis.verify.inquiry import Budget, Inquiry, obstacle
-from tile_analysis.verify.neighbours import unmasked_beside_masked
+from tile_analysis.verify.neighbours import sizes_masked_elsewhere, unmasked_beside_masked
 from tile_analysis.verify.proofs.extents import stays_inside
 from tile_analysis.verify.search.freedom import FREE
 from tile_analysis.verify.search.sites import Site, Sites
@@ -85,6 +85,8 @@ def _may_choose_sizes(sites: Sites, site: Site, layout: Layout) -> bool:
     chosen = limiting | shared_leaves(length, site.offset)
     if chosen == limiting == length.leaves:
         return not sites.freedom.is_doubted([length])
+    if not (layout.is_allocated or length.leaves <= limiting):
+        limiting |= shared_leaves(*map(site.prepared, sizes_masked_elsewhere(sites.trace, site.access)))
     is_followed = layout.is_allocated or length.leaves <= limiting
     return is_followed and bool(private_leaves(site.offset)) and sites.freedom.are_independent(chosen, layout.parameter)
 

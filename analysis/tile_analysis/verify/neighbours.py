@@ -1,8 +1,9 @@
-"""With no launch in sight: an access that lacks the mask which another puts on the same index."""
+"""An access that lacks the mask which another puts on the same index."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.findings import Code, Finding, Note, Severity
@@ -49,23 +50,38 @@ def _limits(access: Access) -> Iterator[_Limit]:
             gap = _on_last_axis(atom.args[0], lane)
             index = Term(tuple(part for part in gap.parts if any(map(is_private, part[0]))))
             size = index - gap + 1
-            is_argument = size.atom is not None and size.atom.op in (Kind.PARAMETER, Kind.CONSTEXPR)
             is_one_axis = sum(leaf.op == Kind.LANE for leaf in index.leaves) == 1
-            if is_argument and is_one_axis and _is_indexed_by(_on_last_axis(access.offset, lane), index):
+            if is_one_axis and _is_indexed_by(_on_last_axis(access.offset, lane), index):
                 yield _Limit(index, size, tile)
 
 
+def _lacked(access: Access, limits: Collection[_Limit]) -> Iterator[tuple[Atom, _Limit]]:
+    return (
+        (lane, limit)
+        for lane, tile in _lanes(access)
+        for limit in limits
+        if limit.tile == tile and lane not in access.mask.leaves and access.offset is not None
+        if _is_indexed_by(_on_last_axis(access.offset, lane), limit.position)
+    )
+
+
+def sizes_masked_elsewhere(trace: Trace, access: Access) -> list[Term]:
+    """Those that other accesses keep this one's indices below. The author cannot be taking them for round."""
+    limits = {limit for each in reached(trace) for limit in _limits(each)}
+    return [limit.size for _, limit in _lacked(access, limits)]
+
+
 def unmasked_beside_masked(inquiry: Inquiry, solve: Solve) -> Iterator[Finding]:
+    """With no launch in sight, a neighbour's mask is all that is known of a tensor's size."""
     accesses = reached(inquiry.trace)
-    limits = {limit: each for each in reversed(accesses) for limit in _limits(each)}
+    limits = {
+        limit: each
+        for each in reversed(accesses)
+        for limit in _limits(each)
+        if limit.size.atom is not None and limit.size.atom.op in (Kind.PARAMETER, Kind.CONSTEXPR)
+    }
     for access in accesses:
-        findings = (
-            _unmasked(inquiry, access, lane, limit, neighbour, solve)
-            for lane, tile in _lanes(access)
-            for limit, neighbour in limits.items()
-            if limit.tile == tile and lane not in access.mask.leaves and access.offset is not None
-            if _is_indexed_by(_on_last_axis(access.offset, lane), limit.position)
-        )
+        findings = (_unmasked(inquiry, access, *each, limits[each[1]], solve) for each in _lacked(access, limits))
         if finding := next(filter(None, findings), None):
             yield finding
 

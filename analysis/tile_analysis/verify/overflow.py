@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.findings import Code, Finding, Note, Severity
@@ -27,7 +28,7 @@ def overflows(inquiry: Inquiry, solve: Solve) -> Iterator[Finding]:
     doubtful: list[tuple[Access, Mark, Term]] = []
     reported = set()
     for access in reached(inquiry.trace):
-        for mark, term in _narrow_parts(inquiry, access):
+        for mark, term in narrow_parts(inquiry.trace, access):
             if mark.span in reported or _fits(inquiry, access, term):
                 continue
             if finding := _reached(inquiry, access, mark, term, solve):
@@ -40,12 +41,12 @@ def overflows(inquiry: Inquiry, solve: Solve) -> Iterator[Finding]:
         yield _hint(*max(doubtful, key=lambda each: max(len(monomial) for monomial, _ in each[2].parts))[:2])
 
 
-def _narrow_parts(inquiry: Inquiry, access: Access) -> Iterator[tuple[Mark, Term]]:
+def narrow_parts(trace: Trace, access: Access) -> Iterator[tuple[Mark, Term]]:
     if access.offset is None or access.shape is None or access.region is None:
         return
     variables = private_leaves(access.offset)
-    for mark in marks_of(all_sources(inquiry.trace, access.addressing, through_reads=False), Trait.NARROW):
-        term = closed(inquiry.trace, mark.term)
+    for mark in marks_of(all_sources(trace, access.addressing, through_reads=False), Trait.NARROW):
+        term = closed(trace, mark.term)
         # Loaded integers may well have 64 bits.
         if ":data(" not in term.key and term.mentions(Kind.PROGRAM, Kind.PASS) and private_leaves(term) <= variables:
             yield mark, term

@@ -49,6 +49,18 @@ def wrapped(span: Span, function: str) -> list[Edit]:
     return [Edit(start_of(span), f"{function}("), Edit(end_of(span), ")")]
 
 
+def removal(span: Span) -> Edit:
+    """Of a statement that is not alone in its block. Its line goes too, unless something else is on it."""
+    lines = span.fragment.lines
+    before, after = lines[span.line - 1].encode()[: span.column], lines[span.end_line - 1].encode()[span.end_column :]
+    gap = len(after) - len(after.lstrip())
+    if not before.strip() and after[gap:].startswith(b"#"):
+        return Edit(span._replace(end_column=span.end_column + gap), "")
+    if before.strip() or after.strip() or span.end_line == len(lines):
+        return Edit(span, "pass")
+    return Edit(span._replace(column=0, end_line=span.end_line + 1, end_column=0), "")
+
+
 def call_at(cursor: Cursor, span: Span) -> ast.Call | None:
     return next(
         (each for each in cursor.nodes if isinstance(each, ast.Call) and span.fragment.span(each) == span), None

@@ -3,10 +3,11 @@
 import ast
 from collections.abc import Iterator
 
-from tile_analysis.ide.actions.action import Action, Purpose, own_line_statement, spelling, start_of
-from tile_analysis.ide.cursor import Cursor, covers
+from tile_analysis.ide.actions.action import Action, Purpose, own_line_statement, removal, spelling, start_of
+from tile_analysis.ide.cursor import Cursor
 from tile_analysis.model.findings import Code, Finding
 from tile_analysis.text.edits import Edit
+from tile_analysis.text.spans import covers
 
 
 def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
@@ -21,9 +22,5 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
             yield Action("Insert a barrier before this", Purpose.FIX, [edit], is_safe=True)
     elif finding.code is Code.REDUNDANT_BARRIER and span == finding.span:
         blocks = (getattr(each, field, None) for each in cursor.nodes for field in ("body", "orelse"))
-        rest = span.fragment.lines[span.end_line - 1].encode()[span.end_column :]
-        if [found[0]] in blocks or rest.strip() or span.end_line == len(span.fragment.lines):
-            edit = Edit(span, "pass")
-        else:
-            edit = Edit(span._replace(column=0, end_line=span.end_line + 1, end_column=0), "")
+        edit = Edit(span, "pass") if [found[0]] in blocks else removal(span)
         yield Action("Remove this barrier", Purpose.FIX, [edit])

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from tile_analysis.check.kernels import KernelReport
 from tile_analysis.ide.actions.action import Action, Purpose, end_of, spelling, wrapped
-from tile_analysis.ide.cursor import Cursor, covers
+from tile_analysis.ide.cursor import Cursor
 from tile_analysis.model.findings import Code, Cure, Finding
 from tile_analysis.text.edits import Edit
+from tile_analysis.text.spans import covers
 
 
 def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:

@@ -9,12 +9,15 @@ from tile_analysis.ide.actions import (
     atomic_add,
     barriers,
     boundary_check,
+    cast,
     constexprs,
     keep_result,
+    mask,
     moved_function,
     padding,
     suppress,
     transpose,
+    widen,
 )
 from tile_analysis.ide.actions.action import Action
 from tile_analysis.ide.cursor import Cursor, located
@@ -25,7 +28,10 @@ _Fix = Callable[[Cursor, Finding], Iterator[Action]]
 _SOMETIMES_SAFE: tuple[_Fix, ...] = (barriers.actions, constexprs.actions, moved_function.actions)
 _ALL: tuple[_Fix, ...] = (
     *_SOMETIMES_SAFE,
+    mask.actions,
     padding.actions,
+    widen.actions,
+    cast.actions,
     boundary_check.actions,
     keep_result.actions,
     atomic_add.actions,
