@@ -129,7 +129,8 @@ class Converter:
             )
             return Tensor(LAUNCH_INTEGERS, (), value.term, maybe_static=may_be_one)
         tensor = tensors.as_tensor(value)
-        if tensor is None or value.term.atom not in self._host.used_as_tensor:
+        has_torch_dtype = tensor and tensors.possible_dtypes(self._host, tensor.dtype) != dtypes.SCALARS
+        if tensor is None or not (has_torch_dtype or value.term.atom in self._host.used_as_tensor):
             self.layouts += [tensors.layout(self._host, parameter.name, tensor)] if tensor else []
             return Tensor(LAUNCH_ARGUMENTS, (), value.term, maybe_static=True)
         # It keeps the host's symbol, so that `is None` means the same on both sides.

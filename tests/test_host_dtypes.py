@@ -55,3 +55,8 @@ def test_a_reduction_is_as_in_torch(name):
 )
 def test_a_dtype_is_given_only_if_it_is_sure(expression, dtype):
     assert passed(expression)[0] == dtype
+
+
+def test_an_input_whose_dtype_is_asserted_is_a_tensor():
+    wrapper = "def run(x):\n    assert x.dtype == torch.float16\n    k[(1,)](x)\n"
+    assert analyse(source(KERNEL) + wrapper, races=False).types()["x"][0] == "fp16"
