@@ -1,10 +1,12 @@
-"""What a file calls `triton.language`. This reads only imports, so it works on a line that does not parse."""
+"""What a file calls `triton.language`. None of this needs the line at hand to parse."""
 
 import ast
 
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.modules import Module
-from tile_analysis.ops import api
+from tile_analysis.index.project import Snapshot
+from tile_analysis.launch.globals import GlobalValues
+from tile_analysis.migrate.vocabulary import Vocabulary
 from tile_analysis.syntax.trees import scope_statements
 
 
@@ -30,8 +32,5 @@ def path_of(module: Module, definition: Definition, dotted: str) -> str | None:
 
 
 def spelling(module: Module, definition: Definition, name: str) -> str | None:
-    """How the function can write one member of `triton.language`, if its imports allow any way."""
-    wanted = f"{api.LANGUAGE}.{name}"
-    paths = imported(module, definition).items()
-    ways = [alias + wanted[len(path) :] for alias, path in paths if f"{wanted}.".startswith(f"{path}.")]
-    return min(ways, key=lambda each: each.count("."), default=None)
+    """How the function can write one member of `triton.language`, if the names of its file allow any way."""
+    return Vocabulary(definition, GlobalValues(Snapshot().project(module))).spelling(name)

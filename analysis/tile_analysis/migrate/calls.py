@@ -29,6 +29,12 @@ class Call:
     def has_block_options(self) -> bool:
         return not self.arguments.keys().isdisjoint(("boundary_check", "padding_option"))
 
+    @property
+    def needs_block_pointer(self) -> bool:
+        """Other objects have a method `advance` too, but do not take a tuple of offsets."""
+        takes_tuple = isinstance(self.arguments.get("offsets"), ast.Tuple | ast.List)
+        return self.has_block_options or (self.op == "advance" and (takes_tuple or not self.is_method))
+
     def required(self, name: str) -> ast.expr:
         if name not in self.arguments:
             raise CannotConvert(self.node, f"the `{name}` of this `{self.op}` is not written out")
@@ -62,6 +68,10 @@ class Call:
         if axes and isinstance(value, int) and not value:
             return ()  # Triton tests the argument's truth first, so a bare 0 checks nothing.
         return tuple(axis for axis in range(rank) if axis in axes)
+
+
+def is_number(node: ast.expr, value: int) -> bool:
+    return isinstance(node, ast.Constant) and node.value == value
 
 
 def read_call(node: ast.Call, vocabulary: Vocabulary) -> Call | None:

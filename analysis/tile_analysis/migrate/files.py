@@ -1,17 +1,26 @@
 """Convert each kernel of a file, keeping its line ends."""
 
-import re
+import ast
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from tile_analysis.check.files import FileReport, check_file
+from tile_analysis.check.options import Options
 from tile_analysis.index.modules import Module
 from tile_analysis.index.project import Project
 from tile_analysis.launch.globals import GlobalValues
+from tile_analysis.launch.roots import evaluate_host_code
+from tile_analysis.launch.values import Kernel
 from tile_analysis.migrate.kernels import migrate_kernel
+from tile_analysis.migrate.pointers import known_pointees
 from tile_analysis.migrate.refusal import Refusal
-from tile_analysis.text.edits import Edit
+from tile_analysis.model import dtypes
+from tile_analysis.model.values import Choice, External, TupleValue, Value
+from tile_analysis.ops import api
+from tile_analysis.syntax.trees import names_bound_by
 from tile_analysis.text.spans import Location, Span, locate
 
-_LINE_END = re.compile(r"\r\n|\r|\n")
+_ADVANCE = External(f"{api.LANGUAGE}.advance")
 
 
 @dataclass
@@ -19,35 +28,56 @@ class Migration:
     text: str
     converted: list[str] = field(default_factory=list)
     refused: list[tuple[str, Location, str]] = field(default_factory=list)  # What, where and why.
+    without_descriptors: list[tuple[str, Location, str]] = field(default_factory=list)  # Though they were wanted.
 
 
-def migrate_file(project: Project, module: Module) -> Migration:
+def migrate_file(project: Project, module: Module, options: Options, wants_descriptors: bool = False) -> Migration:
     world, result, edits = GlobalValues(project), Migration(module.text), []
+    # Checking takes several times as long as converting, and plain pointers need its types only for bools.
+    needs_types = wants_descriptors or _may_point_to_bools(world, module)
+    report = (check_file(project, module.path, options) if needs_types else None) or FileReport(module, options)
     for index in module.indexes:
         first_line = module.first_lines[index.chunk]
         if index.chunk.is_lost and "make_block_ptr" in index.chunk.text:
             place = locate(Span(index.chunk, 1, 0, 1, 0), first_line)
             result.refused.append(("this code", place, "it cannot be parsed"))
         for definition in index.definitions.values():
-            outcome = migrate_kernel(definition, world)
+            outcome = migrate_kernel(report, definition, world, wants_descriptors)
             if isinstance(outcome, Refusal):
                 result.refused.append((f"`{definition.name}`", locate(outcome.span, first_line), outcome.reason))
-            elif outcome:
+            elif outcome.edits:
                 result.converted.append(definition.name)
-                edits += outcome
-    result.text = _applied(module, edits)
+                edits += outcome.edits
+                result.without_descriptors += [
+                    (f"`{name}`", locate(span, first_line), reason) for name, (span, reason) in outcome.obstacles
+                ]
+    for name, place in _names_for_advance(module, world):
+        reason = "Triton 3.9 has no `advance`, so this fails on import; delete it once no kernel uses it"
+        result.refused.append((f"the name `{name}`", place, reason))
+    result.text = module.edited(edits)
     return result
 
 
-def _applied(module: Module, edits: list[Edit]) -> str:
-    text = module.text
-    starts = [int(text.startswith("\ufeff")), *(each.end() for each in _LINE_END.finditer(text))]
-    places = sorted((locate(each.span, module.first_lines[each.span.fragment]), each.text) for each in edits)
-    done, parts = 0, []
-    for place, new in places:
-        start = starts[place.line - 1] + place.column - 1
-        # The last line may have no end of its own.
-        ending = _LINE_END.search(text, start) or _LINE_END.search(text)
-        parts += [text[done:start], new.replace("\n", ending.group() if ending else "\n")]
-        done = starts[place.end_line - 1] + place.end_column - 1
-    return "".join([*parts, text[done:]])
+def _may_point_to_bools(world: GlobalValues, module: Module) -> bool:
+    kernels = [
+        each for each in module.definitions if each.node.decorator_list and isinstance(world.defined(each), Kernel)
+    ]
+    launches = (each for result in evaluate_host_code(world, module, kernels) for each in result.launches)
+    arguments = (value for each in launches for case in each.cases for _, value in case.specialization.arguments)
+    return any(map(_holds_bools, arguments)) or any("int1" in each.mentions for each in kernels)
+
+
+def _holds_bools(value: Value) -> bool:
+    if isinstance(value, Choice | TupleValue):
+        return any(map(_holds_bools, (value.when_true, value.when_false) if isinstance(value, Choice) else value.items))
+    return dtypes.INT1 in known_pointees(value)
+
+
+def _names_for_advance(module: Module, world: GlobalValues) -> Iterator[tuple[str, Location]]:
+    """Other files may import such a name, so it is not ours to delete."""
+    for chunk in (index.chunk for index in module.indexes if "advance" in index.chunk.text):
+        unguarded = (each for each in chunk.statements if isinstance(each, ast.ImportFrom | ast.Assign))
+        for statement in unguarded:
+            for name in names_bound_by(statement):
+                if name != "*" and world.free_name(module.path, None, name) == _ADVANCE:
+                    yield name, locate(chunk.span(statement), module.first_lines[chunk])

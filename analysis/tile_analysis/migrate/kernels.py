@@ -1,16 +1,21 @@
 """Convert one kernel wholly, or not at all."""
 
 import ast
+from dataclasses import dataclass, field
 from itertools import pairwise
 
+from tile_analysis.check.files import FileReport
 from tile_analysis.index.definitions import Definition
-from tile_analysis.index.objects import Globals
-from tile_analysis.migrate.calls import Call, read_call
-from tile_analysis.migrate.families import find_families
+from tile_analysis.launch.globals import GlobalValues
+from tile_analysis.migrate.calls import Call, read_call, require_repeatable
+from tile_analysis.migrate.conditions import Conditions
+from tile_analysis.migrate.context import Context
+from tile_analysis.migrate.descriptors import DescriptorRewriter
+from tile_analysis.migrate.families import Family, find_families
 from tile_analysis.migrate.flow import Flow, own_nodes
 from tile_analysis.migrate.layout import Layout
+from tile_analysis.migrate.pointers import PointerRewriter
 from tile_analysis.migrate.refusal import CannotConvert, Refusal
-from tile_analysis.migrate.rewrite import Context, Rewriter
 from tile_analysis.migrate.signs import Signs
 from tile_analysis.migrate.vocabulary import Vocabulary
 from tile_analysis.syntax.trees import parse
@@ -18,41 +23,102 @@ from tile_analysis.text.edits import Edit, edited
 from tile_analysis.text.spans import Span
 
 
-def migrate_kernel(definition: Definition, world: Globals) -> list[Edit] | Refusal:
-    """The edits are in order, and all inside the function. There are none if it has no block pointer."""
+@dataclass
+class Conversion:
+    edits: list[Edit] = field(default_factory=list)  # In order, and all inside the function.
+    descriptors: list[str] = field(default_factory=list)  # The names that become tensor descriptors.
+    obstacles: list[tuple[str, Refusal]] = field(default_factory=list)  # Those that cannot, though that was wanted.
+
+
+def migrate_kernel(
+    report: FileReport, definition: Definition, world: GlobalValues, wants_descriptors: bool = False
+) -> Conversion | Refusal:
+    """There are no edits if it has no block pointer."""
     try:
-        return _edits(definition, world)
+        return _converted(report, definition, world, wants_descriptors)
     except CannotConvert as failure:
-        span = definition.span if failure.node is definition.node else definition.chunk.span(failure.node)
-        return Refusal(span, str(failure))
+        return _refusal(definition, failure)
     except RecursionError:
         return Refusal(definition.span, "it is nested too deeply")
 
 
-def _edits(definition: Definition, world: Globals) -> list[Edit]:
-    vocabulary, chunk = Vocabulary(definition, world), definition.chunk
+def _refusal(definition: Definition, failure: CannotConvert) -> Refusal:
+    span = definition.span if failure.node is definition.node else definition.chunk.span(failure.node)
+    return Refusal(span, str(failure))
+
+
+def _converted(report: FileReport, definition: Definition, world: GlobalValues, wants_descriptors: bool) -> Conversion:
+    vocabulary, result = Vocabulary(definition, world), Conversion()
+    calls = _calls(definition, vocabulary)
+    if not calls:
+        return result
+    flow = Flow(definition)
+    families = find_families(flow, calls)
+    sizes = (size for family in families for made in family.made for size in made.block)
+    runs = [run for each in report.kernels for run in each.runs if definition in run.trace.entered]
+    signs = Signs(definition, flow, vocabulary, sizes)
+    context = Context(definition, flow, vocabulary, signs, Layout(definition.chunk), runs, report.options.minor)
+    for family in families:
+        _require_convertible(family, vocabulary)
+    chosen = _as_descriptors(report, context, world, families, result) if wants_descriptors else {}
+    for family in families:
+        result.edits += chosen[family] if family in chosen else PointerRewriter(context, family).edits()
+    result.edits.sort(key=lambda each: each.span[1:])
+    _verify(definition, result.edits)
+    return result
+
+
+def _calls(definition: Definition, vocabulary: Vocabulary) -> dict[ast.AST, Call]:
+    """Those that could involve a block pointer; none if the function has none."""
+    chunk = definition.chunk
     nodes = [node for node in own_nodes(definition.node) if isinstance(node, ast.Call)]
     calls: dict[ast.AST, Call] = {node: call for node in nodes if (call := read_call(node, vocabulary))}
     is_jit = any("jit" in ast.unparse(each) for each in definition.node.decorator_list)
     for node in nodes if is_jit else ():
         if node not in calls and ast.unparse(node.func).rpartition(".")[2] == "make_block_ptr":
             raise CannotConvert(node, f"`{ast.unparse(node.func)}` cannot be traced to `triton.language`")
-    if chunk.damages and is_jit and "make_block_ptr" in chunk.text:
-        raise CannotConvert(definition.node, "it has a syntax error")
     # Host code has methods named `advance` too.
     relevant = (each for each in calls.values() if is_jit or not each.is_method)
-    if not any(each.op in ("make_block_ptr", "advance") or each.has_block_options for each in relevant):
-        return []
-    if chunk.damages:
+    has_any = any(each.op == "make_block_ptr" or each.needs_block_pointer for each in relevant)
+    if chunk.damages and (has_any or (is_jit and "make_block_ptr" in chunk.text)):
         raise CannotConvert(definition.node, "it has a syntax error")
-    flow = Flow(definition)
-    families = find_families(flow, calls)
-    sizes = (size for family in families for made in family.made for size in made.block)
-    context = Context(definition, flow, vocabulary, Signs(definition, flow, vocabulary, sizes), Layout(chunk))
-    edits = [edit for family in families for edit in Rewriter(context, family).edits()]
-    edits.sort(key=lambda each: each.span[1:])
-    _verify(definition, edits)
-    return edits
+    return calls if has_any else {}
+
+
+def _require_convertible(family: Family, vocabulary: Vocabulary) -> None:
+    for items in (*family.steps, *(each.shape + each.strides for each in family.made)):
+        for item in items:
+            require_repeatable(item, vocabulary)
+    for call, _ in family.accesses:
+        if any(each in call.arguments and ast.unparse(call.arguments[each]) != "None" for each in ("mask", "other")):
+            raise CannotConvert(call.node, "Triton rejects `mask` and `other` on a block pointer")
+        if (padding := call.literal("padding_option")) not in (None, "", "zero", "nan"):
+            raise CannotConvert(call.node, f"Triton has no padding {padding!r}")
+
+
+def _as_descriptors(
+    report: FileReport, context: Context, world: GlobalValues, families: list[Family], result: Conversion
+) -> dict[Family, list[Edit]]:
+    definition = context.definition
+    conditions = Conditions(
+        context, next((each for each in report.kernels if each.definition is definition), None), world
+    )
+    chosen: dict[Family, list[Edit]] = {}
+    for family in families:
+        try:
+            conditions.require(family)
+            chosen[family] = list(DescriptorRewriter(context, family).edits())
+        except CannotConvert as failure:
+            result.obstacles.append((family.made[0].target, _refusal(definition, failure)))
+    # Triton rejects a name whose type changes in a loop or a branch.
+    while clash := next(
+        (one for one in chosen for other in families if other not in chosen and one.names & other.names), None
+    ):
+        del chosen[clash]
+        reason = "its name is also used for a block pointer that cannot be a descriptor"
+        result.obstacles.append((clash.made[0].target, Refusal(definition.chunk.span(clash.made[0].node), reason)))
+    result.descriptors = list(dict.fromkeys(each.made[0].target for each in chosen))
+    return chosen
 
 
 def _verify(definition: Definition, edits: list[Edit]) -> None:

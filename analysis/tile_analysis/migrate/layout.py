@@ -7,6 +7,7 @@ import tokenize
 from collections.abc import Sequence
 
 from tile_analysis.migrate.refusal import CannotConvert
+from tile_analysis.syntax.trees import Function
 from tile_analysis.text.edits import Edit, edited
 from tile_analysis.text.spans import Fragment, Span
 
@@ -52,7 +53,17 @@ class Layout:
         return [text for line, text in self._comments if span.line <= line < span.end_line]
 
     def replace(self, node: ast.AST, text: str) -> Edit:
-        span = self.fragment.span(node)
+        return self._replace(node, self.fragment.span(node), text)
+
+    def replace_around(self, node: ast.AST, kept: ast.expr, before: str, after: str) -> list[Edit]:
+        """Replace all of a node except one part, which other edits may change."""
+        whole, part = self.fragment.span(node), self.fragment.span(kept)
+        return [
+            self._replace(node, whole._replace(end_line=part.line, end_column=part.column), before),
+            self._replace(node, whole._replace(line=part.end_line, column=part.end_column), after),
+        ]
+
+    def _replace(self, node: ast.AST, span: Span, text: str) -> Edit:
         if self._comments_inside(span):
             raise CannotConvert(node, "a comment inside this expression would be lost; move it")
         return Edit(span, text)
@@ -60,11 +71,21 @@ class Layout:
     def replace_statement(self, node: ast.stmt, lines: Sequence[str]) -> Edit:
         """The comments inside it move above it."""
         span = self.fragment.span(node)
-        indent, _ = self._around(span)
+        indent, rest = self._around(span)
+        is_block = lines[0].startswith("if ")
         lines = [*self._comments_inside(span), *lines]
-        if indent.strip() and len(lines) > 1:
+        follows_another = bool(indent.strip()) or self._is_continued(span.line - 1)
+        if (follows_another and len(lines) > 1) or (is_block and rest.partition("#")[0].strip(" \t;")):
             raise CannotConvert(node, "this statement shares its line; give it one of its own")
         return Edit(span, f"\n{indent}".join(lines))
+
+    def _is_continued(self, line: int) -> bool:
+        return self.fragment.lines[line - 1].endswith("\\") and all(at != line for at, _ in self._comments)
+
+    def indent_step(self, function: Function) -> str:
+        """What this function indents a block by."""
+        outer, inner = (self._around(self.fragment.span(each))[0] for each in (function, function.body[0]))
+        return inner.removeprefix(outer) if inner.isspace() else "    "
 
     def separator(self, keyword: ast.keyword) -> str:
         """What goes between this argument and a new one after it."""

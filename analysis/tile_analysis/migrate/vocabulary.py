@@ -13,11 +13,6 @@ from tile_analysis.syntax.trees import bound_names, dotted_parts
 _LANGUAGE = "triton.language"
 
 
-def _unguarded(value: Value | None) -> Value | None:
-    """An import under `try` or `if` gives the same function."""
-    return External(value.path) if isinstance(value, External) else value
-
-
 class Vocabulary:
     def __init__(self, definition: Definition, world: Globals) -> None:
         self._definition, self._world = definition, world
@@ -28,13 +23,15 @@ class Vocabulary:
             outer = outer.outer
         self._taken = {*self._outside, *definition.local_bindings, *definition.mentions}
         self._given: dict[Hashable, str] = {}
-        self._spellings: dict[str, str] = {}
+        self._spellings: dict[str, str | None] = {}
 
     def _value(self, parts: tuple[str, ...]) -> Value | None:
         if not parts or parts[0] in self._definition.local_bindings:
             return None
-        value: Value | None = self._world.lookup(self._definition, parts[0])
-        for part in parts[1:]:
+        return self._member(self._world.lookup(self._definition, parts[0]), parts[1:])
+
+    def _member(self, value: Value | None, parts: tuple[str, ...]) -> Value | None:
+        for part in parts:
             value = self._world.member(value, part) if isinstance(value, External | ProjectModule) else None
         return value
 
@@ -47,20 +44,25 @@ class Vocabulary:
     def is_builtin(self, name: str) -> bool:
         return name not in self._definition.local_bindings and name not in self._outside
 
-    def spell(self, member: str) -> str:
+    def spelling(self, member: str) -> str | None:
+        """The shortest way to write a member such as `load` or `extra.libdevice.tanh`, preferring a name in use."""
         if member not in self._spellings:
-            # The alias that the function already uses comes first.
-            names = sorted(self._outside, key=lambda name: name not in self._definition.mentions)
-            candidates = chain(
-                [(member,)], ((name, member) for name in names), ((name, "language", member) for name in names)
-            )
-            wanted = self._world.member(External(_LANGUAGE), member)
-            found = next((each for each in candidates if _unguarded(self._value(each)) == wanted), None)
-            if found is None:
-                reason = f"it has no name for `{_LANGUAGE}.{member}`; add `import {_LANGUAGE} as tl`"
-                raise CannotConvert(self._definition.node, reason)
-            self._spellings[member] = ".".join(found)
+            path = ("language", *member.split("."))
+            wanted = self._member(External("triton"), path)
+            used = self._definition.mentions
+            names = sorted(dict.fromkeys([*self._outside, path[-1]]), key=lambda each: each not in used)
+            candidates = ((name, *path[start:]) for start in range(len(path), -1, -1) for name in names)
+            # A dtype under a name of the user's, such as `INDEX = tl.int64`, is a setting that may change.
+            fitting = (each for each in candidates if each[-1] == path[-1] or isinstance(wanted, External))
+            found = next((each for each in fitting if self._value(each) == wanted), None)
+            self._spellings[member] = None if found is None else ".".join(found)
         return self._spellings[member]
+
+    def spell(self, member: str) -> str:
+        if found := self.spelling(member):
+            return found
+        reason = f"it has no name for `{_LANGUAGE}.{member}`; add `import {_LANGUAGE} as tl`"
+        raise CannotConvert(self._definition.node, reason)
 
     def fresh(self, wanted: str, key: Hashable) -> str:
         """A name that hides no other. One key always gets the same."""

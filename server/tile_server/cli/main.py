@@ -48,6 +48,9 @@ def _parser() -> argparse.ArgumentParser:
     migrate.add_argument("paths", nargs="+", metavar="PATH", help="files and folders")
     migrate.add_argument("--diff", action="store_true", help="print the changes and write nothing")
     migrate.add_argument(
+        "--descriptors", action="store_true", help="use tensor descriptors where their conditions hold"
+    )
+    migrate.add_argument(
         "--exclude", action="append", metavar="PATTERNS", help="files and folders to skip, comma-separated"
     )
     explain = commands.add_parser("explain", help="print a rule's page, or list the rules")

@@ -1,19 +1,21 @@
 """`tile-lsp migrate`"""
 
 import argparse
-import difflib
 import os
-import re
 import sys
 from typing import NoReturn
 
+from tile_analysis.check.options import Options
 from tile_analysis.index.project import Project
 from tile_analysis.migrate.files import Migration, migrate_file
+from tile_analysis.model.findings import failure_text
+from tile_analysis.text.spans import Location
 from tile_analysis.text.wording import counted
 from tile_server.cli.errors import CannotRun
+from tile_server.cli.terminal import printable
 from tile_server.workspace.discovery import discover
 from tile_server.workspace.files import Unreadable, WorkspaceFiles, read_source
-from tile_server.workspace.rewriting import rewrite_source
+from tile_server.workspace.rewriting import diff, rewrite_source
 from tile_server.workspace.settings import SettingsResolver, parse_layer
 
 _SIGNS = ("make_block_ptr", "advance", "boundary_check", "padding_option")
@@ -32,17 +34,21 @@ def migrate(arguments: argparse.Namespace) -> int:
     for shown in paths.values():
         try:
             old = read_source(shown)
-            result = _migrated(files, project, os.path.abspath(shown), old)
+            path = os.path.abspath(shown)
+            options = resolver.for_folder(os.path.dirname(path)).options
+            result = _migrated(files, project, path, old, options, arguments.descriptors)
             if result.converted and not arguments.diff:
                 rewrite_source(shown, old, result.text)
-        except (Unreadable, OSError) as failure:
-            print(f"tile-lsp: {shown}: {getattr(failure, 'strerror', None) or failure}", file=sys.stderr)
+        except CannotRun:
+            raise
+        except Exception as failure:
+            print(printable(f"tile-lsp: {shown}: {_cause(failure)}"), file=sys.stderr)
             failed += 1
             continue
         if arguments.diff:
-            sys.stdout.write(_diff(shown, old, result.text))
-        for subject, place, reason in result.refused:
-            print(f"{shown}:{place.line}:{place.column}: {subject} is not converted: {reason}", file=sys.stderr)
+            sys.stdout.write(diff(shown, old, result.text))
+        _tell(shown, "is not converted", result.refused)
+        _tell(shown, "becomes plain pointers, not a descriptor", result.without_descriptors)
         converted += len(result.converted)
         changed += bool(result.converted)
         refused += len(result.refused)
@@ -52,22 +58,31 @@ def migrate(arguments: argparse.Namespace) -> int:
     return 2 if failed else int(refused > 0)
 
 
+def _cause(failure: Exception) -> str:
+    if isinstance(failure, Unreadable | OSError):
+        return str(getattr(failure, "strerror", None) or failure)
+    return f"it is not converted, because tile-lsp failed on it ({failure_text(failure)})"
+
+
+def _tell(shown: str, outcome: str, reasons: list[tuple[str, Location, str]]) -> None:
+    for subject, place, reason in reasons:
+        print(printable(f"{shown}:{place.line}:{place.column}: {subject} {outcome}: {reason}"), file=sys.stderr)
+
+
 def _give_up(reason: str) -> NoReturn:
     raise CannotRun(reason)
 
 
-def _migrated(files: WorkspaceFiles, project: Project, path: str, text: str) -> Migration:
+def _migrated(
+    files: WorkspaceFiles, project: Project, path: str, text: str, options: Options, wants_descriptors: bool
+) -> Migration:
     if not any(each in text for each in _SIGNS):
         return Migration(text)
     files.buffers = {path: text}
     project.refresh()
     module = project.module(path)
     assert module is not None
-    return migrate_file(project, module)
-
-
-def _diff(path: str, old: str, new: str) -> str:
-    # `splitlines` would also split at a form feed.
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", each) for each in (old, new))
-    lines = difflib.unified_diff(before, after, path, path)
-    return "".join(each if each.endswith("\n") else f"{each}\n\\ No newline at end of file\n" for each in lines)
+    try:
+        return migrate_file(project, module, options, wants_descriptors)
+    finally:
+        project.drop_results(path)

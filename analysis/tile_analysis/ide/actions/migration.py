@@ -1,27 +1,13 @@
-"""Every block pointer of one kernel into plain pointers with masks."""
+"""Every block pointer of one kernel into plain pointers with masks, or into tensor descriptors."""
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tile_analysis.ide.actions.action import Action, Purpose
 from tile_analysis.ide.cursor import Cursor
-from tile_analysis.index.project import Project
 from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.migrate.kernels import migrate_kernel
 from tile_analysis.migrate.refusal import Refusal
-from tile_analysis.text.edits import Edit
-
-
-@dataclass(frozen=True)
-class _OneFile:
-    text: str
-
-    def read(self, path: str) -> str:
-        return self.text
-
-    def resolve(self, importer: str, module: str, level: int) -> None:
-        return None
 
 
 def actions(cursor: Cursor) -> Iterator[Action]:
@@ -29,13 +15,14 @@ def actions(cursor: Cursor) -> Iterator[Action]:
     if not (cursor.kernel and isinstance(statement, ast.Assign) and "make_block_ptr" in ast.unparse(statement)):
         return
     # The project that made the report belongs to another thread, and may have moved on.
-    original, checked = cursor.kernel.definition, cursor.report.module
-    project = Project(_OneFile(checked.text))
-    module = project.module(checked.path)
-    assert module is not None
-    copy = module.indexes[[each.chunk for each in checked.indexes].index(original.chunk)]
-    definition = next(each for each in copy.definitions.values() if each.span[1:] == original.span[1:])
-    outcome = migrate_kernel(definition, GlobalValues(project))
-    if outcome and not isinstance(outcome, Refusal):
-        edits = [Edit(span._replace(fragment=original.chunk), text) for span, text in outcome]
-        yield Action("Convert this kernel's block pointers to plain pointers", Purpose.REWRITE, edits)
+    report, definition, world = cursor.report, cursor.kernel.definition, GlobalValues(cursor.report.files.project())
+    plain = migrate_kernel(report, definition, world)
+    if isinstance(plain, Refusal) or not plain.edits:
+        return
+    yield Action("Convert this kernel's block pointers to plain pointers", Purpose.REWRITE, plain.edits)
+    other = migrate_kernel(report, definition, world, wants_descriptors=True)
+    if not isinstance(other, Refusal) and other.descriptors:
+        title = "Convert this kernel's block pointers to tensor descriptors"
+        if other.obstacles:
+            title = f"Convert to tensor descriptors ({', '.join(other.descriptors)}), and the rest to plain pointers"
+        yield Action(title, Purpose.REWRITE, other.edits)

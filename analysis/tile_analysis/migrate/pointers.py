@@ -1,4 +1,4 @@
-"""The new code for one family of block pointers.
+"""One family of block pointers as plain pointers with masks.
 
 A block pointer becomes a tile of pointers under the same name, beside one int64 index per axis. If it never moves, its
 masks are computed where it is made. Otherwise they are computed at each access, from indices that move with it.
@@ -6,75 +6,46 @@ masks are computed where it is made. Otherwise they are computed at each access,
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from tile_analysis.index.definitions import Definition
-from tile_analysis.migrate.calls import Call, require_repeatable
+from tile_analysis.migrate.calls import Call, is_number, require_repeatable
+from tile_analysis.migrate.context import Context
 from tile_analysis.migrate.families import Family, Made, Moved
-from tile_analysis.migrate.flow import Flow
-from tile_analysis.migrate.layout import ATOM, BITWISE, PRODUCT, SUM, Layout
+from tile_analysis.migrate.layout import ATOM, BITWISE, PRODUCT, SUM
 from tile_analysis.migrate.refusal import CannotConvert
-from tile_analysis.migrate.signs import Signs
-from tile_analysis.migrate.vocabulary import Vocabulary
+from tile_analysis.model import dtypes
+from tile_analysis.model.dtypes import DTypes
+from tile_analysis.model.values import Tensor, Value
 from tile_analysis.text.edits import Edit
 
 
-@dataclass(frozen=True)
-class Context:
-    definition: Definition
-    flow: Flow
-    vocabulary: Vocabulary
-    signs: Signs
-    layout: Layout
+def known_pointees(value: Value | None) -> DTypes:
+    """Empty for what may point to anything."""
+    given = dtypes.pointees_of(value.dtypes) if isinstance(value, Tensor) else frozenset()
+    return frozenset() if given == dtypes.SCALARS else given
 
 
-def _is(node: ast.expr, value: int) -> bool:
-    return isinstance(node, ast.Constant) and node.value == value
-
-
-class Rewriter:
+class PointerRewriter:
     def __init__(self, context: Context, family: Family) -> None:
         self.context, self.family = context, family
         self.quote, self.spell = context.layout.quote, context.vocabulary.spell
         self.axes = range(family.rank)
-        self.steps = [step for moved in family.moves for step in moved.steps]
-        self.is_fixed = not self.steps and not family.assigned
+        self.is_fixed = not family.steps and not family.assigned
         self.masks = sorted({call.checked_axes(family.rank) for call, _ in family.accesses} - {()})
         self.checked = sorted({axis for axes in self.masks for axis in axes})
-        stepped = [axis for axis in self.axes if not all(_is(step[axis], 0) for step in self.steps)]
-        needed = (
-            [] if self.is_fixed else [*(("shape", at) for at in self.checked), *(("strides", at) for at in stepped)]
-        )
+        later = [*(("shape", at) for at in self.checked), *(("strides", at) for at in family.stepped)]
         # What later statements need, but cannot get by repeating its expression.
-        self.saved = [each for each in needed if not self._is_stable(*each)]
+        self.saved = [each for each in later if not self.is_fixed and not context.is_stable(family, *each)]
 
     def edits(self) -> Iterator[Edit]:
         layout = self.context.layout
-        for items in (*self.steps, *(each.shape + each.strides for each in self.family.made)):
-            for item in items:
-                require_repeatable(item, self.context.vocabulary)
-        for made in self.family.made:
-            yield layout.replace_statement(made.statement, list(self._make(made)))
-        for statement, target, moved in self.family.assigned:
-            yield layout.replace_statement(statement, list(self._assign(target, moved)) or ["pass"])
+        lines: dict[ast.expr, list[str]] = {each.node: list(self._make(each)) for each in self.family.made}
+        lines |= {moved.node: list(self._assign(target, moved)) for _, target, moved in self.family.assigned}
+        yield from self.context.assignments(self.family, lines)
         for call, moved in self.family.accesses:
             yield from self._access(call, moved)
         for name, node in self.family.element_types:
             if ast.unparse(node) != (text := f"{name.id}.dtype.element_ty"):
                 yield layout.replace(node, text)
-
-    def _is_stable(self, part: str, axis: int) -> bool:
-        """Whether every maker has one expression for it, which no statement from the first maker on can change."""
-        made, flow = self.family.made, self.context.flow
-        versions: list[ast.expr] = [getattr(each, part)[axis] for each in made]
-        nodes = list(ast.walk(versions[0]))
-        if len(set(map(ast.dump, versions))) > 1 or any(isinstance(each, ast.Call) for each in nodes):
-            return False
-        first = min(each.statement.lineno for each in made)
-        loops = {loop for each in made for loop in flow.loops_around(each.statement)}
-        bindings = self.context.definition.local_bindings
-        changes = [each for node in nodes if isinstance(node, ast.Name) for each in bindings.get(node.id, ())]
-        return all(each.lineno < first and loops.isdisjoint(flow.loops_around(each)) for each in changes)
 
     def _name(self, pointer: str, suffix: str, detail: object = None) -> str:
         # Triton rejects a name whose type changes in a loop or a branch, so blocks of other sizes get other names.
@@ -108,15 +79,25 @@ class Rewriter:
             tests += [*([] if is_natural else [f"{index} >= 0"]), f"{index} < {self.quote(size, BITWISE)}"]
         return tests[0] if len(tests) == 1 else " & ".join(f"({each})" for each in tests)
 
+    def _base(self, made: Made) -> str:
+        """Before Triton 3.8, a block pointer took bools for int8, on which `~` and `+` give other results."""
+        bases = (run.trace.values.get(made.base) for run in self.context.runs)
+        if self.context.minor == 8 or not any(dtypes.INT1 in known_pointees(each) for each in bases):
+            return self.quote(made.base, SUM)
+        # Another launch, here or elsewhere, may pass another dtype.
+        require_repeatable(made.base, self.context.vocabulary)
+        base, as_bytes = self.quote(made.base, ATOM), f"{self.spell('pointer_type')}({self.spell('int8')})"
+        return f"({base}.to({as_bytes}) if {base}.dtype.element_ty == {self.spell('int1')} else {base})"
+
     def _make(self, made: Made) -> Iterator[str]:
-        name, terms = made.target, [self.quote(made.base, SUM)]
+        name, terms = made.target, [self._base(made)]
         for axis in self.axes:
             index, offset, stride = self._index(name, axis), made.offsets[axis], made.strides[axis]
             lanes = f"{self.spell('arange')}(0, {self.quote(made.block[axis])}).to({self.spell('int64')})"
             if self.family.rank > 1:
                 lanes += f"[{', '.join(':' if each == axis else 'None' for each in self.axes)}]"
-            yield f"{index} = {lanes}" if _is(offset, 0) else f"{index} = {self.quote(offset, SUM)} + {lanes}"
-            terms.append(index if _is(stride, 1) else f"{index} * {self.quote(stride, ATOM)}")
+            yield f"{index} = {lanes}" if is_number(offset, 0) else f"{index} = {self.quote(offset, SUM)} + {lanes}"
+            terms.append(index if is_number(stride, 1) else f"{index} * {self.quote(stride, ATOM)}")
         for part, axis in self.saved:
             yield f"{self._saved_name(name, part, axis)} = {self._widened(getattr(made, part)[axis])}"
         is_natural = self.context.signs.is_natural
@@ -130,23 +111,23 @@ class Rewriter:
         """The terms by which the addresses move."""
         terms = []
         for step in moved.steps:
-            for axis in (each for each in self.axes if not _is(step[each], 0)):
+            for axis in (each for each in self.axes if not is_number(step[each], 0)):
                 stride = self._later(moved.name.id, "strides", axis)
-                if _is(stride, 1):
+                if is_number(stride, 1):
                     terms.append(self.quote(step[axis], PRODUCT))
                 else:
                     terms.append(f"{self._widened(step[axis])} * {self.quote(stride, ATOM)}")
         return terms
 
     def _moved_index(self, moved: Moved, axis: int) -> str:
-        steps = (self.quote(step[axis], PRODUCT) for step in moved.steps if not _is(step[axis], 0))
+        steps = (self.quote(each, PRODUCT) for each in moved.steps_on(axis))
         return " + ".join([self._index(moved.name.id, axis), *steps])
 
     def _assign(self, target: str, moved: Moved) -> Iterator[str]:
         source, distances = moved.name.id, self._distances(moved)
         if source == target:
             for axis in self.checked:
-                for step in (each[axis] for each in moved.steps if not _is(each[axis], 0)):
+                for step in moved.steps_on(axis):
                     yield f"{self._index(target, axis)} += {self.quote(step)}"
             yield from (f"{target} += {each}" for each in distances)
             return
@@ -157,7 +138,7 @@ class Rewriter:
         yield f"{target} = {' + '.join([source, *distances])}"
 
     def _stays_natural(self, axis: int) -> bool:
-        offsets = [*(each.offsets for each in self.family.made), *self.steps]
+        offsets = [*(each.offsets for each in self.family.made), *self.family.steps]
         return all(self.context.signs.is_natural(each[axis]) for each in offsets)
 
     def _access(self, call: Call, moved: Moved) -> Iterator[Edit]:
@@ -165,8 +146,6 @@ class Rewriter:
         if moved.steps:
             address = " + ".join([name, *self._distances(moved)])
             yield layout.replace(moved.node, f"({address})" if call.is_method else address)
-        if any(each in call.arguments and ast.unparse(call.arguments[each]) != "None" for each in ("mask", "other")):
-            raise CannotConvert(call.node, "Triton rejects `mask` and `other` on a block pointer")
         old = {each.arg: each for each in call.node.keywords}
         new: dict[str, str] = {}
         if axes := call.checked_axes(self.family.rank):
@@ -189,11 +168,8 @@ class Rewriter:
         yield from layout.remove(call.node, [each for each in call.node.keywords if each.arg in unwanted])
 
     def _padding(self, call: Call) -> str:
-        padding = call.literal("padding_option")
-        if padding in (None, "", "zero"):
+        if call.literal("padding_option") != "nan":
             return "0.0"  # Triton converts this to every dtype, but not the integer 0 to fp8.
-        if padding != "nan":
-            raise CannotConvert(call.node, f"Triton has no padding {padding!r}")
         if not self.context.vocabulary.is_builtin("float"):
             raise CannotConvert(call.node, "NaN cannot be written, because the name `float` is rebound")
         return 'float("nan")'
