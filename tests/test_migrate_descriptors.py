@@ -226,3 +226,14 @@ def test_an_allocator_set_on_import_does_not_reach_autograd(tmp_path, capsys):
 def test_descriptors_are_only_written_on_request(tmp_path):
     (path := tmp_path / "k.py").write_text(MATMUL.replace("§", ""))
     assert main(["migrate", str(path)]) == 0 and "descriptor" not in path.read_text()
+
+
+def test_an_editor_that_can_show_why_is_told():
+    editor = Editor()
+    editor.start({"textDocument": {"codeAction": {"disabledSupport": True}}})
+    (descriptors,) = actions_in(editor, MATMUL.replace(ALLOCATOR, ""), TITLE)
+    (plain,) = actions_in(editor, MATMUL.replace("pb.advance(", "unseen(pb, "), "Convert")
+    assert editor.end()[1] == ""
+    assert descriptors["disabled"]["reason"].startswith("line 10: no allocator is surely set")
+    assert plain["disabled"]["reason"] == "line 17: the block pointer `pb` is passed to `unseen`"
+    assert "edit" not in descriptors and "edit" not in plain

@@ -36,6 +36,7 @@ class _Question:
     report: FileReport
     publisher: Publisher
     scheduler: Scheduler
+    client: types.ClientCapabilities
 
     def cursor(self, position: types.Position) -> Cursor:
         lines = self.result.document.lines
@@ -121,7 +122,13 @@ def _actions(question: _Question, params: types.CodeActionParams) -> list[types.
     shown = [each for each in diagnostics if each.location.line <= lines[1] and lines[0] <= each.location.end_line]
     line_end = document.lines[0][len(document.lines[0].rstrip("\r\n")) :] or "\n"
     actions, purposes = [], _purposes(params.context.only)
+    abilities = question.client.text_document and question.client.text_document.code_action
     for action, diagnostic in offered(question.cursor(params.range.start), purposes, shown, diagnostics):
+        if action.obstacle:
+            if abilities and abilities.disabled_support:
+                disabled = types.CodeActionDisabled(action.obstacle)
+                actions.append(types.CodeAction(action.title, action.purpose.value, disabled=disabled))
+            continue
         edits = [
             types.TextEdit(question.place(span).range, text.replace("\n", line_end)) for span, text in action.edits
         ]
@@ -163,7 +170,9 @@ def register(server: LanguageServer, scheduler: Scheduler, publisher: Publisher)
             if result is None or result.document is not document or result.checked.report is None:
                 return None
             try:
-                return handler(_Question(result, result.checked.report, publisher, scheduler), params)
+                return handler(
+                    _Question(result, result.checked.report, publisher, scheduler, server.client_capabilities), params
+                )
             except Exception as failure:
                 logger.error("%s failed: %s", method, failure_text(failure))
                 return None

@@ -23,6 +23,7 @@ class Action(NamedTuple):
     purpose: Purpose
     edits: list[Edit]
     is_safe: bool = False  # It cannot change the results of a kernel that works, so it may be applied unseen.
+    obstacle: str = ""  # Why it cannot be applied here, in which case it has no edits.
 
 
 def start_of(span: Span) -> Span:

@@ -4,10 +4,13 @@ import ast
 from collections.abc import Iterator
 
 from tile_analysis.ide.actions.action import Action, Purpose
-from tile_analysis.ide.cursor import Cursor
+from tile_analysis.ide.cursor import Cursor, located
 from tile_analysis.launch.globals import GlobalValues
-from tile_analysis.migrate.kernels import migrate_kernel
+from tile_analysis.migrate.kernels import Conversion, migrate_kernel
 from tile_analysis.migrate.refusal import Refusal
+
+_PLAIN = "Convert this kernel's block pointers to plain pointers"
+_DESCRIPTORS = "Convert this kernel's block pointers to tensor descriptors"
 
 
 def actions(cursor: Cursor) -> Iterator[Action]:
@@ -17,12 +20,20 @@ def actions(cursor: Cursor) -> Iterator[Action]:
     # The project that made the report belongs to another thread, and may have moved on.
     report, definition, world = cursor.report, cursor.kernel.definition, GlobalValues(cursor.report.files.project())
     plain = migrate_kernel(report, definition, world)
-    if isinstance(plain, Refusal) or not plain.edits:
-        return
-    yield Action("Convert this kernel's block pointers to plain pointers", Purpose.REWRITE, plain.edits)
-    other = migrate_kernel(report, definition, world, wants_descriptors=True)
-    if not isinstance(other, Refusal) and other.descriptors:
-        title = "Convert this kernel's block pointers to tensor descriptors"
-        if other.obstacles:
-            title = f"Convert to tensor descriptors ({', '.join(other.descriptors)}), and the rest to plain pointers"
-        yield Action(title, Purpose.REWRITE, other.edits)
+    if isinstance(plain, Refusal):
+        yield Action(_PLAIN, Purpose.REWRITE, [], obstacle=_told(cursor, plain))
+    elif plain.edits:
+        yield Action(_PLAIN, Purpose.REWRITE, plain.edits)
+        yield _with_descriptors(cursor, migrate_kernel(report, definition, world, wants_descriptors=True))
+
+
+def _with_descriptors(cursor: Cursor, outcome: Conversion | Refusal) -> Action:
+    if isinstance(outcome, Refusal) or not outcome.descriptors:
+        refusal = outcome if isinstance(outcome, Refusal) else outcome.obstacles[0][1]
+        return Action(_DESCRIPTORS, Purpose.REWRITE, [], obstacle=_told(cursor, refusal))
+    mixed = f"Convert to tensor descriptors ({', '.join(outcome.descriptors)}), and the rest to plain pointers"
+    return Action(mixed if outcome.obstacles else _DESCRIPTORS, Purpose.REWRITE, outcome.edits)
+
+
+def _told(cursor: Cursor, refusal: Refusal) -> str:
+    return f"line {located(cursor.report, refusal.span).line}: {refusal.reason}"
