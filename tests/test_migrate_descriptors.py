@@ -232,7 +232,7 @@ def test_an_editor_that_can_show_why_is_told():
     editor = Editor()
     editor.start({"textDocument": {"codeAction": {"disabledSupport": True}}})
     (descriptors,) = actions_in(editor, MATMUL.replace(ALLOCATOR, ""), TITLE)
-    (plain,) = actions_in(editor, MATMUL.replace("pb.advance(", "unseen(pb, "), "Convert")
+    (plain,) = actions_in(editor, MATMUL.replace("pb = pb.advance(", "unseen(pb, "), "Convert")
     assert editor.end()[1] == ""
     assert descriptors["disabled"]["reason"].startswith("line 10: no allocator is surely set")
     assert plain["disabled"]["reason"] == "line 17: the block pointer `pb` is passed to `unseen`"
