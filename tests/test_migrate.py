@@ -203,3 +203,13 @@ def test_the_files_own_names_are_used(tmp_path, imports, prefix, written):
     body = f"a = {MAKE.format('INDEX')}\nv = {LOAD}"
     (path := tmp_path / "k.py").write_text(f"import triton\n{imports}\n" + kernel_of(body).replace("tl.", prefix))
     assert main(["migrate", str(path)]) == 0 and written in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "status"),
+    [("k.py", "TEMPLATE = {}", 1), ("k.ipynb", '{{"cells": [{{"source": [{}]}}]}}', 1), ("k.py", "{}", 0)],
+)
+def test_code_in_a_string_is_not_passed_over_in_silence(tmp_path, capsys, name, form, status):
+    (path := tmp_path / name).write_text(text := form.format(f'"a = {MAKE.format(0)}"'))
+    assert main(["migrate", str(path)]) == status and path.read_text() == text
+    assert ("this string is not converted" in capsys.readouterr().err) == bool(status)

@@ -1,6 +1,7 @@
 """Convert each kernel of a file, keeping its line ends."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -21,6 +22,7 @@ from tile_analysis.syntax.trees import names_bound_by
 from tile_analysis.text.spans import Location, Span, locate
 
 _ADVANCE = External(f"{api.LANGUAGE}.advance")
+_ASSIGNED = re.compile(r"= *[\w.]*make_block_ptr\(")
 
 
 @dataclass
@@ -54,6 +56,8 @@ def migrate_file(project: Project, module: Module, options: Options, wants_descr
     for name, place in _names_for_advance(module, world):
         reason = "Triton 3.9 has no `advance`, so this fails on import; delete it once no kernel uses it"
         result.refused.append((f"the name `{name}`", place, reason))
+    reason = "code in a string or a notebook is not rewritten; in a notebook, use the editor's code action"
+    result.refused += [("this string", place, reason) for place in _code_in_strings(module)]
     result.text = module.edited(edits)
     return result
 
@@ -71,6 +75,16 @@ def _holds_bools(value: Value) -> bool:
     if isinstance(value, Choice | TupleValue):
         return any(map(_holds_bools, (value.when_true, value.when_false) if isinstance(value, Choice) else value.items))
     return dtypes.INT1 in known_pointees(value)
+
+
+def _code_in_strings(module: Module) -> Iterator[Location]:
+    """Such as a template from which kernels are generated. A docstring's example does not count."""
+    for chunk in (index.chunk for index in module.indexes if _ASSIGNED.search(index.chunk.text)):
+        nodes = [node for statement in chunk.statements for node in ast.walk(statement)]
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        for node in nodes:
+            if isinstance(node, ast.Constant) and node not in docstrings and _ASSIGNED.search(str(node.value)):
+                yield locate(chunk.span(node), module.first_lines[chunk])
 
 
 def _names_for_advance(module: Module, world: GlobalValues) -> Iterator[tuple[str, Location]]:
