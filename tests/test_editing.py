@@ -1,11 +1,13 @@
 """Half-typed code, and checking again after an edit."""
 
+import gc
 import random
+import weakref
 
 import pytest
 
 from helpers import ROOT, Session, analyse, expect, source
-from tile_analysis.syntax.split import split_chunks
+from tile_analysis.syntax.split import split
 
 EXAMPLES = {path.stem: path.read_text() for path in sorted((ROOT / "examples").glob("*.py"))}
 AROUND = """
@@ -163,7 +165,7 @@ def test_a_change_in_a_helper_s_file_is_seen():
 def test_every_prefix_is_checked_without_a_failure(name):
     text, session = EXAMPLES[name], Session()
     for end in range(0, len(text), 7):
-        assert "".join(split_chunks(text[:end])) == text[:end]
+        assert "".join(split(text[:end]).pieces) == text[:end]
         assert not session.check(text[:end], races=False).codes("internal-error"), text[:end]
 
 
@@ -178,6 +180,45 @@ def test_after_random_edits_the_result_is_that_of_a_fresh_check(name):
         result = session.check(text, races=False)
         assert not result.codes("internal-error"), text
         assert result.diagnostics == analyse(text, races=False, version=None).diagnostics, text
+
+
+def test_splitting_after_an_edit_gives_the_pieces_of_a_fresh_split():
+    chance, whole = random.Random(0), "".join(EXAMPLES.values())
+    pieces = [
+        "(",
+        ")",
+        '"""',
+        "'''",
+        "'",
+        "\n",
+        "\nelse",
+        "\ndef f",
+        "\n@",
+        "\nfrom\nx\n",
+        "import ",
+        "\\",
+        "#",
+        "",
+        " ",
+    ]
+    last = split(whole)
+    for step in range(1500):
+        text = whole if step % 12 == 0 else last.text
+        at = chance.choice([chance.randrange(len(text)), chance.choice(last.cuts or [0]) + chance.randint(0, 3)])
+        last = split(text[:at] + chance.choice(pieces) + text[at + chance.choice([0, 1, 3, 200]) :], last)
+        assert last == split(last.text), step
+
+
+def test_results_that_no_edit_needs_are_dropped_and_the_others_kept():
+    text, session = EXAMPLES["matmul"] + EXAMPLES["add"], Session()
+    first = session.check(text, races=False).report.kernels
+    edited, kept = weakref.ref(first[0].runs[0].trace), first[1].runs[0].trace
+    del first
+    for step in range(12):
+        session.check(text.replace("other=0.0", f"other={step}.5", 1), races=False)
+    later = session.check(text.replace("count = x.numel()", "count = x.numel() + 0"), races=False).report.kernels
+    gc.collect()
+    assert (edited(), later[1].runs[0].trace) == (None, kept)
 
 
 def test_suppression_comments():

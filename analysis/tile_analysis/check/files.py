@@ -1,6 +1,7 @@
 """One file: find its kernels and launches, and check each kernel on its own."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -66,18 +67,18 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
             or is_tuned
             or (definition.name not in called and parameters.looks_like_entry_point(definition))
         )
-        kernel = KernelReport(definition, is_entry_point)
+        key = (definition, is_entry_point, kernels.get(definition), tuple(launches.get(definition, ())), options)
+        kept = project.cached(path, ("report", *key), partial(_report, world, path, *key))
+        report.kernels.append(kernel := copy(kept))
+        kernel.findings = list(kept.findings)
         if definition in launches:
             kernel.unfollowed = _unfollowed(
                 subscripts.get(definition.name, ()), launches[definition], definition in cut_short
             )
-        report.kernels.append(kernel)
-        kernel.findings += contained(definition.span, _check, world, kernel, kernels.get(definition), launches, options)
     _judge_helpers(report.kernels, called, has_launches=bool(launches))
-    dialect = None if options.minor is None else Dialect(options.minor, options.target)
     for kernel in report.own_kernels:
-        kernel.findings += [*syntax_errors(kernel.definition), *subset_findings(kernel, options)]
-        kernel.findings += decorator_faults(kernels[kernel.definition], dialect) if kernel.definition in kernels else ()
+        if not kernel.is_entry_point:
+            kernel.findings += _of_definition(kernel, kernels.get(kernel.definition), options)
     report.files = project.snapshot()
     for each in report.files.modules.values():
         report.first_lines |= each.first_lines
@@ -99,14 +100,32 @@ def _unfollowed(subscripts: Sequence[Span], launches: list[Launch], is_cut_short
     return Note("host code that is too long to follow") if is_cut_short else None
 
 
-def _check(
+def _report(
     world: GlobalValues,
-    report: KernelReport,
+    path: str,
+    definition: Definition,
+    is_entry_point: bool,
     kernel: Kernel | None,
-    launches: dict[Definition, list[Launch]],
+    launches: Sequence[Launch],
     options: Options,
+) -> KernelReport:
+    report = KernelReport(definition, is_entry_point)
+    report.findings += contained(definition.span, _check, world, report, kernel, launches, options)
+    if is_entry_point and definition.chunk.path == path:
+        report.findings += _of_definition(report, kernel, options)
+    return report
+
+
+def _of_definition(report: KernelReport, kernel: Kernel | None, options: Options) -> list[Finding]:
+    """What is reported in the function's own file alone, whoever launches or calls it."""
+    dialect = None if options.minor is None else Dialect(options.minor, options.target)
+    faults = decorator_faults(kernel, dialect) if kernel else ()
+    return [*syntax_errors(report.definition), *subset_findings(report, options), *faults]
+
+
+def _check(
+    world: GlobalValues, report: KernelReport, kernel: Kernel | None, own: Sequence[Launch], options: Options
 ) -> None:
-    own = launches.get(report.definition, [])
     if (
         not own
         and kernel
@@ -166,12 +185,10 @@ def _find_kernels(world: GlobalValues, report: FileReport) -> list[tuple[Definit
 
 def _judge_helpers(kernels: list[KernelReport], called: set[str], has_launches: bool) -> None:
     """Triton compiles a helper for each call and never on its own, so its callers' passes speak for it."""
-    entered = {
-        each for kernel in kernels for run in kernel.runs for each in run.trace.entered if each is not kernel.definition
-    }
-    for kernel in kernels:
-        if kernel.is_entry_point:
-            continue
+    helpers = [each for each in kernels if not each.is_entry_point]
+    runs = ((kernel.definition, run) for kernel in kernels for run in kernel.runs) if helpers else ()
+    entered = {each for definition, run in runs for each in run.trace.entered if each is not definition}
+    for kernel in helpers:
         own = [each for each in kernel.findings if each.code in (Code.LIMIT_EXCEEDED, Code.INTERNAL_ERROR)]
         if kernel.definition in entered:
             kernel.findings = own

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from tile_analysis.index.definitions import Binding, ChunkIndex, Definition
 from tile_analysis.syntax.chunks import parse_chunks
+from tile_analysis.syntax.split import Split, split
 from tile_analysis.text.edits import Edit
 from tile_analysis.text.normalize import normalize
 from tile_analysis.text.spans import Fragment, locate
@@ -16,7 +17,8 @@ class Module:
     def __init__(self, path: str, text: str, previous: "Module | None" = None) -> None:
         self.path, self.text = path, text
         earlier = {index.chunk: index for index in previous.indexes} if previous else {}
-        chunks = parse_chunks(path, normalize(text), list(earlier))
+        self._split: Split = split(normalize(text), previous._split if previous else None)
+        chunks = parse_chunks(path, self._split.pieces, list(earlier))
         self.indexes: list[ChunkIndex] = [earlier.get(chunk) or ChunkIndex(chunk) for chunk in chunks]
         self.bindings: dict[str, tuple[Binding, ...]] = {}
         self.volatile: set[str] = set()

@@ -10,6 +10,7 @@ from tile_analysis.index.modules import Module
 T = TypeVar("T")
 _Question = tuple[Any, ...]  # A method of `Project` that reads the world, then its arguments.
 _MOST_MODULES = 200
+_SPARE_RESULTS = 16
 
 
 class Files(Protocol):
@@ -26,6 +27,7 @@ class Files(Protocol):
 class _Entry:
     result: object
     answers: dict[_Question, object]
+    parts: set[tuple[str, Hashable]]  # The cached results that it was computed from.
     verified: int
 
 
@@ -57,27 +59,38 @@ class Project:
         self._imports: dict[tuple[str, str, int], str | None] = {}
         self._current: dict[str, Module | None] = {}
         self._entries: dict[str, dict[Hashable, _Entry]] = {}
-        self._recording: list[dict[_Question, object]] = []
+        self._answers: dict[_Question, object] = {}  # In this revision.
+        self._computing: list[_Entry] = []
+        self._kept: dict[str, int] = {}  # How many results each path had after its last sweep.
 
     def refresh(self) -> None:
         """Start a new revision: files are read again when next needed, and stay fixed until the next call."""
         while len(self._modules) > _MOST_MODULES:
             self.forget(next(iter(self._modules)))
         self._revision += 1
-        self._current, self._imports = {}, {}
+        self._current, self._imports, self._answers = {}, {}, {}
 
     def forget(self, path: str) -> None:
         self._modules.pop(path, None)
-        self._entries.pop(path, None)
+        self.drop_results(path)
 
     def drop_results(self, path: str) -> None:
         """Keep only the parse of a file that will not be checked again."""
         self._entries.pop(path, None)
+        self._kept.pop(path, None)
 
     def sweep(self, path: str) -> None:
-        """Drop the results for `path` that this revision has not used."""
+        """Once they have piled up, drop the results for `path` that this revision has no use for."""
         entries = self._entries.get(path, {})
-        self._entries[path] = {key: entry for key, entry in entries.items() if entry.verified == self._revision}
+        if len(entries) <= self._kept.get(path, 0) * 1.1 + _SPARE_RESULTS:
+            return
+        used = {key for key, entry in entries.items() if entry.verified == self._revision}
+        pending = list(used)
+        while pending:
+            parts = {key for home, key in entries[pending.pop()].parts if home == path and key in entries} - used
+            used |= parts
+            pending += parts
+        self._entries[path], self._kept[path] = {key: entries[key] for key in used}, len(used)
 
     def module(self, path: str) -> Module | None:
         if path not in self._current:
@@ -134,31 +147,43 @@ class Project:
         module = self.module(path)
         return module is not None and text in module.text
 
+    def _answer(self, question: _Question) -> object:
+        if question not in self._answers:
+            self._answers[question] = question[0](self, *question[1:])
+        return self._answers[question]
+
     def _ask(self, method: Callable[..., T], *arguments: object) -> T:
-        answer = method(self, *arguments)
-        if self._recording:
-            self._recording[-1][method, *arguments] = answer
-        return answer
+        answer = self._answer(question := (method, *arguments))
+        if self._computing:
+            self._computing[-1].answers[question] = answer
+        return cast(T, answer)
 
     def cached(self, path: str, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute` may depend only on `key` and on what it asks this project."""
         entry = self._entries.setdefault(path, {}).get(key)
-        if entry is None or not self._is_valid(entry):
-            self._recording.append({})
-            try:
-                result = compute()
-            finally:
-                answers = self._recording.pop()
-                if self._recording:
-                    self._recording[-1].update(answers)
-            entry = self._entries[path][key] = _Entry(result, answers, self._revision)
-        elif self._recording:
-            self._recording[-1].update(entry.answers)
+        is_usable = entry is not None and self._is_valid(entry)
+        entry = entry if entry and is_usable else _Entry(None, {}, set(), self._revision)
+        try:
+            if not is_usable:
+                self._fill(entry, compute)
+                self._entries[path][key] = entry
+        finally:
+            if self._computing:
+                self._computing[-1].answers.update(entry.answers)
+                self._computing[-1].parts.add((path, key))
         return cast(T, entry.result)
+
+    def _fill(self, entry: _Entry, compute: Callable[[], object]) -> None:
+        self._computing.append(entry)
+        try:
+            entry.result = compute()
+        finally:
+            self._computing.pop()
 
     def _is_valid(self, entry: _Entry) -> bool:
         if entry.verified != self._revision:
-            if any(method(self, *arguments) != answer for (method, *arguments), answer in entry.answers.items()):
+            unsure = () if entry.answers.items() <= self._answers.items() else entry.answers.items()
+            if any(self._answer(question) != answer for question, answer in unsure):
                 return False
             entry.verified = self._revision
         return True

@@ -25,7 +25,8 @@ _ANNOTATED_TYPES = {"int": int, "bool": bool}
 
 
 def evaluate_host_code(world: GlobalValues, module: Module, kernels: list[Definition]) -> list[HostResult]:
-    functions = [each for each in module.definitions if each not in kernels and each.outer not in kernels]
+    jitted = set(kernels)
+    functions = [each for each in module.definitions if each not in jitted and each.outer not in jitted]
     reaching, names = _reaching_launches(functions, {each.name for each in kernels})
     results: list[HostResult] = []
     # A name that is defined twice means, in a script, the definition that came last so far.
@@ -52,7 +53,8 @@ def _reaching_launches(functions: list[Definition], kernel_names: set[str]) -> t
     names, rest = set(kernel_names), functions
     while level := [each for each in rest if each.may_launch or not names.isdisjoint(each.mentions)]:
         found += reversed(level)
-        rest = [each for each in rest if each not in level]
+        taken = set(level)
+        rest = [each for each in rest if each not in taken]
         names |= {each.name for each in level} | {each.class_name for each in level if each.class_name}
     return found, names
 

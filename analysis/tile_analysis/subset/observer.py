@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from tile_analysis.index.definitions import Definition
@@ -35,6 +36,12 @@ class RegionTypes:
     strict: bool = False
 
 
+@lru_cache(maxsize=1)
+def _syntax_breaches(definition: Definition) -> list[tuple[ast.AST, str]]:
+    """The passes over one kernel follow each other."""
+    return list(syntax_breaches(definition))
+
+
 class SubsetObserver:
     """Sees the kernel's own body only: a call to a helper already leaves the subset."""
 
@@ -43,7 +50,8 @@ class SubsetObserver:
         self._strict = regions.strict
         self._memory_calls: dict[Span, list[Call]] = {}
         self.breaches = [
-            Breach(Code.OUTSIDE_SUBSET, definition.chunk.span(node), what) for node, what in syntax_breaches(definition)
+            Breach(Code.OUTSIDE_SUBSET, definition.chunk.span(node), what)
+            for node, what in _syntax_breaches(definition)
         ]
 
     def outside(self, span: Span, what: str | None) -> None:

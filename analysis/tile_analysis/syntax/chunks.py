@@ -4,7 +4,6 @@ import ast
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from tile_analysis.syntax.split import split_chunks
 from tile_analysis.syntax.trees import DAMAGED, parse
 from tile_analysis.text.spans import Fragment
 
@@ -36,8 +35,8 @@ class Chunk(Fragment):
             self.statements = tree.body
 
 
-def parse_chunks(path: str, text: str, previous: Sequence[Chunk] = ()) -> list[Chunk]:
+def parse_chunks(path: str, pieces: Sequence[str], previous: Sequence[Chunk] = ()) -> list[Chunk]:
     reusable: dict[str, list[Chunk]] = {}
     for chunk in reversed(previous):
         reusable.setdefault(chunk.text, []).append(chunk)
-    return [reusable[piece].pop() if reusable.get(piece) else Chunk(path, piece) for piece in split_chunks(text)]
+    return [reusable[piece].pop() if reusable.get(piece) else Chunk(path, piece) for piece in pieces]

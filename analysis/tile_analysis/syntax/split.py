@@ -1,6 +1,9 @@
 """Cut a file into top-level chunks, even when a bracket or a string is left open."""
 
 import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from typing import NamedTuple
 
 _TOKEN = re.compile(
     r"""
@@ -25,17 +28,55 @@ _INDENTED = re.compile(r"\n[ \t]+(?=[^\s#])")
 _DIRECTIVE = re.compile(r"#\s*tile-lsp:[^\n\"']*\n")
 _MOST_STRING_GUESSES = 8
 _MOST_STRAY_LINES = 8
+_LOOKAHEAD_CUTS = 4
 
 
-def split_chunks(text: str) -> list[str]:
-    """Return pieces that join to `text`: one top-level statement each, with its decorators and trailing comments."""
+class Split(NamedTuple):
+    text: str
+    pieces: list[str]  # They join to the text: one top-level statement each, with its decorators and trailing comments.
+    cuts: list[int]  # As the scanner found them; empty if it had to guess where a string ends.
+
+
+def split(text: str, previous: Split | None = None) -> Split:
+    """With `previous`, only the part that differs is scanned."""
+    cuts = previous and _moved_cuts(text, previous)
     unterminated: set[int] = set()
-    while True:
-        cuts, suspect = _find_cuts(text, unterminated)
+    while not cuts:
+        found, suspect = _find_cuts(text, unterminated)
         if suspect is None or len(unterminated) == _MOST_STRING_GUESSES:
-            cuts = [_above_directives(text, cut) for cut in _without_strays(text, cuts)]
-            return [text[start:end] for start, end in zip(cuts, [*cuts[1:], len(text)], strict=True) if start < end]
-        unterminated.add(suspect)
+            cuts = found
+        else:
+            unterminated.add(suspect)
+    starts = [_above_directives(text, cut) for cut in _without_strays(text, cuts)]
+    pieces = [text[start:end] for start, end in zip(starts, [*starts[1:], len(text)], strict=True) if start < end]
+    return Split(text, pieces, [] if unterminated else cuts)
+
+
+def _shared_length(one: str, other: str) -> int:
+    """Of their starts. Comparing halves keeps the work out of Python."""
+    low, high = 0, min(len(one), len(other))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if one[low:middle] == other[low:middle] else (low, middle - 1)
+    return low
+
+
+def _moved_cuts(text: str, previous: Split) -> list[int] | None:
+    """The scanner knows nothing at a cut but the text after it, so it can start at one and stop at another."""
+    old, shift = previous.cuts, len(text) - len(previous.text)
+    if not old:
+        return None
+    start = _shared_length(text, previous.text)
+    end = len(text) - _shared_length(text[start:][::-1], previous.text[start:][::-1])
+    # Whether a line is a cut can depend on the few that follow it.
+    kept = old[: max(bisect_left(old, start) - _LOOKAHEAD_CUTS, 1)]
+    known = set(old)
+    cuts, suspect = _find_cuts(text, set(), kept[-1], lambda cut: cut >= end and cut - shift in known)
+    if suspect is not None:
+        return None
+    is_met = len(cuts) > 1 and cuts[-1] >= end and cuts[-1] - shift in known
+    rest = old[bisect_right(old, cuts[-1] - shift) :] if is_met else []
+    return [*kept, *cuts[1:], *(each + shift for each in rest)]
 
 
 def _without_strays(text: str, cuts: list[int]) -> list[int]:
@@ -75,10 +116,12 @@ def _above_directives(text: str, cut: int) -> int:
     return cut
 
 
-def _find_cuts(text: str, unterminated: set[int]) -> tuple[list[int], int | None]:
+def _find_cuts(
+    text: str, unterminated: set[int], position: int = 0, is_last: Callable[[int], bool] = lambda cut: False
+) -> tuple[list[int], int | None]:
     """Return where chunks start and, if the file ends inside a string, the likeliest string to be half typed."""
-    cuts, depth, position = [0], 0, 0
-    decorating = text.startswith("@")
+    cuts, depth = [position], 0
+    decorating = text.startswith("@", position)
     swallowing: int | None = None
     while token := _TOKEN.search(text, position):
         position, kind = token.end(), token.lastgroup
@@ -92,6 +135,8 @@ def _find_cuts(text: str, unterminated: set[int]) -> tuple[list[int], int | None
             is_decorator = text.startswith("@", position)
             if not (decorating and (is_decorator or _DEFINITION.match(text, position))):
                 cuts.append(position)
+                if is_last(position):
+                    break
             depth, decorating = 0, is_decorator
         elif kind == "long" and token.start() not in unterminated:
             body = _LONG_BODY[token.group()].match(text, position)
