@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 
 
+# tile-lsp: run reference=torch.add
 @triton.jit
 def add_kernel(x_ptr, y_ptr, out_ptr, count, BLOCK: tl.constexpr):
     offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)

@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 
 
+# tile-lsp: run reference=attention_in_torch
 @triton.jit
 def attention_kernel(
     q_ptr,
@@ -52,6 +53,10 @@ def attention(q, k, v, causal=False):
     grid = (triton.cdiv(length, 32), heads)
     attention_kernel[grid](q, k, v, out, length, dim**-0.5, CAUSAL=causal, DIM=dim, BLOCK_Q=32, BLOCK_K=16)
     return out
+
+
+def attention_in_torch(q, k, v, scale, causal):
+    return torch.nn.functional.scaled_dot_product_attention(q, k, v, scale=scale, is_causal=causal)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ def row_moments(row_ptr, width, BLOCK: tl.constexpr):
     return mean, tl.sum(squares, axis=0) / width
 
 
+# tile-lsp: run reference=layer_norm_in_torch
 @triton.jit
 def layer_norm_kernel(x_ptr, gain_ptr, bias_ptr, out_ptr, width, epsilon, BLOCK: tl.constexpr):
     first = tl.program_id(0).to(tl.int64) * width
@@ -42,6 +43,10 @@ def layer_norm(x, gain, bias=None, epsilon=1e-5):
     out = torch.empty_like(x)
     layer_norm_kernel[(rows,)](x, gain, bias, out, width, epsilon, BLOCK=128)
     return out
+
+
+def layer_norm_in_torch(x, gain, bias, width, epsilon):
+    return torch.nn.functional.layer_norm(x, (width,), gain, bias, epsilon)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 
 
+# tile-lsp: run reference=lambda x, factor: x * factor
 @triton.jit
 def scale_kernel(x_ptr, count, factor, BLOCK: tl.constexpr):
     for tile in range(tl.program_id(0), tl.cdiv(count, BLOCK), tl.num_programs(0)):

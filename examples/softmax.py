@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 
 
+# tile-lsp: run reference=softmax_in_torch
 @triton.jit
 def softmax_kernel(x_ptr, out_ptr, x_stride, width, BLOCK: tl.constexpr):
     row = tl.program_id(0)
@@ -21,6 +22,10 @@ def softmax(x):
     out = torch.empty((rows, width), device=x.device, dtype=x.dtype)
     softmax_kernel[(rows,)](x, out, x.stride(0), width, BLOCK=triton.next_power_of_2(width))
     return out
+
+
+def softmax_in_torch(x):
+    return torch.softmax(x, dim=1)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 
 
+# tile-lsp: run reference=lambda x: x.mT
 @triton.jit
 def transpose_kernel(x_ptr, out_ptr, height, width, BLOCK: tl.constexpr):
     program = tl.program_id(0).to(tl.int64)

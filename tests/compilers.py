@@ -68,11 +68,16 @@ def minors():
     return sorted({*REQUIRED, *available()})
 
 
-def run_under(minor, *arguments, **options):
+def require(minor):
+    """The folder to put on the path for this version."""
     if minor not in available():
         message = f"Triton 3.{minor} is not installed; `./dev test` installs it on Linux"
         pytest.fail(message) if os.environ.get("CI") else pytest.skip(message)
-    environment = {**os.environ, "PYTHONPATH": available()[minor], **options.pop("env", {})}
+    return available()[minor]
+
+
+def run_under(minor, *arguments, **options):
+    environment = {**os.environ, "PYTHONPATH": require(minor), **options.pop("env", {})}
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False, **options)
 

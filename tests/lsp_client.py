@@ -46,12 +46,17 @@ class Editor:
             self.received.append(message)
             if "method" in message and "id" in message:
                 asks = message["method"] == "workspace/configuration"
-                self.send(id=message["id"], result=[self.settings] * len(message["params"]["items"]) if asks else None)
+                other = {"success": True} if message["method"] == "window/showDocument" else None
+                self.send(id=message["id"], result=[self.settings] * len(message["params"]["items"]) if asks else other)
 
-    def request(self, method, params=None):
+    def ask(self, method, params=None):
+        """Send a request, and return its number without waiting."""
         self._last_id += 1
         self.send(id=self._last_id, method=method, **({} if params is None else {"params": params}))
-        return self.response(self._last_id)
+        return self._last_id
+
+    def request(self, method, params=None):
+        return self.response(self.ask(method, params))
 
     def start(self, capabilities=None, **params):
         params = {"processId": None, "rootUri": None, "capabilities": capabilities or {}, **params}

@@ -37,6 +37,10 @@ def summaries(report: FileReport) -> list[KernelSummary]:
     return [_summary(report, kernel) for kernel in report.own_kernels]
 
 
+def is_in_subset(kernel: KernelReport) -> bool:
+    return kernel.symbolic is not None and not kernel.breaches and not kernel.definition.chunk.damages
+
+
 def _summary(report: FileReport, kernel: KernelReport) -> KernelSummary:
     definition = kernel.definition
     offset = report.first_lines[definition.chunk] - 1
@@ -49,7 +53,7 @@ def _summary(report: FileReport, kernel: KernelReport) -> KernelSummary:
         races.outcome.value,
         bounds.outcome.value,
         list(dict.fromkeys((*races.assumptions, *bounds.assumptions))),
-        kernel.symbolic is not None and not kernel.breaches and not definition.chunk.damages,
+        is_in_subset(kernel),
         _bindings(report, kernel, offset),
         races.reason and note_text(report, races.reason),
         bounds.reason and note_text(report, bounds.reason),

@@ -166,7 +166,7 @@ class _Binder:
         for name, converted in arguments:
             if name not in values and isinstance(converted, Symbolic):
                 values[name] = converted  # So that the grid sees the same unknown as the kernel.
-        grid = self._grid(state, values)
+        grid = self.sizes_of_grid(state, values)
         if state.may_be_pruned:
             doubt(host, values.values())  # Pruning may keep a config for some sizes only.
         specialization = Specialization(
@@ -174,7 +174,7 @@ class _Binder:
         )
         return Case(specialization, _config_note(config) if config else None, state.may_be_pruned)
 
-    def _grid(self, state: _Pending, values: dict[str, Value]) -> tuple[Term, ...] | None:
+    def sizes_of_grid(self, state: _Pending, values: dict[str, Value]) -> tuple[Term, ...] | None:
         grid = self.grid
         if isinstance(grid, Closure | Partial):
             grid = self._call_with_names(grid, values, state, "the grid")
@@ -228,6 +228,17 @@ def tuned_cases(host: Host, kernel: Kernel) -> tuple[Case, ...]:
     return tuple(filter(None, map(binder.case, binder.through_layers())))
 
 
+def cases_of(host: Host, kernel: Kernel, values: dict[str, Value]) -> Iterator[Case]:
+    """Under each config, with arguments given by name and no grid."""
+    binder = _Binder(host, kernel, UNKNOWN, Arguments([], values), host.resolver.parameters(kernel.function.definition))
+    return filter(None, map(binder.case, binder.through_layers()))
+
+
+def grid_under(host: Host, kernel: Kernel, grid: Value, values: dict[str, Value]) -> tuple[Term, ...] | None:
+    """The grid, if its function is given these values."""
+    return _Binder(host, kernel, grid, Arguments([]), []).sizes_of_grid(_Pending({}, is_open=True), values)
+
+
 def launch(host: Host, kernel: Kernel, grid: Value, arguments: Arguments, subscript: Span | None = None) -> None:
     definition = kernel.function.definition
     if host.span.fragment.path != host.home or any(each.blind for each in host.branches) or any(host.handlers):
@@ -237,6 +248,7 @@ def launch(host: Host, kernel: Kernel, grid: Value, arguments: Arguments, subscr
         positional=[host.named(each, "") for each in arguments.positional],
         keywords={name: host.named(each, name) for name, each in arguments.keywords.items()},
     )
+    host.before_launch(kernel, grid, arguments)
     binder = _Binder(host, kernel, grid, arguments, host.resolver.parameters(definition))
     cases = [] if definition.is_damaged else [binder.case(state) for state in binder.through_layers()]
     callers = tuple(frame.call for frame in reversed(host.frames) if frame.call)

@@ -12,7 +12,7 @@ from tile_analysis.index.definitions import Definition
 from tile_analysis.index.project import Project
 from tile_analysis.launch.parameters import Parameter
 from tile_analysis.launch.records import Launch
-from tile_analysis.launch.values import Arguments, HostClass, HostDict, HostList, Mutable, Scope
+from tile_analysis.launch.values import Arguments, HostClass, HostDict, HostList, Kernel, Mutable, Scope
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Finding
@@ -104,6 +104,9 @@ class Host(ABC):
 
     @abstractmethod
     def call(self, function: Value, arguments: Arguments) -> Value: ...
+
+    def before_launch(self, kernel: Kernel, grid: Value, arguments: Arguments) -> None:  # noqa: B027
+        """For an evaluator that wants the host's own values, and not what the kernel makes of them."""
 
     def at(self, node: ast.AST) -> Span:
         return self.scope.index.chunk.span(node)

@@ -120,7 +120,7 @@ def _run_function(world: GlobalValues, definition: Definition) -> HostResult:
             each.arg: _input(host, definition, each) for each in all_parameters(definition.node.args)
         }
         facts = host.facts
-        for given in _test_cases(host, definition):
+        for given in parametrized_cases(host, definition):
             host.facts, host.branches = facts, ()
             with host.inside(Scope(definition.index, inputs | given, outer)):
                 host.execute(definition.node.body)
@@ -128,7 +128,7 @@ def _run_function(world: GlobalValues, definition: Definition) -> HostResult:
     return _result(host, run)
 
 
-def _test_cases(host: Evaluator, definition: Definition) -> Iterator[dict[str, Value]]:
+def parametrized_cases(host: Evaluator, definition: Definition) -> Iterator[dict[str, Value]]:
     """The values of `pytest.mark.parametrize`: one empty case for any other function."""
     axes: list[list[dict[str, Value]]] = []
     for node in definition.node.decorator_list:

@@ -25,6 +25,21 @@ def _add_analysis_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--jobs", type=int, metavar="N", help="how many processes to use (default: one per core)")
 
 
+def _add_run_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    parser.add_argument("--kernel", metavar="NAME", help="needed if the file has several")
+    parser.add_argument("--line", type=int, metavar="N", help="the kernel at or nearest to this line")
+    parser.add_argument("--witness", type=int, metavar="LINE", help="use the sizes that the warning at this line names")
+    parser.add_argument("--compile", action="store_true", help="only compile it, which needs no GPU")
+    parser.add_argument("--device", choices=("auto", "gpu", "cpu"), default="auto", help="cpu is Triton's interpreter")
+    parser.add_argument("--target", help="what to compile for with no GPU: cuda:90 (default), hip:gfx942, ...")
+    parser.add_argument("--python", metavar="PATH", help="the interpreter that has Triton and torch")
+    parser.add_argument("--run-prefix", metavar="COMMAND", help="run behind this command, such as `ssh box`")
+    parser.add_argument("--run-timeout", type=float, metavar="SECONDS", help="120 by default")
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    parser.add_argument("--emit", metavar="JOB.py", help="write the run as a script of its own, and run nothing")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tile-lsp", description="A language server and checker for Triton GPU kernels."
@@ -53,6 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     migrate.add_argument(
         "--exclude", action="append", metavar="PATTERNS", help="files and folders to skip, comma-separated"
     )
+    _add_run_flags(commands.add_parser("run", help="run one kernel, on a GPU if there is one, and say what happened"))
     explain = commands.add_parser("explain", help="print a rule's page, or list the rules")
     explain.add_argument("code", nargs="?", metavar="CODE")
     return parser
@@ -71,6 +87,10 @@ def _run(arguments: argparse.Namespace) -> int:
         from tile_server.cli.migrate import migrate
 
         return migrate(arguments)
+    if arguments.command == "run":
+        from tile_server.cli.run import run
+
+        return run(arguments)
     from tile_server.cli.explain import explain
 
     return explain(arguments.code)

@@ -7,7 +7,7 @@ from typing import Any
 from tile_server.workspace.settings import SECTION, Settings, SettingsResolver, is_setting, parse_layer
 
 # Editors keep settings for their own side of the connection in the same section.
-_FOR_THE_CLIENT = {"trace", "server", "path", "enable"}
+_FOR_THE_CLIENT = {"trace", "server", "path", "enable", "client"}
 
 
 def section_of(settings: object) -> object:
@@ -17,6 +17,12 @@ def section_of(settings: object) -> object:
             if key in settings:
                 return section_of(settings[key])
     return settings
+
+
+def client_options(options: object) -> Mapping[str, object]:
+    """What the editor says of itself, beside our settings in `initializationOptions`."""
+    client = options.get("client") if isinstance(options, Mapping) else None
+    return client if isinstance(client, Mapping) else {}
 
 
 def is_ours(settings: object) -> bool:

@@ -14,6 +14,7 @@ from tile_analysis.text.spans import Location
 from tile_server.lsp.documents import Document
 from tile_server.lsp.positions import Columns, split_lines
 from tile_server.lsp.scheduler import Result, Scheduler
+from tile_server.run.job.messages import Fault
 
 _SEVERITIES = {
     Severity.ERROR: types.DiagnosticSeverity.Error,
@@ -22,6 +23,7 @@ _SEVERITIES = {
 }
 # A document's first pull waits this long for the solver, which saves the client a second one.
 _FIRST_PULL_SECONDS = 1.0
+_COMPILER_CODE = "compiler-error"
 
 
 class Publisher:
@@ -31,6 +33,8 @@ class Publisher:
         self.client_pulls = False
         self.client_refreshes = False
         self._shown: dict[str, tuple[Document, list[types.Diagnostic]]] = {}
+        # What the real compiler rejected, by URI and by the kernel's line. It holds until the text changes.
+        self._rejected: dict[str, tuple[Document, dict[int, list[types.Diagnostic]]]] = {}
 
     def on_result(self, result: Result, open_documents: Mapping[str, Document]) -> None:
         document, items = result.document, self._converted(result, open_documents)
@@ -46,7 +50,37 @@ class Publisher:
             self._shown[document.uri] = document, items
             self._server.workspace_diagnostic_refresh(None)
 
+    def on_compiled(self, document: Document, kernel_line: int, faults: list[Fault], scheduler: Scheduler) -> None:
+        rejected = self._rejections(document)
+        rejected[kernel_line] = [
+            self._rejection(each, document, kernel_line) for each in faults if each["kind"] == "compile"
+        ]
+        if scheduler.documents.get(document.uri) is document:
+            self._rejected[document.uri] = document, rejected
+            if result := scheduler.current(document.uri):
+                self.on_result(result, scheduler.documents)
+
+    def _rejections(self, document: Document) -> dict[int, list[types.Diagnostic]]:
+        compiled, rejected = self._rejected.get(document.uri, (None, {}))
+        return rejected if compiled is document else {}
+
+    def _rejection(self, fault: Fault, document: Document, kernel_line: int) -> types.Diagnostic:
+        """One in another file shows on the kernel."""
+        is_here = fault["path"] == document.path and 0 < (fault["line"] or 0) <= len(document.lines)
+        line = fault["line"] or 1 if is_here else kernel_line
+        text = document.lines[line - 1].rstrip()
+        location = Location(document.path, line, len(text) - len(text.lstrip()) + 1, line, len(text) + 1)
+        place = "" if is_here else f"\nnote: the fault is at line {fault['line']} of {fault['path']}"
+        return types.Diagnostic(
+            range=self.columns.range_of(location, document.lines),
+            message=f"Triton's compiler rejects this: {fault['message']}{place}",
+            severity=types.DiagnosticSeverity.Error,
+            code=_COMPILER_CODE,
+            source="tile-lsp",
+        )
+
     def on_close(self, uri: str) -> None:
+        self._rejected.pop(uri, None)
         self._shown.pop(uri, None)
         if not self.client_pulls:
             self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
@@ -63,7 +97,13 @@ class Publisher:
         return types.RelatedFullDocumentDiagnosticReport(items)
 
     def _converted(self, result: Result, open_documents: Mapping[str, Document]) -> list[types.Diagnostic]:
-        return [self.converted(each, result, open_documents) for each in result.checked.diagnostics]
+        rejected = {
+            each.range.start.line: each for found in self._rejections(result.document).values() for each in found
+        }
+        return [
+            *(self.converted(each, result, open_documents) for each in result.checked.diagnostics),
+            *rejected.values(),
+        ]
 
     def place(self, location: Location, result: Result, open_documents: Mapping[str, Document]) -> types.Location:
         document = result.document

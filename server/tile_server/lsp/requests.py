@@ -1,7 +1,8 @@
 """Hover, completion, hints, navigation and code actions on the wire. Each waits for types, never for the solver."""
 
+import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,8 @@ from tile_analysis.ide.inlays import inlays
 from tile_analysis.model.findings import failure_text
 from tile_analysis.text.spans import Span
 from tile_server.lsp.diagnostics import Publisher
+from tile_server.lsp.documents import Document
+from tile_server.lsp.lenses import shown_witnesses, witness_command
 from tile_server.lsp.scheduler import Result, Scheduler
 
 logger = logging.getLogger(__name__)
@@ -35,8 +38,9 @@ class _Question:
     result: Result
     report: FileReport
     publisher: Publisher
-    scheduler: Scheduler
+    documents: Mapping[str, Document]
     client: types.ClientCapabilities
+    may_run: bool
 
     def cursor(self, position: types.Position) -> Cursor:
         lines = self.result.document.lines
@@ -46,7 +50,7 @@ class _Question:
         return Cursor(self.report, position.line + 1, max(column - line.startswith("\ufeff"), 0) + 1)
 
     def place(self, span: Span) -> types.Location:
-        return self.publisher.place(located(self.report, span), self.result, self.scheduler.documents)
+        return self.publisher.place(located(self.report, span), self.result, self.documents)
 
 
 def _markdown(text: str) -> types.MarkupContent | None:
@@ -132,10 +136,13 @@ def _actions(question: _Question, params: types.CodeActionParams) -> list[types.
         edits = [
             types.TextEdit(question.place(span).range, text.replace("\n", line_end)) for span, text in action.edits
         ]
-        documents = question.scheduler.documents
-        fixed = [question.publisher.converted(diagnostic, question.result, documents)] if diagnostic else None
+        fixed = [question.publisher.converted(diagnostic, question.result, question.documents)] if diagnostic else None
         edit = types.WorkspaceEdit({document.uri: edits})
         actions.append(types.CodeAction(action.title, action.purpose.value, fixed, action.is_safe or None, edit=edit))
+    for found in shown_witnesses(question.result) if Purpose.FIX in purposes and question.may_run else ():
+        if lines[0] <= found.line <= lines[1]:
+            command = witness_command(document.uri, question.report, found)
+            actions.append(types.CodeAction(command.title, Purpose.FIX.value, command=command))
     return actions
 
 
@@ -160,7 +167,9 @@ _REQUESTS: dict[str, tuple[_Handler, object]] = {
 }
 
 
-def register(server: LanguageServer, scheduler: Scheduler, publisher: Publisher) -> None:
+def register(
+    server: LanguageServer, scheduler: Scheduler, publisher: Publisher, is_trusted: Callable[[], bool]
+) -> None:
     def add(method: str, handler: _Handler, options: object) -> None:
         @server.feature(method, options)
         async def answer(params: Any) -> object:
@@ -170,9 +179,11 @@ def register(server: LanguageServer, scheduler: Scheduler, publisher: Publisher)
             if result is None or result.document is not document or result.checked.report is None:
                 return None
             try:
-                return handler(
-                    _Question(result, result.checked.report, publisher, scheduler, server.client_capabilities), params
-                )
+                report, client = result.checked.report, server.client_capabilities
+                question = _Question(result, report, publisher, dict(scheduler.documents), client, is_trusted())
+                # Some actions take a second to work out.
+                is_slow = method == types.TEXT_DOCUMENT_CODE_ACTION
+                return await asyncio.to_thread(handler, question, params) if is_slow else handler(question, params)
             except Exception as failure:
                 logger.error("%s failed: %s", method, failure_text(failure))
                 return None

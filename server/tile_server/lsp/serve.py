@@ -26,7 +26,7 @@ class _Connection:
 
     def leave(self, status: int) -> NoReturn:
         """At once: a check may be under way, and nothing waits to be saved."""
-        self._session.scheduler.analyst.close()
+        self._session.close()
         sys.stderr.flush()
         os._exit(status)
 

@@ -11,12 +11,13 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from tile_server.lsp import requests
-from tile_server.lsp.configuration import Configuration, is_ours, section_of
+from tile_server.lsp.commands import Commands
+from tile_server.lsp.configuration import Configuration, client_options, is_ours, section_of
 from tile_server.lsp.diagnostics import Publisher
 from tile_server.lsp.documents import Document, path_of
 from tile_server.lsp.positions import Columns
 from tile_server.lsp.protocol import Protocol, pulls_diagnostics
-from tile_server.lsp.scheduler import Scheduler
+from tile_server.lsp.scheduler import Result, Scheduler
 from tile_server.workspace.environment import own_version
 from tile_server.workspace.settings import SECTION
 
@@ -36,9 +37,8 @@ class Session:
         self.server = _Server("tile-lsp", own_version(), protocol_cls=Protocol)
         self.configuration = Configuration(self._warn)
         self.publisher = Publisher(self.server)
-        self.scheduler: Scheduler = Scheduler(
-            self.configuration, lambda result: self.publisher.on_result(result, self.scheduler.documents)
-        )
+        self.scheduler = Scheduler(self.configuration, self._on_result)
+        self.commands = Commands(self.server, self.scheduler, self.configuration, self.publisher)
         self._folders: dict[str, str] = {}  # From path to URI.
         self._asked = 0
         self._has_pushed_settings = False
@@ -65,11 +65,19 @@ class Session:
         async def pull(params: types.DocumentDiagnosticParams) -> types.RelatedFullDocumentDiagnosticReport:
             return await self.publisher.pull(self.scheduler, params.text_document.uri)
 
-        requests.register(self.server, self.scheduler, self.publisher)
+        requests.register(self.server, self.scheduler, self.publisher, lambda: self.commands.is_trusted)
 
         @feature(WAIT_FOR_IDLE)
         async def wait_for_idle(params: None) -> None:
             await self.scheduler.idle()
+
+    def close(self) -> None:
+        self.commands.close()
+        self.scheduler.analyst.close()
+
+    def _on_result(self, result: Result) -> None:
+        self.publisher.on_result(result, self.scheduler.documents)
+        self.commands.on_result(result)
 
     def _warn(self, message: str) -> None:
         self.server.window_show_message(types.ShowMessageParams(types.MessageType.Warning, f"tile-lsp: {message}"))
@@ -91,6 +99,10 @@ class Session:
         uris = [each.uri for each in params.workspace_folders or ()] or ([params.root_uri] if params.root_uri else [])
         self._folders = {path_of(uri): uri for uri in uris}
         self.scheduler.roots = list(self._folders)
+        client = client_options(params.initialization_options)
+        self.commands.is_trusted = client.get("trusted") in (None, True)
+        self.commands.client_shows_reports = client.get("showsReports") is True
+        self.commands.client_refreshes = self._supports("workspace.code_lens.refresh_support")
         self.configuration.set_initial(section_of(params.initialization_options))
 
     def _initialized(self, params: types.InitializedParams) -> None:

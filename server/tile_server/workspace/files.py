@@ -80,7 +80,7 @@ class WorkspaceFiles:
 
     def resolve(self, importer: str, module: str, level: int) -> str | None:
         parts = module.split(".") if module else []
-        for folder in self._search_path(importer, level):
+        for folder in self.search_path(importer, level):
             stem = os.path.join(folder, *parts)
             package = os.path.join(stem, "__init__.py")
             for candidate in (package, f"{stem}.py") if parts else (package,):
@@ -91,7 +91,7 @@ class WorkspaceFiles:
     def _exists(self, path: str) -> bool:
         return path in self.buffers or os.path.isfile(path)
 
-    def _search_path(self, importer: str, level: int) -> Iterator[str]:
+    def search_path(self, importer: str, level: int) -> Iterator[str]:
         folders = list(ancestors(importer)) if os.path.isabs(importer) else []
         if level:
             yield from folders[level - 1 : level]

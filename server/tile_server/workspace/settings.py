@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import re
+import shlex
 import shutil
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
@@ -67,7 +68,23 @@ def _interpreter(value: object) -> str:
     found = shutil.which(os.path.expanduser(value)) if isinstance(value, str) and "\0" not in value else None
     if found is None:
         raise BadSetting("must be the path of an interpreter that exists")
-    return found
+    return os.path.abspath(found)
+
+
+def _command(value: object) -> tuple[str, ...]:
+    try:
+        words = shlex.split(value, posix=os.name != "nt") if isinstance(value, str) else value
+    except ValueError:
+        raise BadSetting("has a quote that is not closed") from None
+    if not isinstance(words, list | tuple) or not all(isinstance(each, str) and "\0" not in each for each in words):
+        raise BadSetting("must be a command, such as `ssh box`, or a list of its words")
+    return tuple(words)
+
+
+def _seconds(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 10**6:
+        raise BadSetting("must be a number of seconds above 0, and at most a million")
+    return value
 
 
 def _strings(value: object) -> tuple[str, ...]:
@@ -118,8 +135,8 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "severity": _severities,
     "exclude": _strings,
     "python": _interpreter,
-    "run-prefix": _typed((str, list), "a command"),
-    "run-timeout": _typed((int, float), "a number of seconds"),
+    "run-prefix": _command,
+    "run-timeout": _seconds,
 }
 
 
@@ -147,8 +164,21 @@ def parse_layer(table: object, source: str, complain: Complain, from_file: bool 
             try:
                 layer[name] = _PARSERS[name](value)
             except BadSetting as fault:
-                complain(f"{source}: `{name}` {fault} (got {str(value)[:80]!r})")
+                complain(complaint := f"{source}: `{name}` {fault} (got {str(value)[:80]!r})")
+                # Checking goes on without it, but a run must not happen somewhere else than was meant.
+                layer |= {name: BadSetting(complaint)} if name in _NOT_FROM_FILES else {}
     return layer
+
+
+@dataclass(frozen=True)
+class Runner:
+    """How a job is started."""
+
+    folder: str = ""  # Where to look for the project's environment.
+    python: str | None = None
+    prefix: tuple[str, ...] = ()
+    timeout: float = 120
+    fault: str | None = None  # What is wrong with one of these settings.
 
 
 @dataclass(frozen=True)
@@ -158,6 +188,7 @@ class Settings:
     severities: Mapping[Code, Severity | None] = field(default_factory=dict)
     exclude: tuple[str, ...] = ()
     root: str = ""  # What `exclude` is relative to.
+    runner: Runner = field(default_factory=Runner)
 
     def apply(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         levels = (
@@ -191,7 +222,9 @@ class SettingsResolver:
 
     def _resolve(self, folder: str, root: str | None, layer: Mapping[str, Any]) -> Settings:
         root = self._root if root is None or "exclude" in self._overrides else root
-        values = {**layer, **self._overrides}
+        values = {name: each for name, each in {**layer, **self._overrides}.items() if not isinstance(each, BadSetting)}
+        fault = next((str(each) for each in self._overrides.values() if isinstance(each, BadSetting)), None)
+        prefix, timeout = values.get("run-prefix", ()), values.get("run-timeout", Runner.timeout)
         version = values.get("triton-version")
         minor = (
             installed_minor(folder, values.get("python"))
@@ -213,7 +246,8 @@ class SettingsResolver:
         )
         enabled = (values.get("select", frozenset(Code)) | _ALWAYS_SELECTED) - ignored
         severities = {**layer.get("severity", {}), **self._overrides.get("severity", {})}
-        return Settings(options, enabled, severities, values.get("exclude", ()), root)
+        runner = Runner(folder, values.get("python"), prefix, timeout, fault)
+        return Settings(options, enabled, severities, values.get("exclude", ()), root, runner)
 
 
 def nearest_table(folder: str, complain: Complain) -> tuple[str | None, dict[str, Any]]:

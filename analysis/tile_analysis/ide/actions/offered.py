@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from tile_analysis.check.diagnostics import Diagnostic
-from tile_analysis.ide.actions import expand_dims, fixes, migration
+from tile_analysis.ide.actions import expand_dims, fixes, migration, run_comment
 from tile_analysis.ide.actions.action import Action, Purpose
 from tile_analysis.ide.cursor import Cursor
 
-_REWRITES = (expand_dims.actions, migration.actions)
+_REWRITES = (expand_dims.actions, migration.actions, run_comment.actions)
 
 
 def offered(

@@ -1,0 +1,166 @@
+"""The launches of one kernel, with the values that the host passes, and a way to evaluate a wrapper again."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tile_analysis.index.definitions import Definition
+from tile_analysis.index.modules import Module
+from tile_analysis.launch import binding
+from tile_analysis.launch.evaluator import Evaluator
+from tile_analysis.launch.globals import GlobalValues
+from tile_analysis.launch.host import Abandoned, OutOfSteps
+from tile_analysis.launch.roots import parametrized_cases
+from tile_analysis.launch.tuning import OPTIONS
+from tile_analysis.launch.values import Arguments, Autotune, Closure, Heuristics, HostTensor, Kernel, Scope
+from tile_analysis.model.facts import Facts
+from tile_analysis.model.limits import LimitExceeded
+from tile_analysis.model.terms import Kind, Term, symbol
+from tile_analysis.model.values import Const, Symbolic, Value
+from tile_analysis.plan.fills import fill_made_by
+from tile_analysis.plan.wishes import Fill
+from tile_analysis.text.spans import Span
+
+_MOST_ROOTS, _MOST_CALLS = 8, 32
+
+
+class Entry(NamedTuple):
+    """A function on the way to a launch, and what it is called with."""
+
+    function: Closure
+    inputs: dict[str, Value]
+    fills: Mapping[str, Fill]  # What the storages hold by then.
+
+
+@dataclass(frozen=True)
+class Call:
+    kernel: Kernel
+    values: Mapping[str, Value]  # By parameter or launch option. Those of configs and heuristics are not among them.
+    # In it, a constexpr symbol stands for the parameter of that name: one that a config or a comment may set.
+    grid: tuple[Term, ...] | None = None
+    facts: Facts = Facts()  # noqa: RUF009 (immutable)
+    site: Span | None = None
+    entries: tuple[Entry, ...] = ()  # The outermost first.
+    callers: tuple[Span, ...] = ()
+    is_sound: bool = True  # Its arguments match the kernel's parameters.
+    fills: Mapping[str, Fill] = field(default_factory=dict)  # What the storages hold by then.
+
+
+def input_named(name: str) -> Symbolic:
+    term = symbol(Kind.INPUT, name)
+    return Symbolic(term, term)
+
+
+def tuned_names(kernel: Kernel) -> set[str]:
+    """The parameters that configs and heuristics are known to set."""
+    names: set[str] = set()
+    for layer in kernel.layers:
+        if isinstance(layer, Heuristics):
+            names.update(layer.functions or ())
+        elif isinstance(layer, Autotune) and layer.configs:
+            names |= set.intersection(*[{*each.values, *each.options} for each in layer.configs])
+    return names
+
+
+class Recorder(Evaluator):
+    def __init__(self, world: GlobalValues, definition: Definition, overridden: set[str]) -> None:
+        super().__init__(world, Scope(definition.index), "run", records=True)
+        self.definition, self._overridden = definition, overridden
+        self.fills: dict[str, Fill] = {}  # By storage.
+        self._entries: list[Entry] = []
+        self._calls: list[Call] = []
+
+    def call(self, function: Value, arguments: Arguments) -> Value:
+        depth = len(self._entries)
+        if isinstance(function, Closure) and function.definition and arguments.is_complete:
+            matched = function.definition.signature.match(arguments.positional, arguments.keywords)
+            self._entries += (
+                [] if matched.rest else [Entry(function, matched.named | matched.unexpected, dict(self.fills))]
+            )
+        try:
+            result = super().call(function, arguments)
+        finally:
+            del self._entries[depth:]
+        if isinstance(result, HostTensor) and not isinstance(function, Closure):
+            if fill := fill_made_by(function, arguments, self.fills):
+                self.fills[result.storage] = fill
+            elif getattr(function, "name", "").endswith("_"):
+                self.fills.pop(result.storage, None)
+        return result
+
+    def before_launch(self, kernel: Kernel, grid: Value, arguments: Arguments) -> None:
+        if kernel.function.definition is not self.definition or len(self._calls) >= _MOST_CALLS:
+            return
+        signature, site = self.definition.signature, self.span
+        matched = signature.match(arguments.positional, arguments.keywords)
+        values = matched.named | {name: each for name, each in matched.unexpected.items() if name in OPTIONS}
+        visible = {
+            name: values[name] if name in values and name not in self._overridden else _placeholder(name)
+            for name in signature.names
+        }
+        is_sound = not (matched.rest or matched.doubled or {*matched.missing} - tuned_names(kernel))
+        callers = tuple(frame.call for frame in reversed(self.frames) if frame.call)
+        terms, self.span = binding.grid_under(self, kernel, grid, visible), site
+        self._calls.append(
+            Call(kernel, values, terms, self.facts, site, tuple(self._entries), callers, is_sound, dict(self.fills))
+        )
+
+    @contextlib.contextmanager
+    def _afresh(self) -> Iterator[list[Call]]:
+        """The launches that are found stand, however the evaluation ends."""
+        self._calls, self.facts, self.branches, self.steps = [], Facts(), (), 0
+        self.axes_named, self.doubted, self.launches = {}, set(), []
+        with contextlib.suppress(Abandoned, OutOfSteps, RecursionError, LimitExceeded):
+            yield self._calls
+
+    def calls_from_script(self, module: Module) -> list[Call]:
+        self.script = Scope(module.indexes[0], {"__name__": Const("__main__")})
+        with self._afresh() as calls, self.inside(self.script):
+            for self.scope.index in module.indexes:
+                if self.execute(self.scope.index.script or self.scope.index.chunk.statements):
+                    break
+        return calls
+
+    def calls_from(self, entry: Entry) -> list[Call]:
+        self.fills = dict(entry.fills)
+        with self._afresh() as calls:
+            self.call(entry.function, Arguments([], dict(entry.inputs)))
+        return calls
+
+    def again(self, call: Call, entry: Entry) -> Call | None:
+        """The same launch, from a function on the way to it with other inputs."""
+        calls = [each for each in self.calls_from(entry) if each.site == call.site]
+        return next((each for each in calls if each.callers[:-1] == call.callers[: len(each.callers) - 1]), None)
+
+    def roots(self, module: Module) -> Iterator[list[Entry]]:
+        """For each function that may lead to a launch, the callers first: with its defaults, then with any inputs."""
+        for definition in itertools.islice(reversed(_leading_to(self.definition, module)), _MOST_ROOTS):
+            closure = Closure(definition.node, Scope(definition.index, enclosing=definition.outer), definition.index)
+            signature, given = definition.signature, {}
+            with self._afresh(), self.inside(closure.scope):
+                given = next(parametrized_cases(self, definition))
+            everything: dict[str, Value] = {name: given.get(name) or input_named(name) for name in signature.names}
+            needed = {
+                name: each for name, each in everything.items() if name in given or name not in signature.defaults
+            }
+            yield [Entry(closure, needed, {}), Entry(closure, everything, {})]
+
+
+def _placeholder(name: str) -> Symbolic:
+    term = symbol(Kind.CONSTEXPR, name)
+    return Symbolic(term, term, int)
+
+
+def _leading_to(kernel: Definition, module: Module) -> list[Definition]:
+    """The callees first."""
+    found, names = list[Definition](), {kernel.name}
+    rest = [each for each in module.definitions if each is not kernel]
+    # The kernel may go by another name, as in `launched = triton.jit(function)`.
+    level = [each for each in rest if kernel.name in each.mentions] or [each for each in rest if each.may_launch]
+    while level and len(found) < _MOST_ROOTS:
+        found += reversed(level)
+        names |= {name for each in level for name in (each.name, each.class_name)}
+        level = [each for each in rest if each not in found and not names.isdisjoint(each.mentions)]
+    return found[:_MOST_ROOTS]

@@ -1,0 +1,78 @@
+"""A plan, as plain data. The job includes this file, so it imports nothing of ours."""
+
+from typing import Literal, TypedDict
+
+# How a tensor starts out, and what the numbers that go with each kind mean.
+FillKind = Literal[
+    "randn",  # Normal floats, or small integers.
+    "rand",  # Floats from 0 to 1.
+    "empty",  # A pattern that shows which cells are never written.
+    "full",  # The value.
+    "arange",  # The first value and the step.
+    "values",  # Each cell's value.
+    "randint",  # The lowest value and the one past the highest, as for the next two.
+    "distinct",  # With no value twice, while there are enough of them.
+    "ascending",  # From the lowest value to the highest, as the offsets of sequences are.
+]
+Origin = Literal["launch", "chosen", "comment", "witness"]
+
+
+class TensorPlan(TypedDict):
+    name: str
+    dtype: str
+    shape: list[int]
+    strides: list[int]
+    storage: str  # Equal for tensors that share memory.
+    start: int
+    fill: FillKind
+    numbers: list[float]
+    grows: bool  # Nothing fixes its size, so an access past its end means that we made it too small.
+    is_written: bool
+
+
+class Input(TypedDict):
+    name: str
+    value: str
+    origin: Origin
+
+
+class Plan(TypedDict):
+    # Python expressions over the file's globals and `TENSORS`, for parameters and launch options.
+    arguments: dict[str, str]
+    pinned: list[str]  # These win over an autotuner's or a heuristic's.
+    tensors: list[TensorPlan]
+    grid: list[str]  # Python expressions over the arguments.
+    seed: int
+    reference: str | None
+    tolerance: float | None
+    inputs: list[Input]
+    comment: str
+    notes: list[str]
+
+
+def span_of_tensor(tensor: TensorPlan) -> int:
+    """How many cells there are from its first to its last."""
+    pairs = zip(tensor["shape"], tensor["strides"], strict=True)
+    return 0 if 0 in tensor["shape"] else 1 + sum((size - 1) * stride for size, stride in pairs)
+
+
+def dense_strides(shape: list[int]) -> list[int]:
+    strides = [1]
+    for size in reversed(shape[1:]):
+        strides.insert(0, strides[0] * max(size, 1))
+    return strides[: len(shape)]
+
+
+def spelt_tensor(tensor: TensorPlan) -> str:
+    """As a `# tile-lsp: run` comment would give it."""
+    text = f"{tensor['dtype']}[{', '.join(map(str, tensor['shape'])) or '()'}]"
+    if tensor["strides"] != dense_strides(tensor["shape"]):
+        text += f".strides({', '.join(map(str, tensor['strides']))})"
+    return text + spelt_fill(tensor)
+
+
+def spelt_fill(tensor: TensorPlan) -> str:
+    numbers = [*map(str, tensor["numbers"][:16]), *["..."] * (len(tensor["numbers"]) > 16)]
+    if tensor["fill"] == "full" and tensor["numbers"] == [0]:
+        return ".zeros()"
+    return "" if tensor["fill"] == "randn" else f".{tensor['fill']}({', '.join(numbers)})"

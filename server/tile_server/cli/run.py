@@ -1,0 +1,93 @@
+"""`tile-lsp run`"""
+
+import argparse
+import json
+import os
+import signal
+import sys
+
+from tile_analysis.check.files import check_file
+from tile_analysis.check.memory import solve_memory
+from tile_analysis.index.project import Project
+from tile_server.cli.errors import CannotRun
+from tile_server.run.bundle import bundled
+from tile_server.run.job.channel import exit_status
+from tile_server.run.job.messages import Refusal, Report, Request, blank_report
+from tile_server.run.job.text import with_text
+from tile_server.run.orders import Order, request_for
+from tile_server.run.process import Job
+from tile_server.solver.engine import solve
+from tile_server.workspace.files import Unreadable, WorkspaceFiles, read_source
+from tile_server.workspace.settings import Settings, SettingsResolver, parse_layer
+
+_FLAGS = ("python", "target", "run_prefix", "run_timeout")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    path = os.path.abspath(arguments.file)
+    kind = "compile" if arguments.compile else "run"
+    order = Order(kind, arguments.kernel, arguments.line, arguments.witness, arguments.device)
+    try:
+        flags = parse_layer({name: getattr(arguments, name) for name in _FLAGS}, "the command line", _refuse)
+        settings = SettingsResolver(flags, _refuse).for_folder(os.path.dirname(path))
+        request = _request(path, order, settings)
+        if arguments.emit:
+            _emit(request, arguments.emit)
+            return 0
+        report = _executed(request, settings)
+    except Refusal as refusal:
+        report = with_text(blank_report(kind, order.kernel, path, str(refusal)))
+    if arguments.format == "json":
+        print(json.dumps(report, indent=2))
+    elif exit_status(report) < 2:
+        sys.stdout.write(report["text"])
+    if exit_status(report) == 2:
+        raise CannotRun("\n".join(report["text"].splitlines()[1:]))
+    return exit_status(report)
+
+
+def _refuse(reason: str) -> None:
+    raise Refusal(reason)
+
+
+def _request(path: str, order: Order, settings: Settings) -> Request:
+    files = WorkspaceFiles([os.getcwd()])
+    try:
+        files.buffers = {path: read_source(path)}
+    except Unreadable as reason:
+        raise Refusal(f"{path} cannot be read: {reason}") from None
+    report = check_file(Project(files), path, settings.options)
+    assert report is not None
+    if order.witness is not None:
+        solve_memory(report, solve, wants_verdicts=False)
+    return request_for(report, files, order, settings)
+
+
+def _emit(request: Request, target: str) -> None:
+    if any(
+        os.path.exists(each) and os.path.exists(target) and os.path.samefile(each, target)
+        for each in request["sources"]
+    ):
+        raise Refusal(f"--emit would overwrite {target}, which is the kernel's own source")
+    script = bundled(request)
+    try:
+        with open(target, "w", encoding="utf-8") as file:
+            file.write(script)
+    except OSError as failure:
+        raise Refusal(f"{target} cannot be written: {failure.strerror}") from None
+    print(f"Wrote {target}. Run it with any Python that has Triton, torch and numpy.", file=sys.stderr)
+
+
+def _executed(request: Request, settings: Settings) -> Report:
+    def show(stage: str) -> None:
+        if sys.stderr.isatty():
+            print(f"\r\033[K{stage and stage + ' ...'}", end="", file=sys.stderr, flush=True)
+
+    # The job has a session of its own, so these would not reach it.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    try:
+        return Job(request, settings.runner, show).run()
+    finally:
+        show("")

@@ -1,0 +1,73 @@
+"""The lenses above each kernel, and beside each warning that has a witness."""
+
+from collections.abc import Iterator
+
+from lsprotocol import types
+
+from tile_analysis.check.diagnostics import note_text
+from tile_analysis.check.files import FileReport
+from tile_analysis.check.kernels import KernelReport
+from tile_analysis.check.memory import verdicts
+from tile_analysis.check.summaries import is_in_subset
+from tile_analysis.ide.cursor import located
+from tile_analysis.plan.witnesses import Witnessed, witnessed
+from tile_analysis.syntax.trees import first_line
+from tile_analysis.text.wording import listed
+from tile_server.lsp.scheduler import Result
+from tile_server.run.orders import line_of
+
+RUN, COMPILE, VERDICTS = "tile-lsp.run", "tile-lsp.compile", "tile-lsp.verdicts"
+_RACES = {"proved": "race-free", "found": "has a race", "unknown": "races unknown"}
+_BOUNDS = {"proved": "in bounds", "found": "out of bounds", "unknown": "bounds unknown"}
+
+
+def _verdict_title(kernel: KernelReport, is_pending: bool) -> str:
+    races, bounds = verdicts(kernel)
+    memory = "checking races and bounds" if is_pending else f"{_RACES[races.outcome]}, {_BOUNDS[bounds.outcome]}"
+    return f"{memory}, {'in' if is_in_subset(kernel) else 'outside'} the verified subset"
+
+
+def verdict_reasons(report: FileReport, kernel: KernelReport) -> str:
+    found = verdicts(kernel)
+    lines = [f"{kernel.definition.name}: {_verdict_title(kernel, is_pending=False)}."]
+    lines += [
+        f"{name}: {note_text(report, each.reason)}."
+        for name, each in zip(("Races", "Bounds"), found, strict=True)
+        if each.reason
+    ]
+    if assumptions := list(dict.fromkeys(text for each in found for text in each.assumptions)):
+        lines.append(f"The proofs assume that {listed(assumptions)}.")
+    if breaches := list(dict.fromkeys(each.what for each in kernel.breaches)):
+        lines.append(f"It leaves the subset through {listed(breaches[:8])}.")
+    return "\n".join(lines)
+
+
+def witness_command(uri: str, report: FileReport, found: Witnessed) -> types.Command:
+    argument = {"uri": uri, "kernel": found.kernel.definition.name, "line": line_of(report, found.kernel)}
+    return types.Command("Run this witness", command=RUN, arguments=[{**argument, "witness": found.line}])
+
+
+def shown_witnesses(result: Result) -> list[Witnessed]:
+    """Not those of warnings that a comment or a setting silences."""
+    report = result.checked.report
+    shown = {(each.location, each.code) for each in result.checked.diagnostics}
+    found = witnessed(report) if report else []
+    return [each for each in found if report and (located(report, each.finding.span), each.finding.code) in shown]
+
+
+def lenses(result: Result, report: FileReport, run_title: str, is_trusted: bool) -> Iterator[types.CodeLens]:
+    def at(line: int, command: types.Command) -> types.CodeLens:
+        start = types.Position(line - 1, 0)
+        return types.CodeLens(types.Range(start, start), command)
+
+    uri = result.document.uri
+    for kernel in (each for each in report.own_kernels if each.is_entry_point):
+        node, line = kernel.definition.node, line_of(report, kernel)
+        argument = {"uri": uri, "kernel": kernel.definition.name, "line": line}
+        titles = {RUN: run_title, COMPILE: "Compile", VERDICTS: _verdict_title(kernel, result.checked.is_unsolved)}
+        for command, title in titles.items():
+            if is_trusted or command != COMPILE:
+                yield at(
+                    line - node.lineno + first_line(node), types.Command(title, command=command, arguments=[argument])
+                )
+    yield from (at(each.line, witness_command(uri, report, each)) for each in shown_witnesses(result) if is_trusted)

@@ -1,0 +1,57 @@
+"""Reports for an editor that has no view of its own for them."""
+
+import os
+import shutil
+import tempfile
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.uris import from_fs_path
+
+from tile_server.run.job.messages import Report
+
+_LONGEST_MESSAGE = 3000
+
+
+class ReportViewer:
+    def __init__(self, server: LanguageServer) -> None:
+        self._server = server
+        self._folder: str | None = None
+
+    def show(self, report: Report) -> None:
+        window = self._server.client_capabilities.window
+        opens_files = bool(window and window.show_document and window.show_document.support)
+        shown, note = [], ""
+        try:
+            if report["configs"] and (opens_files or report["kind"] == "compile"):
+                shown = self._written(report)
+                note = f"\nThe IR is in {os.path.dirname(shown[-1])}"
+        except OSError as failure:
+            note = f"\nThe report could not be written to a file: {failure.strerror}"
+        for path in shown if opens_files else ():
+            self._server.window_show_document(types.ShowDocumentParams(str(from_fs_path(path)), take_focus=True))
+        if not (opens_files and shown):
+            level = types.MessageType.Info if report["ok"] else types.MessageType.Error
+            self._server.window_show_message(types.ShowMessageParams(level, report["text"][:_LONGEST_MESSAGE] + note))
+
+    def _written(self, report: Report) -> list[str]:
+        """The files to open, the report last. Each report gets a folder, so that no open file changes."""
+        if self._folder is None or not os.path.isdir(self._folder):
+            self._folder = tempfile.mkdtemp(prefix="tile-lsp-")
+        stem = os.path.join(tempfile.mkdtemp(prefix="", dir=self._folder), str(report["kernel"])[:100])
+        texts, shown = dict[str, str](), list[str]()
+        for number, row in enumerate(report["configs"], 1):
+            own = f"{stem}.{number}" if len(report["configs"]) > 1 else stem
+            texts |= (
+                code := {f"{own}.{stage}": text for stage, text in (row["code"] or {}).items() if stage.isalnum()}
+            )
+            shown += code if row["shown"] else ()
+        texts[f"{stem}.txt"] = report["text"]
+        for path, text in texts.items():
+            with open(path, "w", encoding="utf-8", errors="replace") as file:
+                file.write(text)
+        return [*shown, f"{stem}.txt"]
+
+    def close(self) -> None:
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)

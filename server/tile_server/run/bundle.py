@@ -1,0 +1,53 @@
+"""The job's modules and one request, as a single script."""
+
+import ast
+import pprint
+from importlib.resources import files
+
+from tile_server.run.job.messages import Request
+
+_OURS = ("tile_server.", "tile_analysis.")
+_HEADER = '''"""One run of one kernel, written by tile-lsp. It needs only Triton, torch and numpy.
+
+`python JOB.py` prints the report, and `python JOB.py --json` prints it as JSON. REQUEST has the inputs and the source.
+"""
+'''
+
+
+def _included(module: str, done: dict[str, str]) -> None:
+    """Add a module after those that it imports. In one namespace, the imports between them are not needed."""
+    package, _, name = module.rpartition(".")
+    if module in done:
+        return
+    text = files(package).joinpath(f"{name}.py").read_text(encoding="utf-8")
+    lines = text.split("\n")
+    for node in reversed(ast.parse(text).body):
+        if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith(_OURS):
+            _included(node.module, done)
+            del lines[node.lineno - 1 : node.end_lineno]
+    done[module] = f"\n# {'-' * 40} {name}\n" + "\n".join(lines)
+
+
+def job_modules() -> tuple[list[str], list[str]]:
+    """The texts that need only the standard library, and the rest."""
+    done: dict[str, str] = {}
+    _included("tile_server.run.job.channel", done)
+    count = len(done)
+    _included("tile_server.run.job.main", done)
+    texts = list(done.values())
+    return texts[:count], texts[count:]
+
+
+def bundled(request: Request) -> str:
+    light, heavy = job_modules()
+    literal = pprint.pformat(request, width=160, sort_dicts=False)
+    return "".join(
+        [
+            _HEADER,
+            f"\nREQUEST = {literal}\n",
+            *light,
+            '\n\nif __name__ == "__main__":\n    CHANNEL = open_channel(REQUEST)\n',
+            *heavy,
+            '\n\nif __name__ == "__main__":\n    CHANNEL.finish(execute(REQUEST, CHANNEL))\n',
+        ]
+    )

@@ -1,0 +1,143 @@
+"""One launch in Triton's interpreter, with each access going through a tracer."""
+
+import contextlib
+import copy
+import dataclasses
+import itertools
+import random
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from types import MethodType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+import triton
+import triton.language as tl
+from triton.runtime import interpreter
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+from tile_server.run.job.arithmetic import Replacement, arithmetic_replacements
+from tile_server.run.job.loading import replaced
+from tile_server.run.job.rewriting import as_python, plain_value
+from tile_server.run.job.tracing import OutOfTime, Tracer
+
+_MOST_SAMPLED = 100_000
+
+
+def _memory_replacements(tracer: Tracer) -> Iterator[Replacement]:
+    builder, handle = interpreter.interpreter_builder, interpreter.TensorHandle
+    load, store, dot = builder.create_masked_load, builder.create_masked_store, builder.create_dot
+    update, exchange = builder.create_atomic_rmw, builder.create_atomic_cas
+
+    def traced(access: str, pointers: Any, mask: Any, value: Any = None) -> tuple[Any, Any]:
+        width = max(pointers.get_element_ty().primitive_bitwidth // 8, 1)
+        stored = None if value is None else value.data
+        addresses, safe = tracer.access(access, pointers.data, True if mask is None else mask.data, width, stored)
+        return handle(addresses, pointers.dtype), handle(safe, tl.int1)
+
+    def traced_load(pointers: Any, mask: Any, *rest: Any, **named: Any) -> Any:
+        is_volatile = named.get("is_volatile", rest[-1]) is True
+        return load(*traced("poll" if is_volatile else "read", pointers, mask), *rest, **named)
+
+    def traced_store(pointers: Any, value: Any, mask: Any, *rest: Any) -> Any:
+        pointers, mask = traced("write", pointers, mask, value)
+        return store(pointers, value, mask, *rest)
+
+    def traced_update(operation: Any, pointers: Any, value: Any, mask: Any, *rest: Any) -> Any:
+        pointers, mask = traced("atomic", pointers, mask)
+        return update(operation, pointers, value, mask, *rest)
+
+    def traced_exchange(pointers: Any, expected: Any, *rest: Any) -> Any:
+        pointers, mask = traced("lock", pointers, None)
+        return exchange(pointers, expected, *rest) if mask.data.all() else expected
+
+    def counted_dot(left: Any, right: Any, *rest: Any) -> Any:
+        tracer.operations += 2 * left.data.size * right.data.shape[-1]
+        return dot(left, right, *rest)
+
+    yield builder, "create_masked_load", traced_load
+    yield builder, "create_masked_store", traced_store
+    yield builder, "create_atomic_rmw", traced_update
+    yield builder, "create_atomic_cas", traced_exchange
+    yield builder, "create_dot", counted_dot
+
+
+@contextlib.contextmanager
+def _interpreted_language(tracer: Tracer) -> Iterator[None]:
+    """Inside, calling a jit function interprets it. Afterwards, Triton can compile again."""
+    builder, rewritten = interpreter.interpreter_builder, dict[int, Callable[..., Any]]()
+    stand_ins: dict[int, Any] = {}
+
+    def call(function: Any, *arguments: Any, **keywords: Any) -> Any:
+        if id(function) not in rewritten:
+            rewritten[id(function)] = as_python(function, stand_ins)
+        return rewritten[id(function)](*arguments, **keywords)
+
+    def truth(tensor: Any) -> bool:
+        tracer.check_time()
+        return bool(tensor.handle.data.all())
+
+    with contextlib.ExitStack() as stack:
+
+        def put(owner: object, name: str, value: object) -> None:
+            if hasattr(owner, name):
+                stand_ins[id(getattr(owner, name))] = value
+            stack.enter_context(replaced(owner, name, value))
+
+        scope = interpreter._patch_lang(SimpleNamespace(__globals__={"tl": tl, "core": tl.core}))
+        stack.callback(scope.restore)
+        stand_ins |= {id(old): getattr(owner, name) for owner, name, old in scope._changes if callable(old)}
+        for replacement in itertools.chain(arithmetic_replacements(), _memory_replacements(tracer)):
+            put(*replacement)
+        put(triton.JITFunction, "__call__", call)
+        put(triton.JITFunction, "__get__", lambda self, tile, kind: self if tile is None else MethodType(self, tile))
+        put(tl.tensor, "__index__", lambda tensor: int(tensor.handle.data.item()))  # That of 3.6 fails with numpy 2.4.
+        put(tl.tensor, "__bool__", truth)
+        put(builder, "create_assume", lambda condition: None)
+        # This check costs several operations for each one, and changes no result.
+        put(builder, "options", dataclasses.replace(builder.options, sanitize_overflow=False))
+        stack.enter_context(np.errstate(all="ignore"))
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore")
+        yield
+
+
+def _run_time_value(value: Any, tracer: Tracer) -> Any:
+    if isinstance(value, tuple):
+        return interpreter._tuple_create(value, [_run_time_value(each, tracer) for each in value])
+    if isinstance(value, TensorDescriptor):
+        value = copy.copy(value)
+        value.base = tracer.pointer_to(value.base)
+        return interpreter._implicit_cvt(value)
+    if isinstance(value, torch.Tensor):
+        return interpreter._implicit_cvt(tracer.pointer_to(value))
+    if isinstance(value, float):
+        return interpreter.interpreter_semantic.scalar_constant(value, tl.float32)
+    if isinstance(value, int) and value >= 2**31:
+        return interpreter.interpreter_semantic.scalar_constant(value, tl.int64 if value < 2**63 else tl.uint64)
+    return interpreter.interpreter_semantic.to_tensor(value, False) if isinstance(value, int) else plain_value(value)
+
+
+def _argument(parameter: Any, value: Any, tracer: Tracer) -> Any:
+    if parameter.is_constexpr:
+        return plain_value(value)
+    annotated = parameter.annotation_type
+    if annotated and not annotated.startswith("*") and isinstance(value, int | float):
+        return interpreter.interpreter_semantic.scalar_constant(value, tl.str_to_ty(annotated, None))
+    return _run_time_value(value, tracer)
+
+
+def interpret_launch(function: Any, keywords: Mapping[str, Any], tracer: Tracer) -> None:
+    """A tracer with a deadline gets a fair sample of a large grid's programs."""
+    builder, count = interpreter.interpreter_builder, tracer.program_count
+    is_sampled = tracer.deadline is not None and count > 64
+    order = random.Random(0).sample(range(count), min(count, _MOST_SAMPLED)) if is_sampled else range(count)
+    with _interpreted_language(tracer), contextlib.suppress(OutOfTime):
+        values = {each: keywords.get(each.name, each.default) for each in function.params}
+        arguments = {each.name: _argument(each, value, tracer) for each, value in values.items()}
+        builder.set_grid_dim(*tracer.grid)
+        for number in order:
+            builder.set_grid_idx(*tracer.begin_program(number))
+            function(**arguments)
+            tracer.end_program()

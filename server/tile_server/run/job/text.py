@@ -1,0 +1,105 @@
+"""A report as plain text."""
+
+import os
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+
+from tile_server.run.job.messages import ConfigRow, Fault, Number, Output, Report
+
+
+def with_text(report: Report) -> Report:
+    lines = (line for each in _report_lines(report) for line in each.expandtabs(4).split("\n"))
+    # The user's text must not drive the terminal.
+    printable = ("".join("\ufffd" if unicodedata.category(each) == "Cc" else each for each in line) for line in lines)
+    report["text"] = "".join(line.rstrip() + "\n" for line in printable)
+    return report
+
+
+def _report_lines(report: Report) -> Iterator[str]:
+    yield _headline(report)
+    if report["message"] and not report["faults"]:
+        yield report["message"]
+    yield from (_fault_line(each, report["path"]) for each in report["faults"])
+    yield from (f"note: {each}" for each in report["notes"])
+    inputs = [[each["name"], each["value"], each["origin"]] for each in report["inputs"]]
+    inputs += [["grid", str(tuple(report["grid"])), ""]] if report["grid"] else []
+    sections = {
+        "Inputs": _aligned(inputs),
+        "Configs" if len(report["configs"]) > 1 else "Kernel": _config_lines(report["configs"]),
+        "Outputs": [line for each in report["outputs"] for line in _output_lines(each)],
+        "Printed": report["printed"].splitlines(),
+        "To change the inputs, put this above the kernel": [report["comment"]] if report["comment"] else [],
+    }
+    for title, lines in sections.items():
+        yield from ["", title, *(f"  {line}" for line in lines)] if lines else ()
+
+
+def _headline(report: Report) -> str:
+    device, name = report["device"], report["kernel"] or os.path.basename(report["path"] or "") or "tile-lsp"
+    if not report["configs"] and not report["faults"]:
+        return f"{name}: could not {report['kind']}"
+    if report["faults"] and report["faults"][0]["kind"] == "compile":
+        where = f"to compile for {report['target']}"
+    elif report["kind"] == "compile" or device is None:
+        where = f"for {report['target']}"
+    else:
+        where = "in the interpreter" if device == "interpreter" else f"on {device}"
+    verb = "failed" if not report["ok"] else "compiled" if report["kind"] == "compile" else "ran"
+    took = "" if report["time_ms"] is None else f" in {report['time_ms']:.4g} ms"
+    return f"{name}: {verb} {where}{took} (Triton {report['triton']})"
+
+
+def _fault_line(fault: Fault, home: str | None) -> str:
+    elsewhere = f" of {os.path.basename(fault['path'])}" if fault["path"] and fault["path"] != home else ""
+    place = f" at line {fault['line']}{elsewhere}" if fault["line"] else ""
+    label = {"compile": "compiler error", "stray": "stray access", "reference": "wrong result"}
+    return f"{label.get(fault['kind'], fault['kind'])}{place}: {fault['message']}"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
+
+
+def _shown_number(number: Number | None) -> str:
+    return "" if number is None else f"{number:.4g}" if isinstance(number, float) else str(number)
+
+
+def _shared_memory(row: ConfigRow) -> str:
+    limit = "" if row["shared_limit"] is None else f" of {row['shared_limit']:,}"
+    return "" if row["shared"] is None else f"{row['shared']:,}{limit} B"
+
+
+def _config_lines(rows: list[ConfigRow]) -> list[str]:
+    is_tuned = len(rows) > 1
+    columns: dict[str, Callable[[ConfigRow], str]] = {
+        "config": lambda row: (("* " if row["shown"] else "  ") if is_tuned else "") + row["name"],
+        "ms": lambda row: _shown_number(row["time_ms"]),
+        "20% to 80%": lambda row: " to ".join(map(_shown_number, row["spread_ms"] or ())),
+        "GB/s": lambda row: _shown_number(row["gb_per_s"]),
+        "TFLOP/s": lambda row: _shown_number(row["tflop_per_s"]),
+        "registers": lambda row: _shown_number(row["registers"]),
+        "spills": lambda row: _shown_number(row["spills"]),
+        "shared memory": _shared_memory,
+        "": lambda row: (row["message"] or "").partition("\n")[0][:100] if is_tuned else "",
+    }
+    filled = [[title, *cells] for title, cell in columns.items() if any(cells := list(map(cell, rows)))]
+    return _aligned(list(zip(*filled, strict=True)))
+
+
+def _output_lines(output: Output) -> list[str]:
+    facts = [f"{_shown_number(output['min'])} to {_shown_number(output['max'])}"] if output["min"] is not None else []
+    facts += [f"{output['nan']} NaN", f"{output['inf']} Inf"]
+    if output["unwritten"] is not None:
+        facts.append(f"{output['unwritten']} of {output['cells']} cells never written")
+    facts += [f"{output['stray']} written outside it"] if output["stray"] else []
+    facts += [f"{output['conflicts']} in a race"] if output["conflicts"] else []
+    more = " ..." if output["cells"] > len(output["first"]) else ""
+    lines = [
+        f"{output['name']}: {output['dtype']}{output['shape']}, {', '.join(facts)}",
+        f"  {', '.join(map(_shown_number, output['first']))}{more}",
+    ]
+    if output["matches"] is not None:
+        verdict = "matches" if output["matches"] else "differs from"
+        lines.append(f"  {verdict} the reference; the largest error is {_shown_number(output['max_error'])}")
+    return lines

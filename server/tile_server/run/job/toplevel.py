@@ -1,0 +1,79 @@
+"""Which of a file's top-level statements run: all but the `__main__` block and those that lead to a launch."""
+
+import ast
+import copy
+from collections.abc import Iterable, Iterator
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+def names_assigned(statement: ast.AST) -> set[str]:
+    if isinstance(statement, _DEFINITIONS):
+        return {statement.name}
+    if isinstance(statement, ast.alias):
+        return {(statement.asname or statement.name).partition(".")[0]}
+    if isinstance(statement, ast.Name):
+        return {statement.id} if isinstance(statement.ctx, ast.Store) else set()
+    return {name for child in ast.iter_child_nodes(statement) for name in names_assigned(child)}
+
+
+def _launches(nodes: Iterable[ast.AST], launchers: set[str]) -> bool:
+    for call in (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Call)):
+        is_direct = isinstance(call.func, ast.Subscript) or any(each.arg == "grid" for each in call.keywords)
+        if is_direct or any(isinstance(each, ast.Name) and each.id in launchers for each in ast.walk(call.func)):
+            return True
+    return False
+
+
+def _is_decorated_as_jit(node: ast.AST) -> bool:
+    return any("jit" in ast.unparse(each) for each in getattr(node, "decorator_list", ()))
+
+
+def _launchers(tree: ast.Module) -> set[str]:
+    """The functions and classes from which a launch may be reached."""
+    definitions = [each for each in tree.body if isinstance(each, _DEFINITIONS) and not _is_decorated_as_jit(each)]
+    found: set[str] = set()
+    while more := {each.name for each in definitions if each.name not in found and _launches(each.body, found)}:
+        found |= more
+    return found
+
+
+class _WithoutLaunches(ast.NodeTransformer):
+    def __init__(self, launchers: set[str]) -> None:
+        self._launchers, self.skipped = launchers, set[str]()
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, (*_DEFINITIONS, ast.expr)):
+            return node
+        own = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr | ast.withitem)]
+        if isinstance(node, ast.stmt) and _launches(own, self._launchers):
+            self.skipped |= names_assigned(node)
+            return ast.copy_location(ast.Pass(), node)
+        return self.generic_visit(node)
+
+
+def statements_to_run(tree: ast.Module) -> tuple[list[ast.stmt], set[str]]:
+    """With the names that the others would have bound. `__main__` needs no care: the module has another name."""
+    remover = _WithoutLaunches(_launchers(tree))
+    statements = [remover.visit(copy.deepcopy(each)) for each in tree.body]
+    return [each for each in statements if isinstance(each, ast.stmt)], remover.skipped
+
+
+def _paths_to(node: ast.AST, line: int, above: list[ast.AST]) -> Iterator[list[ast.AST]]:
+    if isinstance(node, ast.FunctionDef) and node.lineno == line:
+        yield [*above, node]
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield from _paths_to(child, line, [*above, node])
+
+
+def statements_defining(tree: ast.Module, line: int) -> list[ast.stmt]:
+    """A definition that importing does not bind, as one inside a function, after the imports and helpers beside it."""
+    *around, kernel = next(_paths_to(tree, line, []), [tree])
+    siblings = [each for node in around[1:] for each in ast.iter_child_nodes(node) if each is not kernel]
+    needed = [each for each in siblings if isinstance(each, ast.Import | ast.ImportFrom) or _is_decorated_as_jit(each)]
+    found = [copy.deepcopy(each) for each in (*needed, kernel) if isinstance(each, ast.stmt)]
+    for each in found:
+        if isinstance(each, ast.FunctionDef):
+            each.decorator_list = [one for one in each.decorator_list if ast.unparse(one) != "staticmethod"]
+    return found

@@ -1,0 +1,225 @@
+"""Stands between the interpreter and memory: which program touches which cell, and which lanes stray."""
+
+import math
+import sys
+import time
+from collections.abc import Container
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from tile_analysis.plan.records import TensorPlan, span_of_tensor
+from tile_server.run.job.buffers import GUARD_CELLS, Buffers
+from tile_server.run.job.channel import place_in
+from tile_server.run.job.messages import Fault, Stray
+
+Array = np.ndarray[Any, Any]
+# Each parameter gets this many addresses of its own, so that a lane names its parameter however far it strays.
+_ZONE = 1 << 48
+_MOST_RECORDED_CELLS = 1 << 24
+_MOST_STRAYS = 64
+_VERBS = {"read": "reads", "poll": "reads", "write": "writes", "atomic": "updates", "lock": "updates"}
+
+
+class OutOfTime(Exception):
+    """Ends a trace that is only a sample."""
+
+
+class _Event(NamedTuple):
+    program: int
+    access: str
+    path: str | None
+    line: int | None
+
+
+class History:
+    """For each cell of a storage, the number of an event that touched it in each way, or -1."""
+
+    def __init__(self, count: int) -> None:
+        self.first_read, self.last_write, self.last_change, self.last_update = np.full((4, count), -1, np.int32)
+        self.in_race = np.zeros(count, bool)
+
+
+@dataclass
+class Region:
+    tensor: TensorPlan
+    memory: Array  # The whole storage.
+    history: History | None
+    is_read: bool = False
+    is_written: bool = False
+    reach: int = 0  # One past the highest offset of any lane.
+    strays: list[Stray] = field(default_factory=list)
+    written_outside: set[int] = field(default_factory=set)
+
+
+class Tracer:
+    def __init__(self, buffers: Buffers, grid: list[int], paths: Container[str], seconds: float | None) -> None:
+        self.grid, self.program_count, self._paths = grid, math.prod(grid), paths
+        self.deadline = None if seconds is None else time.monotonic() + seconds
+        self.has_histories = sum(each.length for each in buffers.storages.values()) <= _MOST_RECORDED_CELLS
+        self._histories = {name: History(len(bits)) for name, bits in buffers.bits.items() if self.has_histories}
+        self.regions = [
+            Region(each, buffers.bits[each["storage"]].numpy(), self._histories.get(each["storage"]))
+            for each in buffers.plan["tensors"]
+        ]
+        self._zones = {id(tensor): zone for zone, tensor in enumerate(buffers.tensors.values(), 1)}
+        self.events: list[_Event] = []
+        self.faults: dict[tuple[object, ...], Fault] = {}
+        self.operations = self.finished_operations = self.finished_programs = 0
+        self.program = 0
+        self._first_event = 0  # Of the current program.
+        self._has_acquired = self._has_polled = False
+        # For each event, whether its program made an atomic access afterwards.
+        self._is_released = np.zeros(1024, bool)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.finished_programs == self.program_count
+
+    def coordinates(self, program: int) -> list[int]:
+        rest, x = divmod(program, self.grid[0])
+        return [x, rest % self.grid[1], rest // self.grid[1]]
+
+    def spelt(self, program: int) -> str:
+        return f"({','.join(map(str, self.coordinates(program)))})"
+
+    def pointer_to(self, tensor: torch.Tensor) -> object:
+        address = self._zones[id(tensor)] * _ZONE + _ZONE // 2
+        return SimpleNamespace(dtype=tensor.dtype, data_ptr=lambda: address)
+
+    def check_time(self) -> None:
+        if self.deadline is not None and time.monotonic() > self.deadline:
+            raise OutOfTime
+
+    def begin_program(self, number: int) -> list[int]:
+        self.check_time()
+        self.program, self._first_event = number, len(self.events)
+        self._has_acquired = self._has_polled = False
+        return self.coordinates(number)
+
+    def end_program(self) -> None:
+        self.finished_programs, self.finished_operations = self.finished_programs + 1, self.operations
+
+    def moved_bytes(self) -> int:
+        """Each cell counts once if it is read, and once if it is written. A sample counts whole tensors."""
+        if not (self.is_complete and self.has_histories):
+            sizes = (min(math.prod(each.tensor["shape"]), span_of_tensor(each.tensor)) for each in self.regions)
+            uses = (each.memory.itemsize * (each.is_read + each.is_written) for each in self.regions)
+            return sum(size * use for size, use in zip(sizes, uses, strict=True))
+        widths = {each.tensor["storage"]: each.memory.itemsize for each in self.regions}
+        return sum(
+            widths[name] * int((np.maximum(cells, each.last_update) >= 0).sum())
+            for name, each in self._histories.items()
+            for cells in (each.first_read, each.last_write)
+        )
+
+    def access(self, access: str, pointers: Array, mask: Any, width: int, stored: Array | None) -> tuple[Array, Array]:
+        """Returns the real addresses, and the mask without the lanes that are beyond even the guard zones."""
+        self.check_time()
+        # A spin on a lock would otherwise fill the memory with equal events.
+        if self.events[-1:] != [event := _Event(self.program, access, *place_in(sys._getframe(), self._paths))]:
+            self.events.append(event)
+        if len(self.events) > len(self._is_released):
+            self._is_released = np.concatenate([self._is_released, np.zeros_like(self._is_released)])
+        zones, places = np.divmod(pointers.astype(np.int64), _ZONE)
+        active = np.broadcast_to(mask, zones.shape).astype(bool)
+        addresses, safe = np.zeros(zones.shape, np.uint64), np.zeros(zones.shape, bool)
+        for zone in np.unique(zones[active]).tolist():
+            if not 1 <= zone <= len(self.regions):
+                self._report("stray", f"{_VERBS[access]} an address that is in no tensor")
+                continue
+            region, lanes = self.regions[zone - 1], active & (zones == zone)
+            offsets = places[lanes] - _ZONE // 2
+            at = offsets + (GUARD_CELLS + region.tensor["start"]) * region.memory.itemsize
+            addresses[lanes] = at + region.memory.ctypes.data
+            safe[lanes] = (at >= 0) & (at + width <= region.memory.nbytes)
+            values = None if stored is None else np.broadcast_to(stored, zones.shape)[lanes]
+            self._touch(region, access, offsets, width, values)
+        if access in ("atomic", "lock", "poll"):
+            self._is_released[self._first_event : len(self.events)] = self._has_acquired = True
+            self._has_polled |= access == "poll"
+        return addresses, safe
+
+    def _report(self, kind: Any, text: str, *key: object) -> None:
+        """Once for each line."""
+        _, _, path, line = self.events[-1]
+        fault = Fault(kind=kind, message=f"program {self.spelt(self.program)} {text}", path=path, line=line)
+        self.faults.setdefault((kind, path, line, *key), fault)
+
+    def _touch(self, region: Region, access: str, byte_offsets: Array, width: int, values: Array | None) -> None:
+        size, changes = region.memory.itemsize, _VERBS[access] != "reads"
+        region.is_read |= access != "write"
+        region.is_written |= changes
+        # A pointer that was cast may take several cells for each lane.
+        offsets = (byte_offsets[:, None] // size + np.arange(max(width // size, 1))).ravel()
+        region.reach = max(region.reach, int(offsets.max()) + 1)
+        inside = (offsets >= 0) & (offsets < span_of_tensor(region.tensor))
+        if not inside.all():
+            self._stray(region, access, offsets[~inside].tolist(), changes)
+        if region.history is not None:
+            bits = None if values is None or width != size else values.view(region.memory.dtype)[inside]
+            cells = offsets[inside] + GUARD_CELLS + region.tensor["start"]
+            self._remember(region, region.history, access, cells, bits, may_race=width >= size)
+
+    def _stray(self, region: Region, access: str, offsets: list[int], changes: bool) -> None:
+        name, span = region.tensor["name"], span_of_tensor(region.tensor)
+        text = f"{_VERBS[access]} {name}[{offsets[0]}], but the tensor spans {span} element{'s' * (span != 1)}"
+        self._report("stray", text, name)
+        region.written_outside.update(offsets if changes and len(region.written_outside) < 1 << 20 else ())
+        program, line = self.coordinates(self.program), self.events[-1].line
+        region.strays += [
+            Stray(offset=each, program=program, line=line, access="write" if changes else "read")
+            for each in offsets[: _MOST_STRAYS - len(region.strays)]
+        ]
+
+    def _remember(
+        self, region: Region, history: History, access: str, cells: Array, bits: Array | None, may_race: bool
+    ) -> None:
+        """A store that leaves a cell's value as it is races with nothing."""
+        now, rivals = len(self.events) - 1, []
+        changed = cells if bits is None else cells[region.memory[cells] != bits]
+        if access == "read":
+            rivals = [history.last_change, history.last_update]
+        elif access == "write":
+            rivals = [history.last_write, history.first_read, history.last_update]
+        elif access == "atomic":
+            rivals = [history.last_change, history.first_read]
+        for events in rivals if may_race else ():
+            self._find_race(region, history, changed, events[changed])
+        if access == "read":
+            history.first_read[cells[history.first_read[cells] < 0]] = now
+        elif access == "write":
+            history.last_write[cells], history.last_change[changed] = now, now
+            if bits is not None:
+                self._find_lanes_on_one_cell(region, history, cells, bits)
+        elif access != "poll":
+            history.last_update[cells] = now
+
+    def _find_race(self, region: Region, history: History, cells: Array, earlier: Array) -> None:
+        """Two programs count as ordered if one made an atomic access after its own, and the other before."""
+        racing = (earlier >= 0) & (earlier < self._first_event)
+        if self._has_acquired:
+            racing &= ~self._is_released[earlier]
+        if racing.any() and not self._has_polled:
+            history.in_race[cells[racing]] = True
+            other = self.events[earlier[racing][0]]
+            text = (
+                f"{_VERBS[self.events[-1].access]} {self._cell(region, cells[racing][0])}, which program "
+                f"{self.spelt(other.program)} {_VERBS[other.access]} at line {other.line}, with no order between them"
+            )
+            self._report("race", text, region.tensor["name"])
+
+    def _find_lanes_on_one_cell(self, region: Region, history: History, cells: Array, bits: Array) -> None:
+        order = np.argsort(cells, kind="stable")
+        cells, bits = cells[order], bits[order]
+        if (clashing := cells[1:][(cells[1:] == cells[:-1]) & (bits[1:] != bits[:-1])]).size:
+            history.in_race[clashing] = True
+            text = f"writes different values to {self._cell(region, clashing[0])} from two lanes of one store"
+            self._report("race", text, region.tensor["name"])
+
+    @staticmethod
+    def _cell(region: Region, cell: int) -> str:
+        return f"{region.tensor['name']}[{cell - GUARD_CELLS - region.tensor['start']}]"

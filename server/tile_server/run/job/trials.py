@@ -1,0 +1,214 @@
+"""One config from start to end: compile it, trace it, and on a GPU launch and time it."""
+
+import math
+import traceback
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import torch
+import triton
+
+from tile_analysis.plan.records import Plan, dense_strides, span_of_tensor
+from tile_server.run.job.buffers import Buffers
+from tile_server.run.job.channel import Channel
+from tile_server.run.job.compiling import compiler_fault, is_tuned_away, note_resources, stages_of
+from tile_server.run.job.devices import Machine
+from tile_server.run.job.interpreting import interpret_launch
+from tile_server.run.job.loading import Sources, def_line, described, layers_of
+from tile_server.run.job.messages import ConfigRow, Fault, Output, Request, blank_row
+from tile_server.run.job.outputs import outputs_of
+from tile_server.run.job.reference import compare_with_reference
+from tile_server.run.job.timing import timed
+from tile_server.run.job.tracing import Tracer
+from tile_server.run.job.variants import Variant, variants_of
+
+_TRACE_SECONDS = 2.0  # For each config, where the GPU gives the results and the trace only adds to them.
+_MOST_GROWTHS, _MOST_GROWN_CELLS = 4, 1 << 24
+_GPU_ADVICE = "Run it with `--device cpu` to find the line."
+
+
+@dataclass
+class Trial:
+    row: ConfigRow
+    faults: list[Fault] = field(default_factory=list)
+    outputs: list[Output] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    printed: str = ""
+    is_tuned_away: bool = False  # It failed in a way that makes an autotuner go on to the next config.
+    broke_the_gpu: bool = False
+
+
+class Bench:
+    """What the trials of one kernel share."""
+
+    def __init__(self, request: Request, plan: Plan, channel: Channel, machine: Machine, sources: Sources) -> None:
+        self._request, self._plan, self._channel, self._machine = request, plan, channel, machine
+        module, self._layers = sources.load()
+        self._globals, self._function = vars(module), self._layers[-1]
+        stacks = (layers_of(each) for loaded in sources.modules for each in list(vars(loaded).values()))
+        self._functions = [self._function, *(each[-1] for each in stacks if each)]
+        self._allocate()
+        if machine.has_gpu:
+            # Descriptors that a kernel makes need scratch memory, and the wrapper that provides it does not run.
+            device = machine.driver.get_active_torch_device()
+            triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, device=device))
+
+    def _allocate(self) -> None:
+        self._host = self._device = Buffers.on_cpu(self._plan)
+        self._host_arguments = self._arguments = self._host.arguments(self._globals)
+        if self._machine.has_gpu:
+            self._device = Buffers(self._plan, self._host.storages, self._machine.driver.get_active_torch_device())
+            self._arguments = self._device.arguments(self._globals)
+
+    def variants(self) -> list[Variant]:
+        return variants_of(self._layers, self._plan, self._arguments)
+
+    def trial(self, variant: Variant, label: str) -> Trial:
+        trial = Trial(blank_row(variant.name))
+        try:
+            self._channel.send(stage=f"compiling{label}")
+            compiled = self._compiled(variant, trial)
+            if compiled is not None and self._request["kind"] == "compile":
+                trial.row["code"] = stages_of(compiled)
+            elif compiled is not None:
+                self._run(variant, trial, label, has_tf32="tf32" in compiled.asm["ttir"])
+        except Exception as failure:
+            trial.faults.append(self._failure(failure))
+        trial.row["ok"] = not trial.faults
+        trial.row["message"] = trial.faults[0]["message"] if trial.faults else None
+        return trial
+
+    def _failure(self, failure: Exception, advice: str = "") -> Fault:
+        frames = traceback.extract_tb(failure.__traceback__)
+        own = [each for each in frames if each.filename in self._request["sources"]]
+        path, line = (own[-1].filename, own[-1].lineno) if own else (None, None)
+        return Fault(kind="error", message=f"{described(failure)}{advice}", path=path, line=line)
+
+    def _compiled(self, variant: Variant, trial: Trial) -> Any:
+        keywords, row = variant.bind(self._arguments), trial.row
+        row["grid"], row["shared_limit"] = variant.grid(keywords), self._machine.shared_limit
+        try:
+            with self._channel.complaints.active():
+                compiled = self._function.run(grid=tuple(variant.grid(keywords)), warmup=True, **keywords)
+        except Exception as failure:
+            trial.faults.append(compiler_fault(failure, self._functions, self._channel.complaints.take()))
+            trial.is_tuned_away = is_tuned_away(failure)
+            self._channel.printed.take()  # Triton prints the IR that it rejects.
+            return None
+        self._channel.complaints.take()
+        trial.printed = self._channel.printed.take()
+        note_resources(row, compiled)
+        if row["shared"] and row["shared_limit"] and row["shared"] > row["shared_limit"]:
+            message = (
+                f"it needs {row['shared']:,} bytes of shared memory, and {self._machine.target} has "
+                f"{row['shared_limit']:,}; use smaller tiles or fewer `num_stages`"
+            )
+            place = self._request["path"], def_line(self._function)
+            trial.faults.append(Fault(kind="compile", message=message, path=place[0], line=place[1]))
+            trial.is_tuned_away = True
+        return None if trial.faults and self._request["kind"] == "run" else compiled
+
+    def _run(self, variant: Variant, trial: Trial, label: str, has_tf32: bool) -> None:
+        has_gpu = self._machine.has_gpu
+        self._channel.send(stage=f"{'tracing' if has_gpu else 'running'}{label} in the interpreter")
+        tracer, failure = self._traced(variant)
+        trial.faults += list(tracer.faults.values())
+        printed = self._channel.printed.take()
+        if failure and not has_gpu:
+            advice = ". It compiles, so this may be a limit of Triton's interpreter; try it on a GPU."
+            trial.faults.append(self._failure(failure, advice))
+        elif has_gpu:
+            trial.notes += _trace_notes(tracer, failure)
+            self._channel.send(stage=f"running{label} on the GPU")
+            self._launch_once(variant, trial)
+            printed = self._channel.printed.take()
+        trial.printed = printed or trial.printed
+        if trial.broke_the_gpu or trial.is_tuned_away or (failure and not has_gpu):
+            return
+        for output, fault in outputs_of(self._device, None if failure else tracer):
+            trial.outputs.append(output)
+            trial.faults += [fault] if fault else []
+        changed = [name for name in self._device.storages if self._device.changed(name).any()]
+        if self._plan["reference"]:
+            self._channel.send(stage="running the reference")
+            bind = partial(variant.bind, self._arguments)
+            trial.faults += compare_with_reference(
+                self._device, bind, trial.outputs, self._globals, has_tf32 and has_gpu
+            )
+        if has_gpu:
+            self._channel.send(stage=f"timing{label}")
+            self._time(variant, trial.row, None if failure else tracer, changed)
+        self._channel.printed.take()
+
+    def _traced(self, variant: Variant) -> tuple[Tracer, Exception | None]:
+        for growths in range(_MOST_GROWTHS + 1):
+            self._host.restore()
+            self._channel.printed.take()
+            keywords = variant.bind(self._host_arguments)
+            seconds = _TRACE_SECONDS if self._machine.has_gpu else None
+            tracer = Tracer(self._host, variant.grid(keywords), self._request["sources"], seconds)
+            try:
+                interpret_launch(self._function, keywords, tracer)
+            except Exception as failure:
+                return tracer, failure
+            if growths == _MOST_GROWTHS or not _grow(tracer):
+                break
+            self._allocate()
+        return tracer, None
+
+    def _launch_once(self, variant: Variant, trial: Trial) -> None:
+        self._device.restore()
+        keywords = variant.bind(self._arguments)
+        try:
+            self._function.run(grid=tuple(variant.grid(keywords)), warmup=False, **keywords)
+            self._machine.driver.get_device_interface().synchronize()
+        except Exception as failure:
+            trial.is_tuned_away = is_tuned_away(failure)
+            trial.broke_the_gpu = not trial.is_tuned_away  # After a fault, every call to the GPU fails.
+            message = described(failure).partition("\n")[0].rstrip(".")
+            is_stray = "illegal" in message or "misaligned" in message
+            message += f". {_GPU_ADVICE}" if is_stray and not trial.faults else ""
+            trial.faults.append(Fault(kind="stray" if is_stray else "error", message=message, path=None, line=None))
+
+    def _time(self, variant: Variant, row: ConfigRow, tracer: Tracer | None, changed: list[str]) -> None:
+        self._device.restore()
+        keywords = variant.bind(self._arguments)
+        in_place = [name for name in changed if not self._device.storages[name].is_poisoned]
+
+        def restore() -> None:
+            self._device.restore(in_place)
+            variant.bind(self._arguments)
+
+        launch = partial(self._function.run, grid=tuple(variant.grid(keywords)), warmup=False, **keywords)
+        low, median, high = timed(self._machine.driver, launch, restore)
+        row["time_ms"], row["spread_ms"] = median, [low, high]
+        if tracer and tracer.finished_programs and median > 0:
+            operations = tracer.finished_operations * tracer.program_count / tracer.finished_programs
+            row["gb_per_s"], row["tflop_per_s"] = tracer.moved_bytes() / median / 1e6, operations / median / 1e9 or None
+
+
+def _trace_notes(tracer: Tracer, failure: Exception | None) -> list[str]:
+    if failure:
+        return [f"The interpreter could not trace it ({described(failure)}), so there are no rates and no map."]
+    if not (tracer.is_complete and tracer.has_histories):
+        return [
+            "Only some programs were traced, so the rates are estimates, there is no map, and a race may be missed."
+        ]
+    return []
+
+
+def _grow(tracer: Tracer) -> bool:
+    """Lengthen each tensor whose size was a guess that the launch went past."""
+    short = [
+        each
+        for each in tracer.regions
+        if each.tensor["grows"] and span_of_tensor(each.tensor) < each.reach <= _MOST_GROWN_CELLS
+    ]
+    for region in short:
+        tensor = region.tensor
+        if tensor["shape"] and tensor["strides"] == dense_strides(tensor["shape"]):
+            tensor["shape"][0] = math.ceil(region.reach / tensor["strides"][0])
+        else:
+            tensor["shape"], tensor["strides"] = [region.reach], [1]
+    return bool(short)

@@ -1,0 +1,74 @@
+"""A kernel under each autotune config, without the autotuner: that would run it many times and keep one time."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import triton
+
+from tile_analysis.plan.records import Plan
+
+_Step = Callable[[dict[str, Any]], None]
+_DEFAULT_OPTIONS = {"num_ctas": 1}
+
+
+@dataclass(frozen=True)
+class Variant:
+    function: Any
+    plan: Plan
+    name: str = ""
+    steps: tuple[_Step, ...] = ()
+
+    def bind(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The keywords of the launch. Call it before each one, since hooks may prepare the tensors."""
+        keywords = dict(arguments)
+        for step in self.steps:
+            step(keywords)
+            keywords |= {name: arguments[name] for name in self.plan["pinned"]}
+        return keywords
+
+    def grid(self, keywords: Mapping[str, Any]) -> list[int]:
+        defaults = {each.name: each.default for each in self.function.params if each.has_default}
+        names = {**defaults, **keywords, "next_power_of_2": triton.next_power_of_2}
+        return [int(eval(each, names)) for each in self.plan["grid"]]
+
+
+def variants_of(layers: list[Any], plan: Plan, arguments: Mapping[str, Any]) -> list[Variant]:
+    variants = [Variant(layers[-1], plan)]
+    for layer in layers[:-1]:
+        if isinstance(layer, triton.runtime.Autotuner):
+            variants = [each for outer in variants for each in _tuned(outer, layer, arguments)]
+        elif isinstance(layer, triton.runtime.Heuristics):
+            variants = [replace(each, steps=(*each.steps, *_heuristics(layer))) for each in variants]
+    # What a comment pins can make configs equal.
+    return list({each.name: each for each in variants}.values())
+
+
+def _heuristics(layer: Any) -> Iterator[_Step]:
+    def step_for(name: str, function: Callable[[dict[str, Any]], object]) -> _Step:
+        return lambda keywords: keywords.update({name: function(dict(keywords))})
+
+    return (step_for(name, function) for name, function in layer.values.items())
+
+
+def _tuned(outer: Variant, tuner: Any, arguments: Mapping[str, Any]) -> Iterator[Variant]:
+    configs = tuner.configs
+    # A function that prunes often asks the card, which may not be there.
+    with contextlib.suppress(Exception):
+        tuner.nargs = outer.bind(arguments)
+        configs = tuner.prune_configs(dict(tuner.nargs)) if len(configs) > 1 else configs
+    pinned = {name: arguments[name] for name in outer.plan["pinned"]}
+    for config in configs:
+        values = {name: pinned.get(name, value) for name, value in config.all_kwargs().items()}
+
+        def apply(keywords: dict[str, Any], values: dict[str, Any] = values, hook: Any = config.pre_hook) -> None:
+            keywords |= values
+            for name in tuner.reset_to_zero:
+                if keywords.get(name) is not None:
+                    keywords[name].zero_()
+            if hook:
+                hook(dict(keywords))
+
+        shown = [f"{name}={value}" for name, value in values.items() if _DEFAULT_OPTIONS.get(name) != value]
+        yield replace(outer, name=", ".join(filter(None, [outer.name, *shown])), steps=(*outer.steps, apply))
