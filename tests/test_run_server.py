@@ -213,6 +213,7 @@ def test_bad_commands_get_a_report_that_says_why(editor, tmp_path):
         report = execute(editor, params)
         assert not report["ok"] and words in report["message"] and report["outputs"] == []
     assert editor.request("workspace/executeCommand", {"command": "other"})["error"]["code"] == -32602
+    assert editor.end()[0] == 0
 
 
 def test_status_reads_the_settings(editor):
