@@ -3,7 +3,7 @@
 import ast
 import json
 from functools import cache
-from importlib import resources
+from pkgutil import get_data
 from typing import cast
 
 from tile_analysis.model import dtypes
@@ -14,7 +14,7 @@ from tile_analysis.syntax.signatures import Signature
 LANGUAGE = "triton.language"
 LIBDEVICE = f"{LANGUAGE}.extra.libdevice"
 # Section, then name, then each fact with the digits of the minor versions that have it.
-_DATA: dict[str, dict[str, dict[str, str]]] = json.loads(resources.files(__package__).joinpath("api.json").read_bytes())
+_DATA: dict[str, dict[str, dict[str, str]]] = json.loads(get_data(__name__, "api.json") or b"")
 
 
 def is_namespace(path: str) -> bool:

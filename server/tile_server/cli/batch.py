@@ -22,6 +22,7 @@ from tile_server.solver.engine import solve
 from tile_server.workspace.discovery import discover
 from tile_server.workspace.failures import unchecked
 from tile_server.workspace.files import WorkspaceFiles, decode, may_concern_triton, read_source
+from tile_server.workspace.process import tune_for_checking
 from tile_server.workspace.settings import Settings, SettingsResolver, parse_layer
 
 _FLAGS = ("triton_version", "profile", "target", "strict_regions", "exclude", "python", "select", "ignore")
@@ -86,6 +87,7 @@ def _standard_input() -> bytes:
 
 
 def run_all(jobs: Sequence[Job], processes: int | None) -> list[Outcome]:
+    tune_for_checking()
     with Progress(len(jobs)) as progress:
         return [progress.count(outcome) for outcome in _outcomes(jobs, processes)]
 
@@ -108,7 +110,7 @@ def _outcomes(jobs: Sequence[Job], processes: int | None) -> Iterator[Outcome]:
 
 
 def _prepare_worker() -> None:
-    sys.setrecursionlimit(limits.PYTHON_FRAMES)
+    tune_for_checking()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles it.
 
 

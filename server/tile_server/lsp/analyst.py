@@ -12,6 +12,7 @@ from tile_analysis.index.project import Project
 from tile_server.solver.client import SolverProcess
 from tile_server.workspace.failures import unchecked
 from tile_server.workspace.files import WorkspaceFiles, may_concern_triton, too_large
+from tile_server.workspace.process import tune_for_checking
 from tile_server.workspace.settings import Settings
 
 
@@ -25,6 +26,7 @@ class Checked:
 
 class Analyst:
     def __init__(self) -> None:
+        tune_for_checking()
         self._files = WorkspaceFiles()
         self._project = Project(self._files)
         self._solver = SolverProcess()

@@ -1,6 +1,7 @@
 """When to check what. Any change starts a new generation, and results of an older one are never shown."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import Callable
@@ -12,7 +13,11 @@ from tile_server.lsp.documents import Document
 from tile_server.workspace.settings import Settings
 
 logger = logging.getLogger(__name__)
+# A check that is quicker than this keeps up with typing, and is not debounced.
+_QUICK_SECONDS = 0.1
 _LONGEST_DEBOUNCE_SECONDS = 0.2
+# Proofs share the interpreter with the next keystroke's check, so they wait for a pause in typing.
+_PAUSE_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class Scheduler:
         self._generation = 0
         self._results: dict[str, Result] = {}
         self._holds = 0
+        self._awaited = 0  # How many requests wait for the solver.
         self._debounce = 0.0
         self._progress = asyncio.Event()
         self._solving: set[asyncio.Task[None]] = set()
@@ -70,6 +76,14 @@ class Scheduler:
         while not condition():
             await self._progress.wait()
 
+    async def _until_solved(self, condition: Callable[[], bool]) -> None:
+        self._awaited += 1
+        self._wake()
+        try:
+            await self._until(condition)
+        finally:
+            self._awaited -= 1
+
     def current(self, uri: str, solved: bool = False) -> Result | None:
         result = self._results.get(uri)
         is_current = result is not None and result.generation == self._generation
@@ -77,11 +91,14 @@ class Scheduler:
 
     async def result(self, uri: str, solved: bool) -> Result | None:
         """Wait for the result of the latest text; None if the document is not open."""
-        await self._until(lambda: uri not in self.documents or self.current(uri, solved) is not None)
+        wait = self._until_solved if solved else self._until
+        await wait(lambda: uri not in self.documents or self.current(uri, solved) is not None)
         return self.current(uri)
 
     async def idle(self) -> None:
-        await self._until(lambda: not self._holds and all(self.current(uri, solved=True) for uri in self.documents))
+        await self._until_solved(
+            lambda: not self._holds and all(self.current(uri, solved=True) for uri in self.documents)
+        )
 
     def _next(self) -> Document | None:
         stale = (each for each in reversed(self.documents.values()) if self.current(each.uri) is None)
@@ -102,17 +119,25 @@ class Scheduler:
         settings = self._configuration.for_path(document.path, self.roots)
         buffers = {each.path: each.text for each in self.documents.values()} | {document.path: document.text}
         checked = await self.analyst.check(document.path, buffers, self.roots, settings)
-        if document.uri in self._results:
+        is_edit = document.uri in self._results
+        if is_edit:
             # Waiting for about half of a check's time merges the keystrokes that it would have fallen behind.
-            self._debounce = min((time.monotonic() - started) / 2, _LONGEST_DEBOUNCE_SECONDS)
+            spent = time.monotonic() - started
+            self._debounce = min(spent / 2, _LONGEST_DEBOUNCE_SECONDS) if spent > _QUICK_SECONDS else 0
         result = Result(document, generation, checked)
         if self._deliver(result) and checked.is_unsolved:
-            task = asyncio.create_task(self._solve(result, settings))
+            task = asyncio.create_task(self._solve(result, settings, _PAUSE_SECONDS * is_edit))
             self._solving.add(task)
             task.add_done_callback(self._solving.discard)
 
-    async def _solve(self, result: Result, settings: Settings) -> None:
+    async def _solve(self, result: Result, settings: Settings, pause: float) -> None:
         assert result.checked.report is not None
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(
+                self._until(lambda: bool(self._awaited) or result.generation != self._generation), pause
+            )
+        if result.generation != self._generation:
+            return
         try:
             checked = await self.analyst.solve(
                 result.checked.report, settings, lambda: result.generation == self._generation
