@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from helpers import COMMAND, IMPORTS, run
+from helpers import COMMAND, IMPORTS, ROOT, run
 
 BAD = IMPORTS + '@triton.jit\ndef k(p):\n    größe = "é😀" == "" or tl.arange(0, 12)\n'
 CHAINED = IMPORTS + "@triton.jit\ndef k(p, n):\n    x = 0 < tl.program_id(0) < n\n"
@@ -33,6 +33,11 @@ def test_json_counts_characters_from_one(tmp_path):
         **{"path": "a b.py", "line": 6, "column": 27, "end_line": 6, "end_column": 43},
         **{"severity": "error", "code": "shape-mismatch", "related": []},
     }
+
+
+def test_leaving_out_the_hints_changes_no_other_diagnostic():
+    everything = rows("--hints", str(ROOT / "examples/faulty"))
+    assert rows(str(ROOT / "examples/faulty")) == [each for each in everything if each["severity"] != "hint"] != []
 
 
 def test_text_points_at_the_fault():

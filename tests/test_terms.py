@@ -3,6 +3,7 @@
 import operator
 import pickle
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 from tile_analysis.model import algebra
 from tile_analysis.model.facts import Facts
@@ -47,6 +48,15 @@ def cases(seed, count):
         values = [chance.randint(-6, 9) for _ in LEAVES]
         assignment = {leaf.atom: constant(value) for leaf, value in zip(LEAVES, values, strict=True)}
         yield assignment, lambda values=values: expression(chance, values, 4)
+
+
+def test_two_threads_make_one_object_of_one_polynomial():
+    def build(_):
+        return [symbol(Kind.SIZE, f"n{each}") * (symbol(Kind.SIZE, "m") + each) for each in range(5000)]
+
+    with ThreadPoolExecutor(2) as pool:
+        one, other = pool.map(build, range(2))
+    assert one == other == pickle.loads(pickle.dumps(one))
 
 
 def test_simplifying_keeps_the_value():

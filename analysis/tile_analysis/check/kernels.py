@@ -73,11 +73,17 @@ def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[L
     declared = (
         dict(options.region_types(definition.name).declared) if options.subset_profile and not report.sites else {}
     )
-    unknown = unlaunched(definition, world.parameters(definition), report.is_entry_point, declared)
-    report.symbolic = symbolic = trace_of(world, definition, unknown, options, watch_subset=True)
-    report.breaches = list(symbolic.breaches)
-    everywhere = {(each.span, each.code) for each in symbolic.findings if each.severity is Severity.ERROR}
-    regardless = {each.span for each in symbolic.findings}
+
+    def general() -> Sequence[Finding]:
+        """What is found with no launch."""
+        if report.symbolic is None:
+            unknown = unlaunched(definition, world.parameters(definition), report.is_entry_point, declared)
+            report.symbolic = trace_of(world, definition, unknown, options, watch_subset=not options.is_brief)
+            report.breaches += report.symbolic.breaches
+        return report.symbolic.findings
+
+    if not (options.is_brief and any(each.cases for each in launches)):
+        general()
     seen = set()
     for launch in launches:
         runs: list[Run] = []
@@ -85,27 +91,30 @@ def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[L
             seen.add(case.specialization)
             if len(seen) > limits.SPECIALIZATIONS:
                 break
-            watch_subset = options.subset_profile or not report.runs
+            watch_subset = options.subset_profile or not (report.runs or options.is_brief)
             runs.append(
                 Run(trace_of(world, definition, case.specialization, options, watch_subset and not runs), launch, case)
             )
         report.runs += runs
         report.breaches += [each for run in runs for each in run.trace.breaches]
         for run, finding in _not_tuned_away(runs):
-            if finding.behind_unknown and finding.span not in regardless:
+            if finding.behind_unknown and all(each.span != finding.span for each in general()):
                 continue  # These arguments and that condition may never come together.
-            is_own = (finding.span, finding.code) in everywhere or finding.severity is Severity.HINT
+            is_own = finding.severity is Severity.HINT or any(
+                (each.span, each.code, each.severity) == (finding.span, finding.code, Severity.ERROR)
+                for each in general()
+            )
             # A config is to blame if another does better, or if the message speaks of its sizes.
             blames_config = finding.code is not Code.DTYPE_MISMATCH or not _is_in_all(finding, runs)
             is_foreign = launch.site is not None and launch.site.fragment.path != definition.chunk.path
             report.findings.append(finding if is_own and not is_foreign else run.explained(finding, blames_config))
     if len(seen) > limits.SPECIALIZATIONS:
         raise limits.LimitExceeded(f"only the first {limits.SPECIALIZATIONS} distinct launches and configs are")
-    if not launches:
-        report.runs = [Run(symbolic)]
-        report.findings += symbolic.findings
+    if not launches and report.symbolic:
+        report.runs = [Run(report.symbolic)]
+        report.findings += general()
     elif not report.runs:
-        report.findings += [each for each in symbolic.findings if each.severity is Severity.ERROR]
+        report.findings += [each for each in general() if each.severity is Severity.ERROR]
 
 
 def _is_in_all(finding: Finding, runs: Sequence[Run]) -> bool:

@@ -13,6 +13,8 @@ class Options:
     subset_profile: bool = False
     regions: tuple[tuple[str, DType], ...] = ()  # Keyed by `parameter` or by `kernel.parameter`.
     strict_regions: bool = False
+    # Only diagnostics are wanted, and none about the subset. That spares most launched kernels their general pass.
+    is_brief: bool = False
 
     def region_types(self, kernel: str) -> RegionTypes:
         general = {name: dtype for name, dtype in self.regions if "." not in name}

@@ -17,6 +17,7 @@ from tile_analysis.syntax.trees import (
     names_bound_by,
     root_name,
     scope_statements,
+    walk,
 )
 from tile_analysis.text.spans import Span
 
@@ -82,7 +83,7 @@ class Definition:
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
-        return [node for statement in self.node.body for node in ast.walk(statement)]
+        return walk(*self.node.body)
 
     @cached_property
     def mentions(self) -> frozenset[str]:
@@ -195,13 +196,12 @@ class ChunkIndex:
 
     @cached_property
     def script_nodes(self) -> list[ast.AST]:
-        return [node for statement in self.script for node in ast.walk(statement)]
+        return walk(*self.script)
 
     @cached_property
     def subscripted(self) -> list[tuple[str, Span]]:
         """Each `name[...]`, which is a launch if the name is a kernel's."""
-        nodes = (node for statement in self.chunk.statements for node in ast.walk(statement))
-        subscripts = (node for node in nodes if isinstance(node, ast.Subscript))
+        subscripts = (node for node in walk(*self.chunk.statements) if isinstance(node, ast.Subscript))
         return [(node.value.id, self.chunk.span(node)) for node in subscripts if isinstance(node.value, ast.Name)]
 
     @cached_property

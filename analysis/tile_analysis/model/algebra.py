@@ -2,18 +2,32 @@
 
 import math
 from collections.abc import Callable, Mapping
-from functools import lru_cache, reduce
+from functools import reduce
 
-from tile_analysis.model.terms import FALSE, ONE, TRUE, ZERO, Atom, Kind, Monomial, Term, constant, of_atom, symbol
+from tile_analysis.model.terms import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Atom,
+    Kind,
+    Monomial,
+    Term,
+    constant,
+    of_atom,
+    remembered,
+    symbol,
+)
 
 _CONDITIONS = {"le", "eq", "not", "and", "or", "is_none"}
 
 
+@remembered
 def _apply(op: str, *args: Term, name: str = "") -> Term:
     return of_atom(Atom(op, name, args))
 
 
-@lru_cache(maxsize=64)
+@remembered
 def lane(axis_from_end: int) -> Term:
     return symbol(Kind.LANE, str(axis_from_end))
 
@@ -149,12 +163,13 @@ def bit_xor(left: Term, right: Term) -> Term:
     return _apply("bitxor", *_ordered(left, right))
 
 
+@remembered
 def is_condition(term: Term) -> bool:
     atom = term.atom
     return term.value in (0, 1) or (atom is not None and atom.op in _CONDITIONS)
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def at_most(left: Term, right: Term = ZERO) -> Term:
     gap = left - right
     if gap.value is not None:
@@ -163,10 +178,12 @@ def at_most(left: Term, right: Term = ZERO) -> Term:
     return _apply("le", Term.of((monomial, -(-factor // step)) for monomial, factor in gap.parts))
 
 
+@remembered
 def less(left: Term, right: Term) -> Term:
     return at_most(left + 1, right)
 
 
+@remembered
 def equal(left: Term, right: Term = ZERO) -> Term:
     for one, other in ((left, right), (right, left)):
         if other.value in (0, 1) and is_condition(one) and one.value is None:
@@ -185,11 +202,12 @@ def is_none(term: Term) -> Term:
     return FALSE if is_number else _apply("is_none", term)
 
 
+@remembered
 def truth(term: Term) -> Term:
     return term if is_condition(term) else negation(equal(term))
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def negation(condition: Term) -> Term:
     atom = condition.atom
     if condition.value is not None:
@@ -211,7 +229,7 @@ def operands(condition: Term, op: str = "and") -> tuple[Term, ...]:
     return atom.args if atom and atom.op == op else (condition,)
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _connect(op: str, neutral: Term, conditions: tuple[Term, ...]) -> Term:
     members = {member for each in conditions for member in operands(truth(each), op)} - {neutral}
     if len(members) < 2:
@@ -231,6 +249,7 @@ def disjunction(*conditions: Term) -> Term:
     return _connect("or", FALSE, conditions)
 
 
+@remembered
 def select(condition: Term, when_true: Term, when_false: Term) -> Term:
     condition = truth(condition)
     if condition.value is not None or when_true == when_false:
@@ -299,6 +318,12 @@ def substitute(term: Term, values: Mapping[Atom, Term]) -> Term:
     """Replace leaves, all at once."""
     if term.leaves.isdisjoint(values):
         return term
+    return _substituted(term, tuple([(leaf, values[leaf]) for leaf in term.leaves if leaf in values]))
+
+
+@remembered
+def _substituted(term: Term, pairs: tuple[tuple[Atom, Term], ...]) -> Term:
+    values = dict(pairs)
 
     def replace(atom: Atom) -> Term:
         if atom.leaves.isdisjoint(values):

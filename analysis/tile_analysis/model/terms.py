@@ -1,13 +1,19 @@
 """Integer terms in a normal form: a sum of products of atoms.
 
-Two terms that are equal as polynomials are equal as objects. Whatever is not a polynomial (a quotient, a
+Two terms that are equal as polynomials are the same object. Whatever is not a polynomial (a quotient, a
 minimum, a comparison) is an atom over terms; `algebra` builds those. A condition is a term that is 0 or 1.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
+from functools import lru_cache
+from threading import RLock
+from typing import TypeVar, cast
+from weakref import WeakValueDictionary
 
 from tile_analysis.model import limits
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
 
 class Kind(StrEnum):
@@ -54,14 +60,25 @@ Parts = tuple[tuple[Monomial, int], ...]
 
 
 class Term:
-    __slots__ = ("_hash", "_key", "_leaves", "parts", "value")
+    """There is one object for each polynomial, so terms compare and hash by identity, and results can be remembered."""
 
-    def __init__(self, parts: Parts) -> None:
-        self.parts = parts
-        self.value: int | None = 0 if not parts else parts[0][1] if len(parts) == 1 and not parts[0][0] else None
-        self._hash: int | None = None
-        self._key: str | None = None
-        self._leaves: frozenset[Atom] | None = None
+    __slots__ = ("__weakref__", "_key", "_leaves", "atom", "parts", "value")
+    parts: Parts
+    value: int | None
+    atom: Atom | None  # The atom that this term is, if it is just one.
+    _key: str | None
+    _leaves: frozenset[Atom] | None
+
+    def __new__(cls, parts: Parts) -> "Term":
+        if (term := _TERMS.get(parts)) is not None:
+            return term
+        term = super().__new__(cls)
+        monomial, factor = parts[0] if len(parts) == 1 else (None, 0)
+        term.parts, term._key, term._leaves = parts, None, None
+        term.value = factor if not parts or monomial == () else None
+        term.atom = monomial[0] if monomial and len(monomial) == 1 and factor == 1 else None
+        with _MAKING:
+            return _TERMS.setdefault(parts, term)
 
     @staticmethod
     def of(parts: Iterable[tuple[Monomial, int]]) -> "Term":
@@ -84,13 +101,6 @@ class Term:
         return self._leaves
 
     @property
-    def atom(self) -> Atom | None:
-        """The atom that this term is, if it is just one."""
-        if len(self.parts) == 1 and self.parts[0][1] == 1 and len(self.parts[0][0]) == 1:
-            return self.parts[0][0][0]
-        return None
-
-    @property
     def offset(self) -> int:
         """The constant part."""
         return self.parts[0][1] if self.parts and not self.parts[0][0] else 0
@@ -108,39 +118,20 @@ class Term:
     def mentions(self, *kinds: Kind) -> bool:
         return any(each.op in kinds for each in self.leaves)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Term) and self.parts == other.parts
-
-    def __hash__(self) -> int:
-        if self._hash is None:
-            self._hash = hash(self.parts)
-        return self._hash
-
     def __reduce__(self) -> "tuple[type[Term], tuple[Parts]]":
-        return Term, (self.parts,)  # A hash does not carry over to another process.
+        return Term, (self.parts,)
 
     def __add__(self, other: "Term | int") -> "Term":
-        other = constant(other) if isinstance(other, int) else other
-        if not self.parts or not other.parts:
-            return self if self.parts else other
-        return Term.of(self.parts + other.parts)
+        return _sum(self, other)
 
     def __neg__(self) -> "Term":
-        return self * -1
+        return _times(self, -1)
 
     def __sub__(self, other: "Term | int") -> "Term":
-        return self + -other
+        return _sum(self, -other)
 
     def __mul__(self, other: "Term | int") -> "Term":
-        if isinstance(other, int):
-            return Term(tuple([(monomial, factor * other) for monomial, factor in self.parts])) if other else ZERO
-        if other.value is not None:
-            return self * other.value
-        if self.value is not None:
-            return other * self.value
-        if len(self.parts) * len(other.parts) > limits.PRODUCT_TERMS:
-            raise limits.LimitExceeded(f"a product of two integers expands to more than {limits.PRODUCT_TERMS} terms")
-        return Term.of((tuple(sorted(m + n)), a * b) for m, a in self.parts for n, b in other.parts)
+        return _times(self, other)
 
     def __str__(self) -> str:
         ordered = sorted(self.parts, key=lambda part: (part[1] < 0, not part[0]))
@@ -150,14 +141,47 @@ class Term:
     __repr__ = __str__
 
 
+def remembered(function: _Function) -> _Function:
+    """Configs, launches and edits build the same terms again and again."""
+    return cast(_Function, lru_cache(maxsize=limits.REMEMBERED_TERMS)(function))
+
+
+_TERMS: WeakValueDictionary[Parts, Term] = WeakValueDictionary()
+_MAKING = RLock()
+
+
+@remembered
+def _sum(one: Term, other: Term | int) -> Term:
+    other = constant(other) if isinstance(other, int) else other
+    if not one.parts or not other.parts:
+        return one if one.parts else other
+    return Term.of(one.parts + other.parts)
+
+
+@remembered
+def _times(one: Term, other: Term | int) -> Term:
+    if isinstance(other, int):
+        return Term(tuple([(monomial, factor * other) for monomial, factor in one.parts])) if other else ZERO
+    if other.value is not None:
+        return one * other.value
+    if one.value is not None:
+        return other * one.value
+    if len(one.parts) * len(other.parts) > limits.PRODUCT_TERMS:
+        raise limits.LimitExceeded(f"a product of two integers expands to more than {limits.PRODUCT_TERMS} terms")
+    return Term.of((tuple(sorted(m + n)), a * b) for m, a in one.parts for n, b in other.parts)
+
+
+@remembered
 def constant(value: int) -> Term:
     return Term((((), int(value)),) if value else ())
 
 
+@remembered
 def of_atom(atom: Atom) -> Term:
     return Term((((atom,), 1),))
 
 
+@remembered
 def symbol(kind: Kind, name: str) -> Term:
     return of_atom(Atom(kind, name))
 

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from tile_analysis.index.definitions import Definition
-from tile_analysis.syntax.trees import bound_names, inner_statements, names_bound_by
+from tile_analysis.syntax.trees import bound_names, inner_statements, names_bound_by, walk
 
 Breach = tuple[ast.AST, str]
 _OUTSIDE: dict[type[ast.AST], str] = {
@@ -61,8 +61,8 @@ def _unpacks_unevenly(node: ast.Assign) -> bool:
 def _scope_breaches(body: list[ast.stmt], bound: set[str], dropped: set[str]) -> Iterator[Breach]:
     """Bindings outlive a loop or a lone `if`; those made in `if`/`else` are dropped."""
     for statement in body:
-        own = [child for child in ast.iter_child_nodes(statement) if isinstance(child, ast.expr)]
-        for node in (node for part in own for node in ast.walk(part)):
+        own = [child for child in ast.iter_child_nodes(statement) if isinstance(child, ast.expr)] if dropped else []
+        for node in walk(*own):
             is_read = isinstance(getattr(node, "ctx", None), ast.Load) or isinstance(statement, ast.AugAssign)
             if isinstance(node, ast.Name) and is_read and node.id in dropped - bound:
                 bound.add(node.id)

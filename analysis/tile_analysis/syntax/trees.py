@@ -3,6 +3,8 @@
 import ast
 import warnings
 from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
 
 # The name that stands for whatever a half-typed statement would have computed.
 DAMAGED = "__damaged__"
@@ -14,6 +16,29 @@ def parse(text: str) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Invalid escapes and the like are other tools' business.
         return ast.parse(text)
+
+
+@cache
+def _child_fields(kind: Any) -> tuple[str, ...]:
+    return tuple(
+        each for each in kind._fields if each not in ("ctx", "op", "id", "attr", "kind") and kind is not ast.Constant
+    )
+
+
+def walk(*roots: ast.AST) -> list[ast.AST]:
+    """The nodes of each root in the order of `ast.walk`, three times as fast. Contexts and operators are left out."""
+    found: list[ast.AST] = []
+    for root in roots:
+        nodes = [root]
+        for node in nodes:
+            for field in _child_fields(type(node)):
+                child = getattr(node, field, None)
+                if type(child) is list:
+                    nodes += [each for each in child if isinstance(each, ast.AST)]
+                elif isinstance(child, ast.AST):
+                    nodes.append(child)
+        found += nodes
+    return found
 
 
 def first_line(statement: ast.stmt) -> int:

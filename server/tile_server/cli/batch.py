@@ -1,6 +1,7 @@
 """Checking many files, in several processes when that pays."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -12,9 +13,11 @@ from typing import NamedTuple, NoReturn
 from tile_analysis.check.diagnostics import Diagnostic, diagnostics
 from tile_analysis.check.files import FileReport, check_file
 from tile_analysis.check.memory import SOLVED_CODES, solve_memory
+from tile_analysis.check.options import Options
 from tile_analysis.check.summaries import KernelSummary, summaries
 from tile_analysis.index.project import Project
 from tile_analysis.model import limits
+from tile_analysis.model.findings import Code, Severity
 from tile_analysis.text.normalize import normalize
 from tile_server.cli.errors import CannotRun
 from tile_server.cli.progress import Progress
@@ -38,6 +41,14 @@ class Job:
     wants_summaries: bool
     data: bytes | None = None  # Standard input.
     wants_fixes: bool = False
+    wants_hints: bool = True
+
+    @property
+    def options(self) -> Options:
+        options, severity = self.settings.options, self.settings.severities.get(Code.OUTSIDE_SUBSET, Severity.HINT)
+        is_listed = Code.OUTSIDE_SUBSET in self.settings.enabled and (self.wants_hints or severity is not Severity.HINT)
+        has_regions = options.subset_profile or options.regions or options.strict_regions
+        return replace(options, is_brief=not (is_listed or has_regions or self.wants_summaries))
 
 
 class Fixed(NamedTuple):
@@ -89,7 +100,9 @@ def _standard_input() -> bytes:
 def run_all(jobs: Sequence[Job], processes: int | None) -> list[Outcome]:
     tune_for_checking()
     with Progress(len(jobs)) as progress:
-        return [progress.count(outcome) for outcome in _outcomes(jobs, processes)]
+        outcomes = [progress.count(outcome) for outcome in _outcomes(jobs, processes)]
+    gc.freeze()  # Taking the caches apart at exit would add a sixth to the time.
+    return outcomes
 
 
 def _outcomes(jobs: Sequence[Job], processes: int | None) -> Iterator[Outcome]:
@@ -145,7 +158,7 @@ def _checked(job: Job, text: str) -> tuple[FileReport, list[Diagnostic]]:
     files, project = _project()
     files.buffers = {job.path: text}
     project.refresh()
-    report = check_file(project, job.path, job.settings.options)
+    report = check_file(project, job.path, job.options)
     assert report is not None
     if job.wants_summaries or not SOLVED_CODES.isdisjoint(job.settings.enabled):
         solve_memory(report, solve, wants_verdicts=job.wants_summaries)

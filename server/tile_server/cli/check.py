@@ -21,9 +21,12 @@ def check(arguments: argparse.Namespace) -> int:
         raise CannotRun(f"{flag} and --format {arguments.format} both need standard output; choose one")
     if is_filter and len(arguments.paths) > 1:
         raise CannotRun("--fix on standard input prints the fixed text, so it takes no other path")
-    jobs = [
-        replace(each, wants_fixes=arguments.fix or arguments.diff) for each in plan(arguments, wants_summaries=False)
-    ]
+    # The summary of the text format counts the hints that it does not show.
+    wanted = {
+        "wants_fixes": arguments.fix or arguments.diff,
+        "wants_hints": arguments.hints or arguments.format == "text",
+    }
+    jobs = [replace(each, **wanted) for each in plan(arguments, wants_summaries=False)]
     outcomes = run_all(jobs, arguments.jobs)
     if arguments.diff:
         return fixing.print_diffs(outcomes)
