@@ -3,12 +3,11 @@
 import ast
 import warnings
 from collections.abc import Iterable, Iterator
-from functools import cache
-from typing import Any
 
 # The name that stands for whatever a half-typed statement would have computed.
 DAMAGED = "__damaged__"
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+_CHILDLESS = frozenset(["ctx", "op", "id", "attr", "kind"])
 _OPENS_SCOPE = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 
 
@@ -18,21 +17,14 @@ def parse(text: str) -> ast.Module:
         return ast.parse(text)
 
 
-@cache
-def _child_fields(kind: Any) -> tuple[str, ...]:
-    return tuple(
-        each for each in kind._fields if each not in ("ctx", "op", "id", "attr", "kind") and kind is not ast.Constant
-    )
-
-
 def walk(*roots: ast.AST) -> list[ast.AST]:
-    """The nodes of each root in the order of `ast.walk`, three times as fast. Contexts and operators are left out."""
+    """The nodes of each root in the order of `ast.walk`, in half the time. Each `ctx` and `op` is left out."""
     found: list[ast.AST] = []
     for root in roots:
         nodes = [root]
         for node in nodes:
-            for field in _child_fields(type(node)):
-                child = getattr(node, field, None)
+            for field in node._fields:
+                child = None if field in _CHILDLESS else getattr(node, field, None)
                 if type(child) is list:
                     nodes += [each for each in child if isinstance(each, ast.AST)]
                 elif isinstance(child, ast.AST):
