@@ -143,6 +143,28 @@ def test_requests_count_from_the_cell(editor):
     assert notebook.codes() == [[], [], []]
 
 
+def test_a_lens_runs_its_cell_s_kernel_and_the_report_names_cells(editor):
+    pytest.importorskip("triton")
+    capabilities = {**NOTEBOOKS, "workspace": {"codeLens": {"refreshSupport": True}}}
+    earlier = KERNEL.replace("1.0", "7.0")
+    notebook = opened(editor, SETUP, earlier, KERNEL, LAUNCH.format(128), capabilities=capabilities)
+    notebook.edit(3, "256", between(2, 33, 2, 36))
+    assert editor.sent("workspace/codeLens/refresh") and notebook.ask("codeLens", 0) == []
+
+    def click(title):
+        lens = next(each for each in notebook.ask("codeLens", 2) if title in each["command"]["title"])
+        command = {name: lens["command"][name] for name in ("command", "arguments")}
+        assert command["arguments"][0]["uri"] == notebook.cells[2] and command["arguments"][0]["line"] == 2
+        return lens["range"]["start"]["line"], editor.request("workspace/executeCommand", command)["result"]
+
+    assert click("out of bounds") == (0, None)
+    assert "line 5 of cell 3" in editor.sent("window/showMessage")[-1]["message"]
+    line, report = click("witness")
+    assert line == 4 and report["outputs"][0]["max"] == 1.0 and "line 5 of cell 3" in report["text"]
+    for place in (report["faults"][0], report["outputs"][0]["map"]["strays"][0]):
+        assert (place["uri"], place["cell"], place["line"]) == (notebook.cells[2], 3, 5)
+
+
 def test_helpers_and_settings_come_from_the_notebook_s_folder(editor, tmp_path):
     (tmp_path / "pyproject.toml").write_text('[tool.tile-lsp]\nseverity = { shape-mismatch = "warning" }\n')
     (tmp_path / "helpers.py").write_text(IMPORTS + "@triton.jit\ndef pad(x):\n    return x + tl.arange(0, 8)\n")

@@ -80,6 +80,16 @@ class Protocol(LanguageServerProtocol):
             self.handle_message(message)
         elif synced := self._notebooks.synced(message.params):
             self.handle_message(self.structure_message(synced))
+            if synced["method"] == types.TEXT_DOCUMENT_DID_CHANGE:
+                self._refresh_other_cells()
+
+    def _refresh_other_cells(self) -> None:
+        """A client asks again only for the cell that changed, but a launch there decides what a kernel's cell shows."""
+        client = self.client_capabilities.workspace or types.WorkspaceClientCapabilities()
+        if client.code_lens and client.code_lens.refresh_support:
+            self.send_request(types.WORKSPACE_CODE_LENS_REFRESH)
+        if client.inlay_hint and client.inlay_hint.refresh_support:
+            self.send_request(types.WORKSPACE_INLAY_HINT_REFRESH)
 
     def _send_data(self, data: Any) -> None:
         if self._notebooks.is_idle:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tile_analysis.text.wording import listed
+from tile_server.lsp.documents import path_of
 from tile_server.lsp.notebooks.notebook import Notebook, Placed
 from tile_server.lsp.positions import Columns
 
@@ -57,6 +58,9 @@ class Restater:
                 return {**self._fields(value), "uri": cell.uri, "line": line - cell.first_line}
             case {"uri": _}:
                 return value
+            case {"line": int(line)} if value.get("path") in (None, path_of(self.notebook.uri)):  # In a report.
+                cell = self.notebook.at(line - 1)
+                return {**self._fields(value), "uri": cell.uri, "cell": cell.number, "line": line - cell.first_line}
             case {"changes": dict(changes)}:
                 return {**value, "changes": self._changes(changes)}
             case dict():
