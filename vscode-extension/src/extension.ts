@@ -1,0 +1,56 @@
+import * as vscode from "vscode";
+import { Installer } from "./installer";
+import { ReportPanel } from "./report/panel";
+import { COMPILE, RUN, Runs } from "./runs";
+import { Server } from "./server";
+import { Settings } from "./settings";
+import { StatusItem } from "./status";
+
+let running: Server | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  const log = vscode.window.createOutputChannel("tile-lsp", { log: true });
+  const settings = new Settings();
+  const installer = new Installer(context, settings, log);
+  const panel = new ReportPanel(context.extensionUri);
+  const server: Server = new Server(settings, installer, log, (command, args, next) =>
+    command === RUN || command === COMPILE ? runs.start(command, args[0]) : next(command, args),
+  );
+  const runs: Runs = new Runs(server, panel);
+
+  // Someone who opens other Python is not asked.
+  const offerIfWanted = () => {
+    const state = server.state;
+    if (state.kind === "down" && state.canInstall && vscode.workspace.textDocuments.some(mentionsTriton)) {
+      void installer.offer(state.reason);
+    }
+  };
+  const commands = {
+    runKernel: () => runs.atCursor(RUN),
+    compileKernel: () => runs.atCursor(COMPILE),
+    restart: () => server.restart(),
+    showLog: () => log.show(),
+    installServer: async () => (await installer.install()) && server.restart(),
+  };
+  context.subscriptions.push(
+    log,
+    settings,
+    panel,
+    new StatusItem(server),
+    settings.onDidChange(() => server.update()),
+    server.onDidChange(offerIfWanted),
+    vscode.workspace.onDidOpenTextDocument(offerIfWanted),
+    vscode.workspace.onDidSaveTextDocument(offerIfWanted),
+    ...Object.entries(commands).map(([name, run]) => vscode.commands.registerCommand(`tile-lsp.${name}`, run)),
+  );
+  running = server;
+  void server.update();
+}
+
+export function deactivate(): Promise<void> | undefined {
+  return running?.close();
+}
+
+function mentionsTriton(document: vscode.TextDocument): boolean {
+  return document.languageId === "python" && document.getText().includes("triton");
+}

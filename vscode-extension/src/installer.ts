@@ -1,0 +1,70 @@
+// Offering and installing the server that the .vsix carries.
+import * as path from "node:path";
+import * as vscode from "vscode";
+import { childEnvironment, mayStart } from "./locate";
+import { OwnEnvironment } from "./ownEnvironment";
+import { onPath } from "./programs";
+import { type Settings, workspace } from "./settings";
+
+const PYTHONS = ["python3", "python", "python3.14", "python3.13", "python3.12", "python3.11", "py"];
+
+export class Installer {
+  readonly environment: OwnEnvironment;
+  private installing?: Promise<boolean>;
+  private hasOffered = false;
+
+  constructor(
+    context: vscode.ExtensionContext,
+    private readonly settings: Settings,
+    private readonly log: vscode.LogOutputChannel,
+  ) {
+    this.environment = new OwnEnvironment(context.globalStorageUri.fsPath, path.join(context.extensionPath, "dist"));
+  }
+
+  /** Once in a window; after that the status item has it. */
+  async offer(reason: string): Promise<void> {
+    if (this.hasOffered) {
+      return;
+    }
+    this.hasOffered = true;
+    const question = `${reason} Install the one that comes with this extension, in an environment of its own?`;
+    const answer = await vscode.window.showInformationMessage(question, "Install", "Set its path");
+    if (answer === "Install") {
+      await vscode.commands.executeCommand("tile-lsp.installServer");
+    } else if (answer) {
+      await vscode.commands.executeCommand("workbench.action.openSettings", "tile-lsp.path");
+    }
+  }
+
+  install(): Promise<boolean> {
+    this.installing ??= this.installWithProgress().finally(() => {
+      this.installing = undefined;
+    });
+    return this.installing;
+  }
+
+  private async installWithProgress(): Promise<boolean> {
+    const cancel = new AbortController();
+    const options = { location: vscode.ProgressLocation.Notification, title: "Installing tile-lsp", cancellable: true };
+    try {
+      await vscode.window.withProgress(options, async (_, token) => {
+        token.onCancellationRequested(() => cancel.abort());
+        const candidates = [...(await this.settings.interpreters()), ...PYTHONS.flatMap(onPath)];
+        await this.environment.install({
+          pythons: [...new Set(candidates)].filter((each) => mayStart(each, workspace())),
+          env: childEnvironment(workspace()),
+          signal: cancel.signal,
+          log: (line) => this.log.info(line),
+        });
+      });
+      return true;
+    } catch (failure) {
+      if (!cancel.signal.aborted) {
+        void vscode.window
+          .showErrorMessage(`tile-lsp could not be installed. ${(failure as Error).message}`, "Show Log")
+          .then((answer) => answer && this.log.show());
+      }
+      return false;
+    }
+  }
+}

@@ -1,0 +1,42 @@
+// Numbers, places and links as a report spells them.
+import { html, type Markup, type Part } from "./markup";
+import type { Figure, Place, Program } from "./schema";
+
+export const SHOW_PLACE = "tile-lsp.showPlace";
+export const OPEN_LISTING = "tile-lsp.openListing";
+
+export function figure(value: Figure): string {
+  if (typeof value !== "number") {
+    return String(value ?? "");
+  }
+  return Number.isSafeInteger(value) ? String(value) : String(Number(value.toPrecision(4)));
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function duration(milliseconds: number): string {
+  return milliseconds < 1 ? `${figure(milliseconds * 1000)} µs` : `${figure(milliseconds)} ms`;
+}
+
+export function kibibytes(bytes: number): string {
+  return `${figure(bytes / 1024)} KiB`;
+}
+
+/** Without the trailing axes that `programs` do not use. */
+export function programName(program: Program, programs: readonly Program[]): string {
+  const axes = Math.max(...programs.map((each) => each.findLastIndex(Boolean)), program.findLastIndex(Boolean), 0) + 1;
+  return program.slice(0, axes).join(",");
+}
+
+export function link(text: Part, command: string, ...args: unknown[]): Markup {
+  return html`<a href="command:${command}?${encodeURIComponent(JSON.stringify(args))}">${text}</a>`;
+}
+
+/** `home` is the file of the kernel, which needs no naming. */
+export function placeLink({ path, line, cell, uri }: Place, home: string | null): Part {
+  const file = path && path !== home ? path : undefined;
+  const within = cell ? ` of cell ${cell}` : file ? ` of ${file.split(/[\\/]/).at(-1)}` : "";
+  return line !== null && link(`line ${line}${within}`, SHOW_PLACE, { path: file, line, uri });
+}

@@ -1,0 +1,78 @@
+// Running and compiling a kernel, with progress that can be cancelled.
+import { randomUUID } from "node:crypto";
+import * as vscode from "vscode";
+import { ExecuteCommandRequest, WorkDoneProgress } from "vscode-languageclient/node";
+import type { ReportPanel } from "./report/panel";
+import type { Report } from "./report/schema";
+import type { Server } from "./server";
+import { pythonEditor } from "./status";
+
+export const RUN = "tile-lsp.run";
+export const COMPILE = "tile-lsp.compile";
+
+export interface Target {
+  uri: string;
+  kernel?: string;
+  line?: number;
+}
+
+export class Runs {
+  constructor(
+    private readonly server: Server,
+    private readonly panel: ReportPanel,
+  ) {}
+
+  async atCursor(command: string): Promise<void> {
+    const editor = pythonEditor();
+    if (editor) {
+      await this.start(command, { uri: editor.document.uri.toString(), line: editor.selection.active.line + 1 });
+    } else {
+      void vscode.window.showInformationMessage("Put the cursor in a Triton kernel first.");
+    }
+  }
+
+  async start(command: string, target: Target): Promise<void> {
+    if (!vscode.workspace.isTrusted) {
+      const why = "Running or compiling a kernel executes the workspace's code, and this workspace is not trusted.";
+      void explain(why, "Manage Trust", "workbench.trust.manage");
+      return;
+    }
+    const state = await this.server.settled();
+    if (state.kind !== "up") {
+      void explain(state.kind === "down" ? state.reason : "The server is restarting.", "Show Log", "tile-lsp.showLog");
+      return;
+    }
+    const title = `${command === RUN ? "Running" : "Compiling"} ${target.kernel ?? "the kernel"}`;
+    const options = { location: vscode.ProgressLocation.Notification, title, cancellable: true };
+    await vscode.window.withProgress(options, async (progress, token) => {
+      const workDoneToken = randomUUID();
+      const listener = state.client.onProgress(WorkDoneProgress.type, workDoneToken, ({ message }) =>
+        progress.report({ message: message && withoutLinks(message) }),
+      );
+      try {
+        const params = { command, arguments: [target], workDoneToken };
+        const report: Report = await state.client.sendRequest(ExecuteCommandRequest.type, params, token);
+        if (!token.isCancellationRequested) {
+          this.panel.show(report, vscode.Uri.parse(target.uri));
+        }
+      } catch (failure) {
+        if (!token.isCancellationRequested) {
+          void explain(`${title} failed: ${(failure as Error).message}`, "Show Log", "tile-lsp.showLog");
+        }
+      } finally {
+        listener.dispose();
+      }
+    });
+  }
+}
+
+/** A notification turns `[text](command:...)` into a link. */
+function withoutLinks(text: string): string {
+  return text.replaceAll("](", "] (");
+}
+
+async function explain(message: string, button: string, command: string): Promise<void> {
+  if (await vscode.window.showWarningMessage(withoutLinks(message), button)) {
+    await vscode.commands.executeCommand(command);
+  }
+}
