@@ -1,0 +1,18 @@
+local function run(command, context)
+  require('tile_lsp.run').start(vim.lsp.get_client_by_id(context.client_id), command.command, command.arguments[1])
+end
+
+---@type vim.lsp.Config
+return {
+  cmd = { require('tile_lsp.server').find() or 'tile-lsp', '--stdio' },
+  filetypes = { 'python' },
+  root_markers = { 'pyproject.toml', '.git' },
+  init_options = { ['tile-lsp'] = vim.empty_dict(), client = { showsReports = true } },
+  commands = { ['tile-lsp.run'] = run, ['tile-lsp.compile'] = run },
+  capabilities = { workspace = { codeLens = { refreshSupport = true } } },
+  handlers = not vim.lsp.codelens.enable and {
+    ['workspace/codeLens/refresh'] = function(...)
+      return require('tile_lsp.lenses').on_refresh(...)
+    end,
+  } or nil,
+}

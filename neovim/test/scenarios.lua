@@ -1,0 +1,159 @@
+-- `nvim --clean --headless -l scenarios.lua NAME`, in a folder with fill.py. tests/test_neovim.py starts each.
+local PATIENCE_MS = 120000
+vim.opt.runtimepath:prepend(vim.fn.fnamemodify(arg[0], ':p:h:h'))
+vim.cmd('filetype on')
+
+local function wait(what, condition)
+  assert(vim.wait(PATIENCE_MS, condition, 20), 'gave up waiting for ' .. what)
+end
+
+local function text_of(buffer)
+  return table.concat(vim.api.nvim_buf_get_lines(buffer, 0, -1, false), '\n')
+end
+
+local function has(text, part)
+  assert(text:find(part, 1, true), ('%q is not in:\n%s'):format(part, text))
+end
+
+local function errors()
+  return vim.diagnostic.get(0, { severity = vim.diagnostic.severity.ERROR })
+end
+
+local function open(command)
+  vim.cmd(command or 'edit fill.py')
+  wait('an error', function()
+    return #errors() == 1
+  end)
+end
+
+local function repair()
+  vim.cmd('%s/BLOCK=3/BLOCK=4/')
+  wait('the error to clear', function()
+    return #errors() == 0
+  end)
+end
+
+local function choose(wanted)
+  vim.ui.select = function(items, options, on_choice)
+    on_choice(assert(vim.iter(items):find(function(item)
+      return options.format_item(item):find(wanted)
+    end)))
+  end
+end
+
+--- Waits for the split, and closes it.
+local function report()
+  local buffer
+  wait('the report', function()
+    buffer = vim.fn.bufnr('tile-lsp://report')
+    return buffer ~= -1
+  end)
+  assert(buffer ~= vim.api.nvim_get_current_buf(), 'the report took the cursor')
+  local window, text = vim.fn.bufwinid(buffer), text_of(buffer)
+  local rows = vim.api.nvim_win_text_height(window, {}).all
+  vim.api.nvim_win_close(window, false)
+  return text, rows
+end
+
+local function lens_titles()
+  local lenses = vim.lsp.codelens.get(vim.lsp.codelens.enable and { bufnr = 0 } or 0)
+  return vim.iter(lenses):map(function(each)
+    return (each.lens or each).command.title
+  end):join(' | '), lenses[1] and (lenses[1].lens or lenses[1]).range.start.line + 1
+end
+
+local function health()
+  vim.cmd('checkhealth tile_lsp')
+  wait('the health report', function()
+    return vim.bo.filetype == 'checkhealth'
+  end)
+  return text_of(0)
+end
+
+local scenarios = {}
+
+function scenarios.enable_is_enough()
+  vim.lsp.enable('tile_lsp')
+  open()
+  assert(errors()[1].lnum == 7 and errors()[1].source == 'tile-lsp')
+  has(errors()[1].message, 'BLOCK (3)')
+  repair()
+
+  vim.api.nvim_win_set_cursor(0, { 9, 5 })
+  vim.lsp.buf.hover()
+  wait('the hover', function()
+    return vim.b.lsp_floating_preview ~= nil
+  end)
+  has(text_of(vim.api.nvim_win_get_buf(vim.b.lsp_floating_preview)), 'int32[BLOCK, 8]')
+
+  vim.api.nvim_win_set_cursor(0, { 9, 14 })
+  choose('expand_dims')
+  vim.lsp.buf.code_action()
+  wait('the action', function()
+    return vim.fn.getline(9):find('cells = tl.expand_dims(rows, 1) * 8', 1, true) ~= nil
+  end)
+  assert(#vim.lsp.inlay_hint.get({ bufnr = 0 }) == 0 and vim.fn.exists(':TileRun') == 0)
+end
+
+function scenarios.setup_gives_hints_and_a_lens_that_runs()
+  require('tile_lsp').setup()
+  open()
+  repair()
+  wait('an inlay hint', function()
+    return vim.iter(vim.lsp.inlay_hint.get({ bufnr = 0 })):any(function(hint)
+      return hint.inlay_hint.label == ': int32[BLOCK, 8]'
+    end)
+  end)
+  wait('the verdicts in a lens', function()
+    return lens_titles():find('race%-free') ~= nil
+  end)
+  vim.api.nvim_win_set_cursor(0, { select(2, lens_titles()), 0 })
+  choose('^Run')
+  vim.lsp.codelens.run()
+  local text = report()
+  has(text, 'out_ptr')
+  has(text, '1.5')
+
+  assert(vim.deep_equal(vim.fn.getcompletion('TileCompile f', 'cmdline'), { 'fill' }))
+  vim.cmd('TileCompile fill')
+  local listing, rows = report()
+  has(listing, 'tt.func')
+  has(listing, '.entry fill')
+  assert(rows < 40, 'the listings are not folded')
+  has(health(), 'Checking for Triton 3.9')
+end
+
+function scenarios.a_file_that_was_never_saved_runs_and_a_run_can_be_cancelled()
+  require('tile_lsp').setup({ settings = { ['run-timeout'] = 600 } })
+  open('edit new.py | 0read fill.py')
+  repair()
+  vim.fn.append(3, 'while True: pass')
+  vim.cmd('TileRun')
+  vim.cmd('TileCancel')
+  vim.cmd('4delete | %s/1\\.5/2.5/ | TileRun')
+  has(report(), '2.5')
+end
+
+function scenarios.health_explains_a_missing_server()
+  require('tile_lsp').setup({ cmd = { './nowhere/tile-lsp', '--stdio' } })
+  local text = health()
+  has(text, 'was not found')
+  has(text, './dev install')
+end
+
+function scenarios.health_explains_a_missing_triton()
+  vim.fn.mkdir('.venv/lib/python3.11/site-packages', 'p')
+  vim.lsp.enable('tile_lsp')
+  local text = health()
+  has(text, 'No Triton version is known')
+  has(text, 'install triton')
+end
+
+scenarios[arg[1]]()
+assert(vim.v.errmsg == '', vim.v.errmsg)
+for _, client in ipairs(vim.lsp.get_clients()) do
+  client:stop()
+end
+wait('the server to end', function()
+  return #vim.lsp.get_clients() == 0
+end)
