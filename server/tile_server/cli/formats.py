@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from tile_analysis.model.findings import Severity
+from tile_analysis.model.findings import Code, Severity
 from tile_analysis.rules.catalog import RULES
+from tile_analysis.rules.pages import rule_page
 from tile_analysis.text.spans import Location
 from tile_server.cli.batch import Outcome
 from tile_server.workspace.environment import own_version
@@ -74,22 +76,38 @@ def _sarif_location(where: Location) -> dict[str, Any]:
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
 
 
+def _sarif_text(text: str) -> dict[str, str]:
+    """In a result's message, `{0}` is a placeholder and `kernel[grid](x)` a link."""
+    text = re.sub(r"\[([^][]*)\](?=\()", r"\\[\1\\]", text)
+    return {"text": text.replace("{", "{{").replace("}", "}}")}
+
+
+def _sarif_rule(code: Code) -> dict[str, Any]:
+    rule = RULES[code]
+    return {
+        "id": code,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": rule.explanation},
+        "help": {"text": rule.explanation, "markdown": rule_page(code, level=2)},
+    }
+
+
 def as_sarif(outcomes: Sequence[Outcome]) -> str:
     results = [
         {
             "ruleId": each.code,
             "level": "note" if each.severity is Severity.HINT else each.severity,
-            "message": {"text": each.message},
+            "message": _sarif_text(each.message),
             "locations": [_sarif_location(_shown(each.location, outcome))],
             "relatedLocations": [
-                {"id": at, "message": {"text": text}, **_sarif_location(_shown(place, outcome))}
+                {"id": at, "message": _sarif_text(text), **_sarif_location(_shown(place, outcome))}
                 for at, (place, text) in enumerate(each.related)
             ],
         }
         for outcome in outcomes
         for each in outcome.diagnostics
     ]
-    rules = [{"id": code, "shortDescription": {"text": rule.summary}} for code, rule in RULES.items()]
+    rules = [_sarif_rule(code) for code in RULES]
     driver = {"name": "tile-lsp", "version": own_version(), "rules": rules}
     run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
     return (
