@@ -82,7 +82,9 @@ def missing_member(namespace: str, name: str, dialect: Dialect) -> Rejected:
         advice = f"use libdevice.{name}, after {_LIBDEVICE_IMPORT}"
         remedy = Remedy(Cure.USE_FUNCTION, f"extra.libdevice.{name}")
     elif not advice and namespace != api.LANGUAGE and api.fact(api.LANGUAGE, name, dialect):
-        advice, remedy = f"use tl.{name}", Remedy(Cure.USE_FUNCTION, name)
+        # The `min` and `max` of a math library are lane-wise; those of `tl` are reductions.
+        new = f"{name}imum" if name in ("min", "max") and namespace.endswith((".math", ".libdevice")) else name
+        advice, remedy = f"use tl.{new}", Remedy(Cure.USE_FUNCTION, new)
     public = [each for each in api.names(namespace, dialect) if not each.startswith("_")]
     # Code for another backend or a fork reaches its own modules through `extra`, behind a flag.
     # Before Triton 3, `tl.math` and `tl.libdevice` held all of libdevice.
