@@ -24,7 +24,9 @@ def applied(editor, marked, title):
     def offset(position):
         return sum(map(len, lines[: position["line"]])) + position["character"]
 
-    for edit in sorted(action["edit"]["changes"][URI], key=lambda each: -offset(each["range"]["start"])):
+    # Edits that start at one place apply in their order.
+    edits = sorted(action["edit"]["changes"][URI], key=lambda each: offset(each["range"]["start"]))
+    for edit in reversed(edits):
         text = text[: offset(edit["range"]["start"])] + edit["newText"] + text[offset(edit["range"]["end"]) :]
     return text
 

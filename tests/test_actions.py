@@ -70,6 +70,58 @@ OFFERED = [
         "tl.zeros((B,), dtype=tl.float32)",
         "loop-carried-type",
     ),
+    (
+        "Add `other",
+        "y = tl.§load(p + o, o < n, None)\ne = tl.exp(y - tl.load(dp))\ntl.store(dp + 1, tl.sum(e))",
+        'o < n, -float("inf"))',
+        "undefined-lanes",
+    ),
+    ("Add `other", "y = tl.§load(p + o, o < n)\ntl.store(dp, tl.max(-2 * y))", 'other=float("inf")', "undefined-lanes"),
+    ("Add `other", "y = tl.§load(p + o, (o < n))\ntl.store(dp, tl.max(tl.abs(y)))", "n), other=0)", "undefined-lanes"),
+    (
+        "Add `other",
+        "y = tl.§load(\n    p + o,\n    mask=o < n,  # why\n)\nd = y - tl.sum(y) / n\ntl.store(dp, tl.sum(d * d))",
+        "why\n        other=0,\n    )\n    d = y - tl.sum(y) / n\n    tl.store(dp, tl.sum(tl.where(o < n, d * d, 0)))",
+        "undefined-lanes",
+    ),
+    (
+        "Insert a barrier",
+        "tl.store(dp + o, x)\n# why\nif tl.sum(tl.§load(dp + (B - 1 - o))) > 0:\n    tl.store(lp, 1)",
+        "    tl.debug_barrier()\n    # why\n    if",
+        "missing-barrier",
+    ),
+    ("Assign the result", "§xh.to(tl.float32)", "xh = xh.to(tl.float32)", "discarded-result"),
+    ("Transpose the right", "y = tl.§dot(m, other=tl.trans(m.T))", "tl.dot(m, other=m.T)", "shape-mismatch"),
+    ("Transpose the operand", "y = tl.§dot(m, m, trans_b=True)", "tl.dot(m, tl.trans(m))", "bad-argument"),
+    (
+        "Convert `tl.load(lp)`",
+        "b = tl.§make_block_ptr(p, (big,), (1,), (tl.load(lp),), (16,), (0,))",
+        "(big,), (1,), (tl.load(lp).to(tl.int32),)",
+        "block-ptr-misuse",
+    ),
+    (
+        "Annotate `size`",
+        "size = 2 * B\ny = tl.§full((size,), f, tl.float32)",
+        "size: tl.constexpr = 2",
+        "not-constexpr",
+    ),
+    ("Make `S`", "S: tl.constexpr = 0.5\n---\ny = x * §S", "\nS = tl.constexpr(0.5)", "not-constexpr"),
+    ("Make `S`", "S = 4, 4\n---\ny = x * §S[0]", "S = tl.constexpr((4, 4))", "not-constexpr"),
+    (
+        "Make `S`",
+        "S = 4\nT = [S]\ndef own(S):\n    return S\n---\ny = x * §S",
+        "S = tl.constexpr(4)\nT = [S.value]\ndef own(S):\n    return S\n",
+        "not-constexpr",
+    ),
+    ("Use `tl.maximum`", "y = tl.math.§max(x, x)", "y = tl.maximum(x, x)", "unknown-name"),
+    ("Use `tl.minimum`", "y = tl.§libdevice.min(x, x)", "y = tl.minimum(x, x)", "unknown-name"),
+    ("Use `libdevice.pow`", "y = tl.§libdevice.pow(x, x)", "y = libdevice.pow(x, x)", "unknown-name"),
+    (
+        "Use",
+        "d = tl.§_experimental_make_tensor_descriptor(p, [64], [1], [16])",
+        "tl.make_tensor_descriptor(",
+        "removed-api",
+    ),
     ("Transpose the right", "y = tl.§dot(m, m * 2)", "tl.dot(m, tl.trans(m * 2))", "shape-mismatch"),
     ("Make `SIZE`", "SIZE = 4 * 4  # why\n---\ny = x * §SIZE", "SIZE = tl.constexpr(4 * 4)  # why", "not-constexpr"),
     ("Use `libdevice.tanh`", "y = tl.math.§tanh(x)", "y = libdevice.tanh(x)", "unknown-name"),
@@ -89,9 +141,13 @@ NOT_OFFERED = [
     ("Convert", "y = §x * p"),
     ("Convert", "y = §x // 2"),
     ("Transpose", "y = tl.§dot(m, tl.zeros((64, 64), tl.float32))"),
-    ("Make `SIZE`", "SIZE = 16\nprint(SIZE)\n---\ny = x * §SIZE"),
-    ("Annotate", "size = n + 1\ny = tl.§arange(0, size)"),
-    ("Annotate", "size = n + 1\ny = tl.§full((size,), f, tl.float32)"),
+    ("Make `SIZE`", "SIZE = 16\nSIZE += 16\n---\ny = x * §SIZE"),
+    ("Make `SIZE`", "SIZE = 16\nprint([SIZE for SIZE in (1, 2)])\n---\ny = x * §SIZE"),
+    ("Annotate", "size = tl.load(ip) + n\ny = tl.§arange(0, size)"),
+    ("Annotate", "for i in tl.static_range(2):\n    size = 16\n    y = tl.§arange(0, size)"),
+    ("Assign the result", "tl.§where(o < n, x, 0)"),
+    ("Transpose", "y = tl.§dot(m, m, trans_b=B > 1)"),
+    ("Add `padding", BLOCK + "tl.store(dp, tl.max(tl.§load(b, boundary_check=(0, 1))))"),
     ("Convert", "§" + BLOCK + "plus(b, b)"),
     ("Use", "y = tl.§matmul(m, m)"),
     ("Ignore", "y = §x + 1"),
@@ -147,6 +203,61 @@ def test_the_load_of_an_accumulating_store_may_stand_apart(editor):
     for between in ("at += B", "y = old", "for i in range(n): "):
         line = between + ("" if between.endswith(" ") else "\n    ")
         assert actions_in(editor, marked.replace("tl.§store", f"{line}tl.§store"), "Add atomically") == []
+
+
+@pytest.mark.parametrize(
+    ("body", "atomic"),
+    [
+        ("a = tl.load(dp + o)\na += x\na -= f + i\ntl.§store(dp + o, a)", "x - (f + i)"),
+        ("a = tl.load(dp + o)\nb = a + x * i\ntl.§store(dp + o, b)", "x * i"),
+        ("tl.§store(dp + o, i + tl.load(dp + o) + x)", "i + x"),
+        ("tl.§store(dp + o, (tl.load(dp + o).to(tl.float32) - (x + i)).to(tl.float64))", "-(x + i)"),
+        ("tl.§store(dp + o, x * i - tl.load(dp + o))", None),
+        ("tl.§store(lp + o, tl.load(lp + o) + x * i)", None),
+        ("a = tl.load(dp + o)\ntl.store(dp + o, x)\ntl.§store(dp + o, a + i)", None),
+        ("a = tl.load(dp + o) + i\ni += 1\ntl.§store(dp + o, a)", None),
+        ("a = tl.load(dp + o)\ntl.§store(dp + o, a + i)\na += 1", None),
+    ],
+)
+def test_the_sum_may_take_several_steps(editor, body, atomic):
+    marked = file_of(f"i = tl.program_id(0)\n{body}").replace("k[(1,)]", "k[(2,)]")
+    assert "store-race" in codes_in(editor, marked.replace("§", ""))
+    if atomic is None:
+        assert actions_in(editor, marked, "Add atomically") == []
+    else:
+        after = applied(editor, marked, "Add atomically")
+        assert f"i = tl.program_id(0)\n    tl.atomic_add(dp + o, {atomic})\n" in after
+        assert codes_in(editor, after) == {"outside-subset"}
+
+
+def test_a_helper_adds_atomically(editor):
+    helper = "@triton.jit\ndef add(at, y):\n    tl.§store(at, tl.load(at) + y)\n---\n"
+    marked = file_of(helper + "add(dp + o, x * tl.program_id(0))").replace("k[(1,)]", "k[(2,)]")
+    assert "tl.atomic_add(at, y)" in applied(editor, marked, "Add atomically")
+
+
+@pytest.mark.parametrize(
+    ("snippet", "code"),
+    [
+        ("if n > 0:\n    y = 1\nelif tl.sum(tl.§exp(xh)) > 0:\n    y = 2", "dtype-mismatch"),
+        ("if n > 0: y = 1; z = tl.§exp(xh)", "dtype-mismatch"),
+        ("@triton.autotune([triton.§Config({'N': 1})], [])\n@triton.jit\ndef j(p):\n    pass\n---\npass", None),
+        ("---\npass\n", "launch-mismatch"),
+    ],
+)
+def test_a_code_can_be_ignored_anywhere(editor, snippet, code):
+    marked = file_of(snippet)
+    marked += "" if "§" in marked else "§k[(1,)](1)\n"
+    before = codes_in(editor, marked.replace("§", "")) - {"outside-subset"}
+    assert len(before) == 1 and code in (None, *before)
+    assert not codes_in(editor, applied(editor, marked, f"Ignore {min(before)}")) & before
+
+
+def test_a_global_that_a_decorator_reads_is_not_wrapped_unseen(editor):
+    top = "S = 4\n@triton.autotune([triton.Config({'N': S})], [])\n@triton.jit\ndef j(p, N: tl.constexpr):\n"
+    marked = file_of(top + "    tl.store(p, §S)\n---\npass")
+    assert "{'N': S.value}" in applied(editor, marked, "Make `S`")
+    assert not actions_in(editor, marked, "Make `S`")[0].get("isPreferred")
 
 
 def test_a_parameter_is_annotated(editor):

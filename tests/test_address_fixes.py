@@ -106,6 +106,22 @@ def test_no_mask_is_guessed(editor, body):
     assert actions_in(editor, file_of(body), "Mask") == []
 
 
+@pytest.mark.parametrize(
+    ("mask", "strict"),
+    [("(rows[:, None] <= n)", "(rows[:, None] < n)"), ("((n) >= rows)[:, None]", "((n) > rows)[:, None]")],
+)
+def test_an_inclusive_comparison_is_made_strict(editor, mask, strict):
+    body = f"live = {mask} & (columns[None, :] < big)\n    tl.§store(dp + at, 1.0, mask=live)"
+    after = applied(editor, file_of(body), "Compare with")
+    assert f"live = {strict} &" in after
+    assert "out-of-bounds" not in codes_in(editor, after)
+
+
+def test_a_method_keeps_its_mask(editor):
+    after = applied(editor, file_of("(dp + at).§store(1.0, rows[:, None] < n)"), "Mask with")
+    assert f".store(1.0, {BOTH})" in after
+
+
 def test_with_no_launch_the_neighbour_lends_its_mask(editor):
     body = "o = tl.program_id(0) * B + tl.arange(0, B)\n    x = tl.load(p + o, mask=o < n)\n    tl.§store(dp + o, x)"
     after = applied(editor, file_of(body).partition("def double")[0], "Mask with")

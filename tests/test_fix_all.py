@@ -20,7 +20,7 @@ tl.store(lp + o, tl.load(dp + (B - 1 - o)))
 """
 BROKEN = source_of(BODY).replace("from triton.language.extra import libdevice\n", "") + LAUNCH.replace("100", "16")
 CHANGES = [
-    "from triton.language.extra import libdevice\nimport triton\n",
+    "as tl\nfrom triton.language.extra import libdevice\n",
     "SCALE = tl.constexpr(2.0)  # größe\n",
     "n: tl.constexpr, big",
     "libdevice.tanh(x) * SCALE + libdevice.cosh(x)",
@@ -74,7 +74,7 @@ def test_diff_writes_nothing(tmp_path):
     (tmp_path / "link.py").symlink_to(path)
     done = check("--diff", ".", cwd=tmp_path)
     assert (done.returncode, path.read_text()) == (1, BROKEN)
-    assert done.stdout.count("-SCALE = 2.0  # größe\n+SCALE = tl.constexpr(2.0)") == 1
+    assert done.stdout.count("\n+SCALE = tl.constexpr(2.0)  # größe\n") == 1
     assert check("--fix", ".", cwd=tmp_path).returncode == 0
     assert ((tmp_path / "link.py").is_symlink(), check("--diff", ".", cwd=tmp_path).returncode) == (True, 0)
 

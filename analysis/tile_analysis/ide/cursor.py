@@ -64,5 +64,9 @@ class Cursor:
         around = [each for each in nodes if hasattr(each, "lineno") and covers(chunk.span(each), self.span)]
         return around[::-1]
 
+    @property
+    def statement(self) -> ast.stmt | None:
+        return next((each for each in self.nodes if isinstance(each, ast.stmt)), None)
+
     def value_of(self, node: ast.AST) -> Value | None:
         return next((value for _, value in values_of(self.runs, node)), None)

@@ -1,15 +1,17 @@
 """What the code actions have in common."""
 
 import ast
-import re
 from enum import StrEnum
 from typing import NamedTuple
 
 from tile_analysis.ide import aliases
 from tile_analysis.ide.cursor import Cursor, values_of
 from tile_analysis.model.values import Tensor
-from tile_analysis.text.edits import Edit, edited
+from tile_analysis.text.edits import Edit
 from tile_analysis.text.spans import Span
+
+# These need no brackets before a `.` or a `[`.
+TIGHT = (ast.Name, ast.Attribute, ast.Call, ast.Subscript)
 
 
 class Purpose(StrEnum):
@@ -32,6 +34,10 @@ def start_of(span: Span) -> Span:
 
 def end_of(span: Span) -> Span:
     return span._replace(line=span.end_line, column=span.end_column)
+
+
+def line_end_of(span: Span) -> Span:
+    return end_of(span._replace(end_column=len(span.fragment.lines[span.end_line - 1].encode())))
 
 
 def spelling(cursor: Cursor, name: str) -> str | None:
@@ -62,24 +68,11 @@ def removal(span: Span) -> Edit:
     return Edit(span._replace(column=0, end_line=span.end_line + 1, end_column=0), "")
 
 
-def call_at(cursor: Cursor, span: Span) -> ast.Call | None:
-    return next(
-        (each for each in cursor.nodes if isinstance(each, ast.Call) and span.fragment.span(each) == span), None
-    )
+def indent_before(span: Span) -> str | None:
+    """None if anything else is before it on its line."""
+    before = span.fragment.lines[span.line - 1].encode()[: span.column].decode()
+    return None if before.strip() else before
 
 
-def own_line_statement(cursor: Cursor) -> tuple[ast.stmt, str] | None:
-    """The statement around the cursor and its indentation, if nothing else is before it on its line."""
-    statement = next((each for each in cursor.nodes if isinstance(each, ast.stmt)), None)
-    if statement is None:
-        return None
-    line = cursor.span.fragment.lines[statement.lineno - 1]
-    indent = line[: statement.col_offset]
-    return (statement, indent) if not indent.strip() and not line.lstrip().startswith("elif") else None
-
-
-def with_keyword(span: Span, call: ast.Call, text: str) -> Edit | None:
-    """Adds an argument after the last one, unless that is in brackets of its own."""
-    last = max((span.fragment.span(each) for each in (*call.args, *call.keywords)), key=lambda each: each[3:])
-    rest = edited(span._replace(line=last.end_line, column=last.end_column))
-    return Edit(end_of(last), f", {text}") if re.sub("#.*", "", rest).count(")") == 1 else None
+def line_above(span: Span, text: str) -> Edit:
+    return Edit(start_of(span._replace(column=0)), f"{text}\n")

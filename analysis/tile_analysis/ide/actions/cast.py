@@ -6,20 +6,21 @@ from itertools import islice
 from typing import NamedTuple
 
 from tile_analysis.ide.actions.action import Action, Purpose, spelling
+from tile_analysis.ide.actions.calls import op_of, operands_of
 from tile_analysis.ide.actions.conversions import converted
 from tile_analysis.ide.actions.trial import mends
 from tile_analysis.ide.cursor import Cursor
-from tile_analysis.interpret.calls import op_called
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import dtypes
 from tile_analysis.model.dtypes import DType
 from tile_analysis.model.findings import Code, Finding
-from tile_analysis.model.values import UNKNOWN, Const, Method, Tensor, TypeValue, Window
+from tile_analysis.model.values import Const, Tensor, TypeValue, Window
 from tile_analysis.syntax.trees import names_bound_by
 from tile_analysis.text.edits import Edit
 from tile_analysis.text.wording import listed, shortened
 
 _MOST_TRIED, _MOST_OFFERED = 8, 2
+_OF_WINDOWS = (Code.BLOCK_PTR_MISUSE, Code.DESCRIPTOR_MISUSE)
 
 
 class _Cast(NamedTuple):
@@ -30,7 +31,7 @@ class _Cast(NamedTuple):
 
 
 def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
-    if finding.code not in (Code.DTYPE_MISMATCH, Code.BRANCH_TYPE, Code.LOOP_CARRIED_TYPE):
+    if finding.code not in (Code.DTYPE_MISMATCH, Code.BRANCH_TYPE, Code.LOOP_CARRIED_TYPE, *_OF_WINDOWS):
         return
     fragment = finding.span.fragment
     node = next((each for each in cursor.nodes if fragment.span(each) == finding.span), None)
@@ -38,10 +39,12 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
     trace = next(traces, None)
     if trace is None:
         return
-    if isinstance(node, ast.Assign | ast.AugAssign) and finding.code is not Code.DTYPE_MISMATCH:
+    if finding.code in _OF_WINDOWS:
+        casts = _for_offsets(trace, _operands(cursor, node))
+    elif isinstance(node, ast.Assign | ast.AugAssign) and finding.code is not Code.DTYPE_MISMATCH:
         casts = _for_assignment(cursor, trace, node)
     else:
-        casts = _for_operands(cursor, trace, _operands(trace, node))
+        casts = _for_operands(cursor, trace, _operands(cursor, node))
     # Those that lose nothing come first.
     distinct: dict[tuple[object, ...], _Cast] = {}
     for cast in sorted(casts, key=lambda cast: any(_loses(_dtype_of(trace, x), cast.dtype) for x in cast.nodes)):
@@ -63,7 +66,7 @@ def _action(cursor: Cursor, finding: Finding, cast: _Cast) -> Action | None:
 
 def _dtype_argument(cursor: Cursor, node: ast.expr) -> ast.expr | None:
     """That of a `tl.zeros` or a `tl.full`."""
-    if not isinstance(node, ast.Call) or op_called(cursor.value_of(node.func) or UNKNOWN) not in ("zeros", "full"):
+    if not isinstance(node, ast.Call) or op_of(cursor, node) not in ("zeros", "full"):
         return None
     given = (*node.args, *(each.value for each in node.keywords))
     return next((each for each in given if isinstance(cursor.value_of(each), TypeValue)), None)
@@ -84,17 +87,13 @@ def _dtype_of(trace: Trace, node: ast.AST) -> DType | None:
     return None
 
 
-def _operands(trace: Trace, node: ast.AST | None) -> list[ast.expr]:
+def _operands(cursor: Cursor, node: ast.AST | None) -> list[ast.expr]:
     match node:
         case ast.Call():
-            function = trace.values.get(node.func, UNKNOWN)
             # Converting first would make a bitcast compile, and give it other bits.
-            if (op_called(function) or "").rpartition(".")[2] in ("to", "cast"):
+            if op_of(cursor, node) == "cast":
                 return []
-            receiver = (
-                [node.func.value] if isinstance(function, Method) and isinstance(node.func, ast.Attribute) else []
-            )
-            return [*receiver, *node.args, *(each.value for each in node.keywords)]
+            return [*operands_of(cursor, node), *(each.value for each in node.keywords)]
         case ast.BinOp():
             return [node.left, node.right]
         case ast.AugAssign():
@@ -132,6 +131,13 @@ def _for_operands(cursor: Cursor, trace: Trace, operands: list[ast.expr]) -> Ite
     if any(each.pointee for each in typed.values()):
         yield from (_Cast((each,), dtypes.INT32) for each, own in numbers.items() if own.is_float)
     yield from (_Cast((each,), dtypes.INT1) for each, own in numbers.items() if own.is_int and own != dtypes.INT1)
+
+
+def _for_offsets(trace: Trace, operands: list[ast.expr]) -> Iterator[_Cast]:
+    """A window's offsets have 32 bits. They come after its shape and strides, which may have 64."""
+    for each in reversed(operands):
+        if wide := tuple(item for item in getattr(each, "elts", ()) if _dtype_of(trace, item) == dtypes.INT64):
+            yield _Cast(wide, dtypes.INT32)
 
 
 def _like(trace: Trace, node: ast.expr) -> str:

@@ -3,13 +3,11 @@
 import ast
 from collections.abc import Iterator
 
-from tile_analysis.ide.actions.action import end_of, spelling, start_of
+from tile_analysis.ide.actions.action import TIGHT, end_of, spelling, start_of
 from tile_analysis.ide.cursor import Cursor, values_of
 from tile_analysis.model.values import Tensor
 from tile_analysis.text.edits import Edit
 from tile_analysis.text.spans import Span
-
-_TIGHT = (ast.Name, ast.Attribute, ast.Call, ast.Subscript)
 
 
 def converted(cursor: Cursor, span: Span, node: ast.expr, dtype: str) -> Iterator[Edit]:
@@ -22,7 +20,7 @@ def converted(cursor: Cursor, span: Span, node: ast.expr, dtype: str) -> Iterato
         and (each.shape or (isinstance(node, ast.Call) and each.sources))
         for each in values
     )
-    if has_methods and isinstance(node, _TIGHT):
+    if has_methods and isinstance(node, TIGHT):
         yield Edit(end_of(span), f".to({dtype})")
     elif has_methods:
         yield from (Edit(start_of(span), "("), Edit(end_of(span), f").to({dtype})"))

@@ -3,15 +3,13 @@
 import ast
 from collections.abc import Callable, Iterator
 
-from tile_analysis.ide.actions.action import Action, Purpose, rank_of, spelling
+from tile_analysis.ide.actions.action import TIGHT, Action, Purpose, rank_of, spelling
+from tile_analysis.ide.actions.calls import arguments_of, op_of
 from tile_analysis.ide.cursor import Cursor
-from tile_analysis.interpret.calls import op_called
-from tile_analysis.model.values import External
 from tile_analysis.text.edits import Edit, edited
 
 # The operand of a site, and the site's new text for a given text of that operand.
 Rewrite = tuple[ast.expr, Callable[[str], str]]
-_ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript)
 
 
 def actions(cursor: Cursor) -> Iterator[Action]:
@@ -59,12 +57,9 @@ def _to_call(cursor: Cursor, node: ast.AST) -> Rewrite | None:
 
 
 def _to_index(cursor: Cursor, node: ast.AST) -> Rewrite | None:
-    function = cursor.value_of(node.func) if isinstance(node, ast.Call) else None
-    if not isinstance(node, ast.Call) or function is None or op_called(function) != "expand_dims":
+    if not isinstance(node, ast.Call) or op_of(cursor, node) != "expand_dims":
         return None
-    receiver = [] if isinstance(function, External) else [getattr(node.func, "value", node.func)]
-    given = dict(zip(("input", "axis"), (*receiver, *node.args), strict=False))
-    given |= {each.arg or "": each.value for each in node.keywords}
+    given = arguments_of(cursor, node)
     if given.keys() != {"input", "axis"} or (rank := rank_of(cursor, given["input"])) is None:
         return None
     try:
@@ -79,5 +74,5 @@ def _to_index(cursor: Cursor, node: ast.AST) -> Rewrite | None:
     if len(new) < len(axes) or _would_lose_comment(cursor, node, operand):
         return None
     index = ", ".join("None" if axis in new else ":" for axis in range(total))
-    is_tight = isinstance(operand, _ATOMS) and operand.lineno == operand.end_lineno
+    is_tight = isinstance(operand, TIGHT) and operand.lineno == operand.end_lineno
     return operand, lambda text: f"{text}[{index}]" if is_tight else f"({text})[{index}]"

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from tile_analysis.check.diagnostics import Diagnostic, kernel_findings
 from tile_analysis.check.files import FileReport
 from tile_analysis.ide.actions import (
+    annotate,
     atomic_add,
     barriers,
     boundary_check,
     cast,
-    constexprs,
     keep_result,
     mask,
     moved_function,
@@ -18,6 +18,7 @@ from tile_analysis.ide.actions import (
     suppress,
     transpose,
     widen,
+    wrap_global,
 )
 from tile_analysis.ide.actions.action import Action
 from tile_analysis.ide.cursor import Cursor, located
@@ -25,7 +26,7 @@ from tile_analysis.model.findings import Finding
 from tile_analysis.text.edits import Edit
 
 _Fix = Callable[[Cursor, Finding], Iterator[Action]]
-_SOMETIMES_SAFE: tuple[_Fix, ...] = (barriers.actions, constexprs.actions, moved_function.actions)
+_SOMETIMES_SAFE: tuple[_Fix, ...] = (barriers.actions, annotate.actions, wrap_global.actions, moved_function.actions)
 _ALL: tuple[_Fix, ...] = (
     *_SOMETIMES_SAFE,
     mask.actions,

@@ -6,17 +6,19 @@ from dataclasses import replace
 from itertools import chain, combinations, islice
 
 from tile_analysis.check.memory import is_found_in
-from tile_analysis.ide.actions.action import Action, Purpose, call_at, end_of, start_of, with_keyword
+from tile_analysis.ide.actions.action import TIGHT, Action, Purpose, end_of, start_of
+from tile_analysis.ide.actions.calls import arguments_of, call_at, with_arguments
 from tile_analysis.ide.actions.trial import does_no_harm, retraced
 from tile_analysis.ide.cursor import Cursor
-from tile_analysis.ide.limits_in_scope import Limit, Surroundings
+from tile_analysis.ide.limits_in_scope import Limit, Operand, Placed, Surroundings
+from tile_analysis.index.definitions import Definition
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
-from tile_analysis.model.accesses import Access, Effect
+from tile_analysis.model.accesses import Access
 from tile_analysis.model.findings import Code, Finding
 from tile_analysis.model.terms import TRUE, Kind, Term
 from tile_analysis.text.edits import Edit, edited
-from tile_analysis.text.spans import Span
+from tile_analysis.text.wording import shortened
 from tile_analysis.verify.proofs.extents import stays_inside
 from tile_analysis.verify.proofs.scenes import Scene
 from tile_analysis.verify.sharing import layout_of
@@ -28,7 +30,7 @@ _Made = tuple[Trace, Access]
 
 def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
     call = call_at(cursor, finding.span) if finding.code is Code.OUT_OF_BOUNDS else None
-    statement = next((each for each in cursor.nodes if isinstance(each, ast.stmt)), None)
+    statement = cursor.statement
     if call is None or statement is None or cursor.kernel is None:
         return
     # A trace keeps the values of the last time that it met each expression.
@@ -36,11 +38,33 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
     made = list(islice((each for each in last.items() if is_found_in(finding, each[0])), _MOST_PASSES))
     if not made or made[0][1].axes:
         return
+    if strict := _made_strict(cursor.kernel.definition, made):
+        yield strict
+        return
     around = Surroundings(cursor.kernel.definition, statement, *made[0])
     if limits := _needed(around.limits(), made):
-        edits = _edits(finding.span, call, made[0][1], parts := _spelt(around, limits, *made[0]))
+        edits = _edits(cursor, call, made[0][1], parts := _spelt(around, limits, *made[0]))
         if edits and does_no_harm(retraced(cursor, edits, finding)):
             yield Action(f"Mask with `{_joined(parts)}`", Purpose.FIX, edits)
+
+
+def _made_strict(definition: Definition, made: Sequence[_Made]) -> Action | None:
+    """`index <= n` into `index < n`, where the mask has that comparison and one lane too many."""
+    span, (trace, access) = definition.chunk.span, made[0]
+    for node in definition.nodes:
+        if not isinstance(node, ast.Compare) or len(node.ops) > 1 or not isinstance(node.ops[0], ast.LtE | ast.GtE):
+            continue
+        low, high = (node.left, node.comparators[0])[:: 1 if isinstance(node.ops[0], ast.LtE) else -1]
+        left, right = span(node.left), span(node.comparators[0])
+        sign = end_of(left)._replace(end_line=right.line, end_column=right.column)
+        # A mask of one axis is often given the others later.
+        for axis in (None, *range(1, len(access.shape or ()))):
+            limits = [Limit(Placed(Operand("", low), axis), Placed(Operand("", high), axis), is_written=True)]
+            is_in_mask = Placed(Operand("", node), axis).term(trace) in algebra.operands(closed(trace, access.mask))
+            if is_in_mask and "#" not in edited(sign) and all(_is_inside(*one, limits) for one in made):
+                edits = [Edit(sign, edited(sign).replace("=", ""))]
+                return Action(f"Compare with `{shortened(edited(span(node), edits))}`", Purpose.FIX, edits)
+    return None
 
 
 def _condition(trace: Trace, limits: Sequence[Limit]) -> Term:
@@ -97,18 +121,12 @@ def _joined(parts: Sequence[str]) -> str:
     return parts[0][1:-1] if len(parts) == 1 and parts[0].endswith(")") else " & ".join(parts)
 
 
-def _edits(span: Span, call: ast.Call, access: Access, parts: Sequence[str]) -> list[Edit]:
-    if access.op == "atomic_cas" or any(isinstance(each, ast.Starred) for each in call.args):
+def _edits(cursor: Cursor, call: ast.Call, access: Access, parts: Sequence[str]) -> list[Edit]:
+    if access.op == "atomic_cas":
         return []
-    positional = call.args[1 if access.effect is Effect.READ else 2 :]
-    given = next((each.value for each in call.keywords if each.arg == "mask"), next(iter(positional), None))
-    if given is None:
-        return list(filter(None, [with_keyword(span, call, f"mask={_joined(parts)}")]))
-    old = span.fragment.span(given)
-    if edited(old) == "None":
-        return [Edit(old, _joined(parts))]
-    added = "".join(f" & {each}" for each in parts)
-    is_tight = isinstance(given, ast.Name | ast.Subscript | ast.Call) or isinstance(
-        getattr(given, "op", None), ast.BitAnd
-    )
+    given = arguments_of(cursor, call).get("mask")
+    if given is None or ast.unparse(given) == "None":
+        return with_arguments(cursor, call, {"mask": _joined(parts)})
+    old, added = cursor.span.fragment.span(given), "".join(f" & {each}" for each in parts)
+    is_tight = isinstance(given, TIGHT) or isinstance(getattr(given, "op", None), ast.BitAnd)
     return [Edit(end_of(old), added)] if is_tight else [Edit(start_of(old), "("), Edit(end_of(old), f"){added}")]

@@ -14,7 +14,7 @@ _DESCRIPTORS = "Convert this kernel's block pointers to tensor descriptors"
 
 
 def actions(cursor: Cursor) -> Iterator[Action]:
-    statement = next((each for each in cursor.nodes if isinstance(each, ast.stmt)), None)
+    statement = cursor.statement
     if not (cursor.kernel and isinstance(statement, ast.Assign) and "make_block_ptr" in ast.unparse(statement)):
         return
     # The project that made the report belongs to another thread, and may have moved on.

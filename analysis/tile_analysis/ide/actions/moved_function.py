@@ -4,36 +4,64 @@ import ast
 import re
 from collections.abc import Iterator
 
-from tile_analysis.ide.actions.action import Action, Purpose, spelling, start_of
-from tile_analysis.ide.cursor import Cursor
-from tile_analysis.model.findings import Cure, Finding
-from tile_analysis.text.edits import Edit
+from tile_analysis.ide.actions.action import Action, Purpose, line_end_of, spelling
+from tile_analysis.ide.cursor import Cursor, located
+from tile_analysis.model.findings import Code, Cure, Finding, Rejected
+from tile_analysis.model.values import External
+from tile_analysis.ops import api, dispatch
+from tile_analysis.text.edits import Edit, edited
 
 
 def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
-    member = finding.subject_of(Cure.USE_FUNCTION)
-    if member is None or cursor.kernel is None:
+    moved = _moved(cursor, finding) if finding.code in (Code.UNKNOWN_NAME, Code.REMOVED_API) else None
+    if moved is None:
         return
-    span = finding.span.fragment.span
-    if not any(isinstance(each, ast.Attribute) and span(each) == finding.span for each in cursor.nodes):
-        return
+    span, member = finding.span.fragment.span(moved[0]), moved[1]
     new = spelling(cursor, member)
     if new and ".extra." not in new:
-        yield Action(f"Use `{new}`", Purpose.FIX, [Edit(finding.span, new)], is_safe=True)
-    elif member.startswith("extra."):
-        yield from _with_import(cursor, finding, member.removeprefix("extra."))
+        yield Action(f"Use `{new}`", Purpose.FIX, [Edit(span, new)], is_safe=True)
+    elif member.startswith("extra.") and (added := _import(cursor)):
+        new = member.removeprefix("extra.")
+        yield Action(f"Use `{new}`", Purpose.FIX, [added, Edit(span, new)], is_safe=True)
 
 
-def _with_import(cursor: Cursor, finding: Finding, new: str) -> Iterator[Action]:
+def _moved(cursor: Cursor, finding: Finding) -> tuple[ast.Attribute, str] | None:
+    """The old name, and today's as a member of `triton.language`."""
+    attributes = [each for each in cursor.nodes if isinstance(each, ast.Attribute)]
+    node = next((each for each in attributes if finding.span.fragment.span(each) == finding.span), None)
+    if node is None:
+        return None
+    if member := finding.subject_of(Cure.USE_FUNCTION):
+        return node, member
+    if cursor.value_of(node.value) != External(api.LANGUAGE):
+        return None
+    if api.fact(api.LANGUAGE, stable := node.attr.removeprefix("_experimental_"), cursor.dialect):
+        return node, stable
+    function = next((each for each in attributes if each.value is node and node.attr == "libdevice"), None)
+    if function is None:
+        return None
+    try:
+        dispatch.member(api.LIBDEVICE, function.attr, cursor.dialect)
+    except Rejected as fault:
+        return (function, fault.remedy.subject) if fault.remedy else None
+    return function, f"extra.libdevice.{function.attr}"
+
+
+def _import(cursor: Cursor) -> Edit | None:
+    """After the last import of Triton above the cursor."""
     chunks = [index.chunk for index in cursor.report.module.indexes]
-    statements = [(chunk, each) for chunk in chunks for each in chunk.statements]
     # `tl.libdevice` is an attribute, and cannot clash.
-    is_taken = any(re.search(r"(?<![.\w])libdevice\b", chunk.text) for chunk in chunks)
-    imports = (
+    if any(re.search(r"(?m)^[^#\n]*(?<![.\w])libdevice\b", chunk.text) for chunk in chunks):
+        return None
+    imports = [
         chunk.span(each)
-        for chunk, each in statements
-        if isinstance(each, ast.Import | ast.ImportFrom) and each.col_offset == 0 and "triton" in ast.unparse(each)
-    )
-    if not is_taken and (first := next(imports, None)):
-        edits = [Edit(start_of(first), "from triton.language.extra import libdevice\n"), Edit(finding.span, new)]
-        yield Action(f"Use `{new}`", Purpose.FIX, edits, is_safe=True)
+        for chunk in chunks
+        for each in chunk.statements
+        if isinstance(each, ast.Import | ast.ImportFrom) and re.search(r"\btriton\b", ast.unparse(each))
+        if located(cursor.report, chunk.span(each)) < located(cursor.report, cursor.span)
+    ]
+    for span in reversed(imports):
+        end = line_end_of(span)
+        if edited(end._replace(column=span.end_column)).lstrip()[:1] in ("", "#"):
+            return Edit(end, "\nfrom triton.language.extra import libdevice")
+    return None
