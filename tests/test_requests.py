@@ -67,6 +67,89 @@ def test_hover_on_a_method_beside_a_broken_line_and_wide_characters(editor):
     assert found["range"]["start"] == position_of(text, "§o.to(")
 
 
+TUNED = (
+    IMPORTS
+    + """\
+LOG2E = tl.constexpr(1.44)
+@triton.jit
+def twice(a, SCALE: tl.constexpr = 2):
+    b = a * SCALE
+    return b, a
+@triton.autotune([triton.Config({"B": size, "W": 2}) for size in (16, 32)], ["n"])
+@triton.heuristics({"EVEN": lambda given: given["n"] % 2 == 0})
+@triton.jit
+def k(p, n, DT: tl.constexpr, EVEN: tl.constexpr, B: tl.constexpr, W: tl.constexpr, D: tl.constexpr = 4):
+    x = tl.load(p + tl.arange(0, B), mask=None) * LOG2E
+    pair = twice(x)
+    twice(x.to(DT), 3)
+    for i in range(min(n, 3)):
+        y = x[:, None].T.to(p.dtype.element_ty)
+def host(size: int):
+    k[(1,)](torch.empty(size), size, DT=tl.float16)
+"""
+)
+
+
+@pytest.mark.parametrize(
+    ("marked", "shown"),
+    [
+        ("p, §n,", "n: int"),
+        ("for §i", "i: int"),
+        ("a §* SCALE", MEANINGS["*"]),
+        ("x.to(§DT)", "`fp16` under the launch at line 19"),
+        ("§EVEN: tl", "from the heuristic at line 10"),
+        ("§B: tl", "`16` under a config at line 9"),
+        ("§W: tl", "`2` under the config at line 9"),
+        ("§D: tl.constexpr = 4", "`4` from its default"),
+        ("* §LOG2E", "`1.44` from the global at line 4"),
+        ("W: tl.const§expr", MEANINGS["constexpr"]),
+        ("§pair", "pair: (fp32[B], fp32[B])"),
+        ("= tw§ice(x)", "twice(a, SCALE: tl.constexpr = 2)"),
+        ("twice(§a,", "a: (fp16 | fp32)[B]"),
+        ("return §b", "b: (fp16 | fp32)[B]"),
+        ("a §* SCALE", "last call"),
+        ("def tw§ice", "Reached from `k`"),
+        ("m§in(n", MEANINGS["minimum"]),
+        (".§T.to", "gives `fp32[1, B]`"),
+        ("element§_ty", "`fp32`"),
+    ],
+)
+def test_hover_says_where_a_value_comes_from(editor, marked, shown):
+    assert shown in ask(editor, "hover", TUNED, marked)["contents"]["value"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("é = tl.lo§ad(p + o, mask=", MEANINGS["load"]),
+        ("y = tl.load(p + §o, mask=", "o: int32[16]"),
+        ("o = §o +", "o: int32[16]"),
+        ("y = o.t§o(", MEANINGS["cast"]),
+        ("y = tl.load(p, §n=", None),
+        ("y = (  # tl.lo§ad", None),
+    ],
+)
+def test_hover_on_a_half_typed_line(editor, typed, shown):
+    found = ask(editor, "hover", f"{HEAD}    {typed.replace('§', '')}\n", f"    {typed}\n")
+    assert shown in found["contents"]["value"] if shown else found is None
+
+
+def test_an_assignment_in_a_helper_shows_the_types_of_every_call(editor):
+    whole = {"start": {"line": 0, "character": 0}, "end": {"line": 8, "character": 0}}
+    assert [each["label"] for each in ask(editor, "inlayHint", TUNED, range=whole)] == [": (fp16 | fp32)[B]"]
+
+
+def test_a_launch_and_a_helper_have_signatures(editor):
+    text = TUNED.replace("size, DT=tl.float16)", "size, ").replace("twice(x)", "twice(x, ")
+    labels = [each["label"] for each in ask(editor, "completion", text, "), size, §")]
+    assert "DT=" in labels and "num_warps=" in labels and "n=" not in labels
+    for marked, active in (("), size, §", "DT: tl.constexpr"), ("= twice(x, §", "SCALE: tl.constexpr = 2")):
+        found = ask(editor, "signatureHelp", text, marked)
+        assert found["signatures"][0]["parameters"][found["activeParameter"]]["label"] == active
+    other = TUNED + "table = {0: print}\ntable[0](1, "
+    assert not ask(editor, "completion", other, "[0](1, §") and not ask(editor, "signatureHelp", other, "[0](1, §")
+
+
 def test_hover_shows_a_race_and_keeps_the_users_text_as_text(editor):
     text = HEAD + "    tl.store(p, tl.program_id(0))\nk[(2,)](torch.empty(1), 1, '`[a](http://b)<img>')\n"
     assert "`store-race`: programs (0,0,0) and (1,0,0)" in ask(editor, "hover", text, "tl.st§ore")["contents"]["value"]
@@ -85,6 +168,11 @@ def test_every_public_name_has_a_meaning():
         ("x = tl.load(p + tl.ara", "arange", "mask="),
         ("x = triton.language.math.", "exp2", "load"),
         ("x = o.", "to", "program_id"),
+        ("x = o.", "dtype", "element_ty"),
+        ("x = p.dtype.", "element_ty", "to"),
+        ("x = tl.math.", "exp", "List"),
+        ("x = (o\n        .", "to", "load"),
+        ("x = tl.load(p, eviction_policy=", '"evict_last"', "mask="),
         ("x = tl.load(p + o).", "to", "program_id"),
         ("x = tl.load(p + o, ", "other=", "pointer="),
         ("x = tl.load(p + o, mask=o < n,\n        ot", "other=", "mask="),

@@ -1,18 +1,24 @@
 """Completion and signature help, on lines that are half typed."""
 
-import ast
 import re
 from enum import StrEnum
 from typing import NamedTuple
 
-from tile_analysis.ide import aliases
 from tile_analysis.ide.cursor import Cursor
-from tile_analysis.ide.op_pages import meaning, parameters_text
+from tile_analysis.ide.op_pages import meaning, parameters_of, parameters_text
 from tile_analysis.ide.open_calls import OpenCall, typing
-from tile_analysis.model.findings import Rejected
-from tile_analysis.model.values import BlockPointer, Descriptor, External, Tensor, Value
-from tile_analysis.ops import api, dispatch
+from tile_analysis.ide.typed_names import jit_function_named, local_value, methods_of, namespace_named, op_in, op_named
+from tile_analysis.interpret.attributes import DTYPE_TESTS
+from tile_analysis.model import dtypes
+from tile_analysis.model.values import Tensor, TypeValue
+from tile_analysis.ops import api
 from tile_analysis.ops.choices import choices
+from tile_analysis.ops.meanings import MEANINGS
+
+_LAUNCH_OPTIONS = ("num_warps=4", "num_stages=3", "num_ctas=1")
+# What Triton's modules import, and the leftovers of a loop in `tl.extra`.
+_NOT_API = {"is_pkg", "module", "module_finder", "module_from_spec", "module_name", "modules", "spec", "pkgutil"}
+_NOT_API |= {"core", "jit", "wraps"}
 
 
 class Sort(StrEnum):
@@ -39,9 +45,9 @@ class Help(NamedTuple):
 
 def completions(cursor: Cursor) -> list[Completion]:
     state = typing(cursor.before)
-    if cursor.kernel is None or state.in_comment:
+    called = _called(cursor, state.call) if state.call and state.is_direct else None
+    if state.in_comment or (cursor.kernel is None and called is None):
         return []
-    called = _op_of(cursor, state.call) if state.call and state.is_direct else None
     if state.in_string:
         if not (state.call and called):
             return []
@@ -49,8 +55,11 @@ def completions(cursor: Cursor) -> list[Completion]:
         allowed = choices(called[0], _name(called[1][parameter]), cursor.dialect) if parameter is not None else ()
         return [Completion(each, Sort.STRING) for each in allowed]
     line = cursor.before.rpartition("\n")[2]
-    if member := re.search(r"(?:(?<![\w.])([^\W\d][\w.]*)|[)\]])\.\w*$", line):
-        return _members(cursor, member[1] or "")
+    if member := re.search(r"(?:(?<![\w.])([^\W\d][\w.]*)|(?:[)\]]|^\s*)([\w.]*))\.\w*$", line):
+        receiver = member[1] or member[2]
+        return _members(cursor, receiver) if cursor.kernel and not receiver[:1].isdigit() else []
+    if state.call and called and state.call.keyword and re.search(r"=\s*$", line):
+        return [Completion(f'"{each}"', Sort.VALUE) for each in choices(called[0], state.call.keyword, cursor.dialect)]
     if state.call and called and not state.call.keyword and re.search(r"(?:^|[(,])\s*\w*$", line):
         names = [_name(each) for each in called[1][state.call.position - len(state.call.keywords) :]]
         return [
@@ -63,14 +72,14 @@ def completions(cursor: Cursor) -> list[Completion]:
 
 def signature_help(cursor: Cursor) -> Help | None:
     call = typing(cursor.before).call
-    called = _op_of(cursor, call) if call and cursor.kernel else None
+    called = _called(cursor, call) if call else None
     if call is None or called is None:
         return None
     return Help(call.callee.lstrip("."), called[1], _active(called[1], call), meaning(called[0]))
 
 
 def _name(parameter: str) -> str:
-    return parameter.partition("=")[0]
+    return re.split("[=:]", parameter)[0]
 
 
 def _active(parameters: list[str], call: OpenCall) -> int | None:
@@ -81,64 +90,43 @@ def _active(parameters: list[str], call: OpenCall) -> int | None:
     return rest if rest is not None and rest <= call.position else call.position if call.position < len(names) else None
 
 
-def _namespace(cursor: Cursor, dotted: str) -> str | None:
-    assert cursor.kernel is not None
-    path = aliases.path_of(cursor.report.module, cursor.kernel.definition, dotted)
-    return path if path and api.is_namespace(path) else None
-
-
-def _local(cursor: Cursor, name: str) -> Value | None:
-    """What the name was last bound to above the cursor."""
-    assert cursor.kernel is not None
-    definition = cursor.kernel.definition
-    bound = [each for each in definition.nodes if isinstance(each, ast.Name) and each.id == name]
-    nodes: list[ast.AST] = [each for each in definition.node.args.args if each.arg == name]
-    nodes += sorted((each for each in bound if each.lineno < cursor.span.line), key=lambda each: each.lineno)
-    return next(filter(None, map(cursor.value_of, reversed(nodes))), None)
-
-
-def _methods(cursor: Cursor, receiver: str) -> dict[str, str]:
-    """From each method or attribute to its op's name. With no name, the receiver is some call's result."""
-    value = _local(cursor, receiver) if receiver else None
-    if isinstance(value, Descriptor):
-        return {name.partition(".")[2]: name for name in dispatch.METHOD_SIGNATURES if name.startswith("descriptor.")}
-    if isinstance(value, BlockPointer):
-        return {"advance": "advance", "store": "store"}
-    if receiver and not isinstance(value, Tensor):
-        return {}
-    names = {name: "cast" if name == "to" else name for name in api.names("tensor", cursor.dialect)}
-    return {name: f"tensor.{op}" if dispatch.find_op(f"tensor.{op}") else op for name, op in names.items()}
-
-
-def _op_in(cursor: Cursor, namespace: str, name: str) -> str | None:
-    try:
-        value = dispatch.member(namespace, name, cursor.dialect)
-    except Rejected:
+def _called(cursor: Cursor, call: OpenCall) -> tuple[str, list[str]] | None:
+    """The op's name, or none for a jit function, and the parameters that the call can give."""
+    if call.is_launch == bool(cursor.kernel):
         return None
-    return dispatch.op_name(value.path) if isinstance(value, External) else None
+    if (
+        not call.is_launch
+        and (op := op_named(cursor, call.callee))
+        and (text := parameters_text(op, cursor.dialect)) is not None
+    ):
+        is_method = "." in call.callee and namespace_named(cursor, call.callee.rpartition(".")[0]) is None
+        return op, [each for each in re.split(r", (?![^(]*\))", text) if each][is_method:]
+    definition = jit_function_named(cursor, call.callee)
+    return ("", [*parameters_of(definition), *_LAUNCH_OPTIONS * call.is_launch]) if definition else None
 
 
-def _op_of(cursor: Cursor, call: OpenCall) -> tuple[str, list[str]] | None:
-    """The op's name, and the parameters that the call has to give."""
-    assert cursor.kernel is not None
-    path = aliases.path_of(cursor.report.module, cursor.kernel.definition, call.callee) or ""
-    namespace, _, member = path.rpartition(".")
-    receiver, dot, method = call.callee.rpartition(".")
-    is_function = api.is_namespace(namespace)
-    name = _op_in(cursor, namespace, member) if is_function else _methods(cursor, receiver).get(method) if dot else None
-    text = name and parameters_text(name, cursor.dialect)
-    if name is None or text is None:
-        return None
-    return name, [each for each in re.split(r", (?![^(]*\))", text) if each][0 if is_function else 1 :]
+def _of_dtype(cursor: Cursor, receiver: str) -> list[Completion]:
+    owner, dot, last = receiver.rpartition(".")
+    value = local_value(cursor, owner if dot else last)
+    if not (last in ("dtype", "type", "element_ty") if dot else isinstance(value, TypeValue)):
+        return []
+    may_point = last != "element_ty" and not (isinstance(value, Tensor | TypeValue) and value.dtypes <= dtypes.SCALARS)
+    values = [Completion(each, Sort.VALUE) for each in ["element_ty"] * may_point + ["primitive_bitwidth"]]
+    return [*values, *(Completion(each, Sort.METHOD, "()") for each in sorted(DTYPE_TESTS))]
 
 
 def _members(cursor: Cursor, receiver: str) -> list[Completion]:
-    namespace = _namespace(cursor, receiver)
+    namespace = namespace_named(cursor, receiver)
+    if namespace is None and (of_type := _of_dtype(cursor, receiver)):
+        return of_type
     if namespace is None:
-        ops, sort = _methods(cursor, receiver), Sort.METHOD
+        ops, sort = methods_of(cursor, receiver), Sort.METHOD
+        ops |= {name: f"tensor.{name}" for name in ("dtype", "shape", "numel") if "to" in ops}
     else:
-        names = api.names(namespace, cursor.dialect)
-        ops, sort = {name: _op_in(cursor, namespace, name) or name for name in names}, Sort.FUNCTION
+        # A module's own imports, such as `List`, are no part of the language.
+        names = [each for each in api.names(namespace, cursor.dialect) if each not in _NOT_API]
+        names = [each for each in names if each in MEANINGS or not each[0].isupper()]
+        ops, sort = {name: op_in(cursor, namespace, name) or name for name in names}, Sort.FUNCTION
     found = []
     for name, op in ops.items():
         parameters = parameters_text(op, cursor.dialect)

@@ -7,7 +7,7 @@ from functools import cached_property
 from tile_analysis.check.files import FileReport
 from tile_analysis.check.kernels import KernelReport, Run
 from tile_analysis.model.dialects import NEWEST, Dialect
-from tile_analysis.model.values import Value
+from tile_analysis.model.values import UNKNOWN, Value
 from tile_analysis.text.spans import Fragment, Location, Span, covers, locate
 
 
@@ -19,7 +19,8 @@ def runs_through(report: FileReport, kernel: KernelReport) -> list[Run]:
     """The passes that went through a kernel or a helper, the one with no launch last."""
     runs = [run for each in report.kernels for run in each.runs if kernel.definition in run.trace.entered]
     general = [Run(kernel.symbolic)] if kernel.symbolic else []
-    return list({run.trace: run for run in (*runs, *general)}.values())
+    distinct = {run.trace: run for run in (*runs, *general)}.values()
+    return sorted(distinct, key=lambda each: each.trace is kernel.symbolic)
 
 
 def values_of(runs: list[Run], node: ast.AST) -> Iterator[tuple[Run, Value]]:
@@ -69,4 +70,6 @@ class Cursor:
         return next((each for each in self.nodes if isinstance(each, ast.stmt)), None)
 
     def value_of(self, node: ast.AST) -> Value | None:
-        return next((value for _, value in values_of(self.runs, node)), None)
+        """By the first pass that knows it."""
+        values = (value for _, value in values_of(self.runs, node))
+        return min(values, key=lambda each: each is UNKNOWN, default=None)

@@ -1,13 +1,28 @@
-"""What there is to say about an op, wherever it is called."""
+"""What there is to say about an op or a jit function, wherever it is called."""
+
+import ast
 
 from tile_analysis.ide.markdown import block, prose
+from tile_analysis.index.definitions import Definition
+from tile_analysis.index.parameters import annotation_text, annotations
 from tile_analysis.model.dialects import MINORS, Dialect, versions_text
 from tile_analysis.ops import api, dispatch
 from tile_analysis.ops.meanings import MEANINGS
+from tile_analysis.text.wording import shortened
 
 
 def parameters_text(name: str, dialect: Dialect) -> str | None:
     return dispatch.METHOD_SIGNATURES.get(name) or api.fact("signatures", name, dialect)
+
+
+def parameters_of(definition: Definition) -> list[str]:
+    signature, given = definition.signature, annotations(definition)
+    texts = []
+    for name in signature.names:
+        annotation = f": {annotation_text(given[name])}" if name in given else ""
+        sign, default = " = " if annotation else "=", signature.defaults.get(name)
+        texts.append(f"{name}{annotation}{sign + shortened(ast.unparse(default), 30) if default else ''}")
+    return texts
 
 
 def meaning(name: str) -> str:

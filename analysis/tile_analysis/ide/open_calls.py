@@ -17,6 +17,7 @@ _TOKENS = re.compile(
 @dataclass
 class OpenCall:
     callee: str  # Dotted. It starts with a dot for a method of something that is no name.
+    is_launch: bool = False  # It is `callee[grid](`.
     position: int = 0
     keyword: str = ""  # That of the argument being typed.
     keywords: list[str] = field(default_factory=list)
@@ -32,13 +33,18 @@ class Typing:
 
 def typing(before: str) -> Typing:
     stack: list[OpenCall | None] = []
-    last = None
+    owners: list[str] = []  # What stands before each open bracket.
+    last, indexed = None, ("", 0)  # The last name with an index, and where that ends.
     for last in _TOKENS.finditer(before):
         call = stack[-1] if stack else None
         if last["opening"]:
-            stack.append(OpenCall(last["callee"]) if last["bracket"] == "(" and last["callee"] else None)
+            is_launch = not last["callee"] and indexed[1] == last.start()
+            callee = indexed[0] if is_launch else last["callee"]
+            stack.append(OpenCall(callee, is_launch) if last["bracket"] == "(" and callee else None)
+            owners.append(last["callee"])
         elif last[0] in ")]}" and stack:
             stack.pop()
+            indexed = (owners.pop() * (last[0] == "]"), last.end())
         elif call and last["keyword"]:
             call.keyword = last["keyword"]
             call.keywords.append(call.keyword)

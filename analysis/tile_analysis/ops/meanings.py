@@ -175,7 +175,7 @@ _ELEMENTWISE = {
     "clamp": "Lane-wise `minimum(maximum(x, min), max)`; a lane where `min > max` is undefined. "
     "The model has no NaN; on the GPU a NaN in `x` is sure to survive only with `propagate_nan=tl.PropagateNan.ALL`.",
     **{
-        name: f"The {which} of `x` and `y` in each lane, after broadcasting; to reduce a tile, use `{name[:3]}`. "
+        name: f"The {which} of `x` and `y` in each lane, after broadcasting; to reduce a tile, use `tl.{name[:3]}`. "
         "The model has no NaN; on the GPU a number beats a NaN unless `propagate_nan=tl.PropagateNan.ALL`."
         for name, which in [("maximum", "larger"), ("minimum", "smaller")]
     },

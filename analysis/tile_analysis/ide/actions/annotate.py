@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from tile_analysis.check.kernels import KernelReport
 from tile_analysis.ide.actions.action import Action, Purpose, end_of, spelling
-from tile_analysis.ide.actions.calls import call_at, op_of
 from tile_analysis.ide.actions.trial import does_no_harm, retraced
+from tile_analysis.ide.calls import call_at, op_of
 from tile_analysis.ide.cursor import Cursor, values_of
 from tile_analysis.model import dtypes
 from tile_analysis.model.findings import Cure, Finding

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tile_analysis.ide.actions.action import TIGHT, Action, Purpose, removal, spelling
-from tile_analysis.ide.actions.calls import arguments_of, op_of
+from tile_analysis.ide.calls import arguments_of, op_of
 from tile_analysis.ide.cursor import Cursor, values_of
 from tile_analysis.ide.scopes import Scopes
 from tile_analysis.index.definitions import Definition

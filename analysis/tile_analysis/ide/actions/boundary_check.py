@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from tile_analysis.ide.actions.action import Action, Purpose
-from tile_analysis.ide.actions.calls import arguments_of, call_at, with_arguments
+from tile_analysis.ide.actions.arguments import with_arguments
+from tile_analysis.ide.calls import arguments_of, call_at
 from tile_analysis.ide.cursor import Cursor
 from tile_analysis.model.accesses import Effect
 from tile_analysis.model.findings import Code, Finding

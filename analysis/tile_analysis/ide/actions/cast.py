@@ -6,9 +6,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from tile_analysis.ide.actions.action import Action, Purpose, spelling
-from tile_analysis.ide.actions.calls import op_of, operands_of
 from tile_analysis.ide.actions.conversions import converted
 from tile_analysis.ide.actions.trial import mends
+from tile_analysis.ide.calls import op_of, operands_of
 from tile_analysis.ide.cursor import Cursor
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import dtypes

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from tile_analysis.ide.actions.calls import op_of, operands_of
+from tile_analysis.ide.calls import op_of, operands_of
 from tile_analysis.ide.cursor import Cursor
 from tile_analysis.index.definitions import Definition
 from tile_analysis.model.values import Const, Tensor

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Iterator
 
 from tile_analysis.ide.actions.action import TIGHT, Action, Purpose, rank_of, spelling
-from tile_analysis.ide.actions.calls import arguments_of, op_of
+from tile_analysis.ide.calls import arguments_of, op_of
 from tile_analysis.ide.cursor import Cursor
 from tile_analysis.text.edits import Edit, edited
 

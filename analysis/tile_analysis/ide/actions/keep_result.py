@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from tile_analysis.ide.actions.action import Action, Purpose, start_of
-from tile_analysis.ide.actions.calls import arguments_of, call_at, op_of
 from tile_analysis.ide.actions.trial import does_no_harm, retraced
+from tile_analysis.ide.calls import arguments_of, call_at, op_of
 from tile_analysis.ide.cursor import Cursor
 from tile_analysis.model.findings import Cure, Finding
 from tile_analysis.model.values import Tensor

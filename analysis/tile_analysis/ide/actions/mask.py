@@ -7,8 +7,9 @@ from itertools import chain, combinations, islice
 
 from tile_analysis.check.memory import is_found_in
 from tile_analysis.ide.actions.action import TIGHT, Action, Purpose, end_of, start_of
-from tile_analysis.ide.actions.calls import arguments_of, call_at, with_arguments
+from tile_analysis.ide.actions.arguments import with_arguments
 from tile_analysis.ide.actions.trial import does_no_harm, retraced
+from tile_analysis.ide.calls import arguments_of, call_at
 from tile_analysis.ide.cursor import Cursor
 from tile_analysis.ide.limits_in_scope import Limit, Operand, Placed, Surroundings
 from tile_analysis.index.definitions import Definition

@@ -5,8 +5,9 @@ import math
 from collections.abc import Iterator
 
 from tile_analysis.ide.actions.action import Action, Purpose, end_of, spelling, start_of
-from tile_analysis.ide.actions.calls import arguments_of, call_at, with_arguments
+from tile_analysis.ide.actions.arguments import with_arguments
 from tile_analysis.ide.actions.dead_lane_values import Spoilt, spoilt_by
+from tile_analysis.ide.calls import arguments_of, call_at
 from tile_analysis.ide.cursor import Cursor, values_of
 from tile_analysis.ide.scopes import Scopes
 from tile_analysis.index.definitions import Definition

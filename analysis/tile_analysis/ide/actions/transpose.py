@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from tile_analysis.ide.actions.action import Action, Purpose, rank_of, spelling, wrapped
-from tile_analysis.ide.actions.calls import arguments_of, call_at, op_of, operands_of
+from tile_analysis.ide.calls import arguments_of, call_at, op_of, operands_of
 from tile_analysis.ide.cursor import Cursor
 from tile_analysis.model.findings import Code, Cure, Finding
 from tile_analysis.text.edits import Edit, edited

@@ -1,0 +1,82 @@
+"""What a dotted name means at the cursor, when its own line need not parse."""
+
+import ast
+
+from tile_analysis.ide import aliases
+from tile_analysis.ide.cursor import Cursor
+from tile_analysis.index.definitions import Definition
+from tile_analysis.index.objects import JitFunction
+from tile_analysis.launch.globals import GlobalValues
+from tile_analysis.launch.values import Kernel
+from tile_analysis.model.findings import Rejected
+from tile_analysis.model.values import UNKNOWN, BlockPointer, Descriptor, External, Tensor, Value
+from tile_analysis.ops import api, dispatch
+
+
+def namespace_named(cursor: Cursor, dotted: str) -> str | None:
+    assert cursor.kernel is not None
+    path = aliases.path_of(cursor.report.module, cursor.kernel.definition, dotted)
+    return path if path and api.is_namespace(path) else None
+
+
+def last_mention(cursor: Cursor, name: str) -> ast.AST | None:
+    """Above the cursor, and with a value."""
+    assert cursor.kernel is not None
+    definition = cursor.kernel.definition
+    bound = [each for each in definition.nodes if isinstance(each, ast.Name) and each.id == name]
+    nodes: list[ast.AST] = [each for each in definition.node.args.args if each.arg == name]
+    nodes += sorted(
+        (each for each in bound if each.lineno < cursor.span.line),
+        key=lambda each: (each.lineno, isinstance(each.ctx, ast.Store)),
+    )
+    return next(filter(cursor.value_of, reversed(nodes)), None)
+
+
+def local_value(cursor: Cursor, name: str) -> Value | None:
+    node = last_mention(cursor, name)
+    return cursor.value_of(node) if node else None
+
+
+def methods_of(cursor: Cursor, receiver: str) -> dict[str, str]:
+    """From each method or attribute to its op's name. With no name, the receiver is some call's result."""
+    receiver = receiver.removesuffix(".T")
+    value = local_value(cursor, receiver) if receiver else None
+    if isinstance(value, Descriptor):
+        return {name.partition(".")[2]: name for name in dispatch.METHOD_SIGNATURES if name.startswith("descriptor.")}
+    if isinstance(value, BlockPointer):
+        return {"advance": "advance", "store": "store"}
+    # A local whose type is not known is most likely a tensor.
+    if receiver and not isinstance(value, Tensor) and value is not UNKNOWN:
+        return {}
+    names = {name: "cast" if name == "to" else name for name in api.names("tensor", cursor.dialect)}
+    return {name: f"tensor.{op}" if dispatch.find_op(f"tensor.{op}") else op for name, op in names.items()}
+
+
+def op_in(cursor: Cursor, namespace: str, name: str) -> str | None:
+    try:
+        value = dispatch.member(namespace, name, cursor.dialect)
+    except Rejected:
+        return None
+    return dispatch.op_name(value.path) if isinstance(value, External) else None
+
+
+def op_named(cursor: Cursor, dotted: str) -> str | None:
+    """A function of `triton.language`, or a method."""
+    assert cursor.kernel is not None
+    path = aliases.path_of(cursor.report.module, cursor.kernel.definition, dotted) or ""
+    namespace, _, member = path.rpartition(".")
+    if api.is_namespace(namespace):
+        return op_in(cursor, namespace, member) or (member if api.fact(namespace, member, cursor.dialect) else None)
+    receiver, dot, method = dotted.rpartition(".")
+    return methods_of(cursor, receiver).get(method) if dot else None
+
+
+def jit_function_named(cursor: Cursor, name: str) -> Definition | None:
+    module = cursor.report.module
+    around = (each for each in module.definitions if each.contains(cursor.span))
+    if name not in module.bindings or any(name in each.local_bindings for each in around):
+        return None
+    # The project that made the report belongs to another thread.
+    value = GlobalValues(cursor.report.files.project()).free_name(module.path, None, name)
+    function = value.function if isinstance(value, Kernel) else value
+    return function.definition if isinstance(function, JitFunction) else None
