@@ -46,6 +46,7 @@ class Call:
     callers: tuple[Span, ...] = ()
     is_sound: bool = True  # Its arguments match the kernel's parameters.
     fills: Mapping[str, Fill] = field(default_factory=dict)  # What the storages hold by then.
+    guessed: frozenset[str] = frozenset()  # The tensors whose sizes are ours alone, and may be too small.
 
 
 def input_named(name: str) -> Symbolic:

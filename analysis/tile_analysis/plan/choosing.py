@@ -13,6 +13,7 @@ _MOST_CONDITIONS = 80
 class _Search:
     def __init__(self, preferred: Mapping[Atom, Term]) -> None:
         self._preferred, self._steps = preferred, 0
+        self._ranks = {leaf: at for at, leaf in enumerate(preferred)}
 
     def solved(self, conditions: Sequence[Term]) -> dict[Atom, Term] | None:
         if any(each.value == 0 for each in conditions):
@@ -24,7 +25,7 @@ class _Search:
         nearest = min(waiting, key=lambda each: (len(_unknowns(each)), not (each.atom and each.atom.op == "eq")))
         if not _unknowns(nearest):
             return None  # A division by zero.
-        leaf = min(_unknowns(nearest))
+        leaf = min(_unknowns(nearest), key=lambda each: (self._ranks.get(each, len(self._ranks)), each))
         own = [each for each in waiting if leaf in each.leaves]
         for candidate in self._candidates(leaf, own):
             self._steps += 1
@@ -45,7 +46,10 @@ class _Search:
         near, numbers = preferred.value, {abs(each) for term in conditions for each in _constants(term)} - {0}
         found = {near, 1, 2, 3, 4, *(1 << max(near.bit_length() + shift, 0) for shift in (-2, -1, 0, 1))}
         for number in numbers:
-            found |= {number - 1, number, number + 1, -(-near // number) * number, near // number * number}
+            found |= {number - 1, number, number + 1, algebra.round_up_to_power_of_2(number)}
+            found |= {
+                multiple * number for each in (near, *numbers) for multiple in (each // number, each // number + 1)
+            }
             found |= {number // each for each in (*numbers, 2, 3, 4, 5, 8) if number % each == 0}
         positive = sorted(found - {0}, key=lambda each: (max(each, near, 1) / max(min(each, near), 1), each))
         zero = [0] * (leaf.op != Kind.SIZE)
@@ -74,7 +78,7 @@ def _groups(conditions: Sequence[Term]) -> list[list[Term]]:
 
 
 def choose_values(preferred: Mapping[Atom, Term], conditions: Sequence[Term]) -> dict[Atom, Term]:
-    """Conditions that cannot all hold give way to the earlier ones."""
+    """Of conditions that cannot all hold, and of preferences that cannot all be met, the earlier ones win."""
     chosen = dict(preferred)
     for group in _groups(list(dict.fromkeys(map(never_none, conditions)))[:_MOST_CONDITIONS]):
         found, kept = _Search(preferred).solved(group), list[Term]()

@@ -1,16 +1,17 @@
 """The strides and shapes of tensors that nothing else describes, from the lanes that reach them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access
-from tile_analysis.model.terms import Atom, Monomial, Term, constant
+from tile_analysis.model.terms import Atom, Kind, Monomial, Term, constant
 from tile_analysis.plan.lanes import Lanes
+from tile_analysis.plan.roles import atoms_of, conditions_of
 from tile_analysis.verify.proofs.polynomials import collected, monomial_term
 from tile_analysis.verify.search.sites import indices_by_stride
-from tile_analysis.verify.variables import varies
+from tile_analysis.verify.variables import is_private, varies
 
 _MOST_ROUNDS = 8
 
@@ -53,16 +54,39 @@ def _fit_region(lanes: Lanes, accesses: list[Access], order: Sequence[Atom], lea
 
 
 def fitted_shape(
-    lanes: Lanes, accesses: Sequence[Access], general: Sequence[Term], values: Mapping[Atom, Term]
+    lanes: Lanes, accesses: Sequence[Access], general: Sequence[Access], values: Mapping[Atom, Term]
 ) -> list[int]:
-    """Of a contiguous tensor. `general` are its offsets from before any size was chosen, which show its axes."""
-    length = reach(lanes, accesses, values)
-    groups = (pair for offset in general for pair in indices_by_stride(offset).items())
-    steps = {1, *(_stride(factors, index, values) for factors, index in groups if varies(index))}
-    strides = sorted((each for each in steps if each == 1 or 1 < each < length), reverse=True)
-    if any(outer % inner for outer, inner in pairwise(strides)):
-        return [length]
-    return [-(-length // strides[0]), *(outer // inner for outer, inner in pairwise(strides))]
+    """Of a contiguous tensor. `general` are its accesses from before any size was chosen, which show its axes."""
+    length, strides = reach(lanes, accesses, values), [1]
+    for step in sorted({stride for each in general for stride in _axis_strides(each, values)}):
+        strides += [step] if strides[-1] < step < length and step % strides[-1] == 0 else []
+    return [-(-length // strides[-1]), *reversed([outer // inner for inner, outer in pairwise(strides)])]
+
+
+def _axis_strides(access: Access, values: Mapping[Atom, Term]) -> Iterator[int]:
+    """Indices that one bound covers, as a tile's number and the lane in it, are on one axis."""
+    groups = indices_by_stride(access.offset or constant(0)).items()
+    steps = [(_stride(factors, index, values), set(index.atoms())) for factors, index in groups if varies(index)]
+    indices = [each.args[0] for each in atoms_of(conditions_of(access)) if each.op == "le"]
+    bounded = [set(filter(is_private, each.atoms())) for each in (*indices, *(axis.position for axis in access.axes))]
+    for stride, own in steps:
+        joined = set().union(*(each for each in bounded if each & own)) - own
+        if not any(other < stride and leaves & joined for other, leaves in steps):
+            yield stride
+
+
+def axis_bounds(access: Access, tiles: Mapping[Atom, Term], order: Sequence[Atom]) -> list[Term | None]:
+    """For each axis, the outermost first: the size that a mask keeps its index below, or the program id that it is."""
+    groups = indices_by_stride(algebra.substitute(access.offset or constant(0), tiles))
+    tests = [algebra.substitute(each, tiles).atom for each in conditions_of(access)]
+    gaps = [each.args[0] for each in tests if each and each.op == "le"]
+    bounds = []
+    for factors in sorted(groups, key=lambda each: (-len(each), [order.index(one) for one in each if one in order])):
+        index = groups[factors]
+        sizes = (index - gap + 1 for gap in gaps)
+        is_program = index.atom is not None and index.atom.op == Kind.PROGRAM
+        bounds.append(next((each for each in sizes if not varies(each)), index if is_program else None))
+    return bounds
 
 
 def _stride(factors: Monomial, index: Term, values: Mapping[Atom, Term]) -> int:

@@ -95,24 +95,32 @@ class IndexRanges:
                     return False
         return True
 
-    def _end_alone(self, name: str) -> int:
-        def fits(end: int) -> bool:
-            return self._is_inside(self._steered, {**dict.fromkeys(self._open, 1), name: end})
+    def _end(self, name: str, others: Mapping[str, int]) -> int | None:
+        """One past its highest safe value, with the tensors that are not among `others` at their least."""
 
-        length = self._lengths[name]
+        def fits(end: int) -> bool:
+            return self._is_inside(self._steered, {**dict.fromkeys(self._open, 1), **others, name: end})
+
         if fits(_HIGHEST):
-            return (
-                (length - 1) * _SEQUENCE_LENGTH + 1 if are_offsets(self._reads[name]) else max(length, _FEWEST_CHOICES)
-            )
+            return None
         low, high = 1, _HIGHEST
         while high - low > 1:
             middle = min((low + high) // 2, 16 * low)
             low, high = (middle, high) if fits(middle) else (low, middle)
         return low
 
+    def _usual_end(self, name: str) -> int:
+        length = self._lengths[name]
+        return (length - 1) * _SEQUENCE_LENGTH + 1 if are_offsets(self._reads[name]) else max(length, _FEWEST_CHOICES)
+
     def fills(self) -> dict[str, Fill]:
         """For the index tensors whose values are not known."""
-        ends = {name: self._end_alone(name) for name in self._open}
+        ends = {name: end for name in self._open if (end := self._end(name, {}))}
+        # One may be read only where another lets a loop run, so the lengths of loops are settled first.
+        for name in sorted(
+            (each for each in self._open if each not in ends), key=lambda each: not are_offsets(self._reads[each])
+        ):
+            ends[name] = self._end(name, ends) or self._usual_end(name)
         while not self._is_inside(self._steered, ends) and max(ends.values(), default=1) > 1:
             ends = {name: (end + 1) // 2 for name, end in ends.items()}
         return self._fills(ends)

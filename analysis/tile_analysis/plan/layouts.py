@@ -21,7 +21,7 @@ from tile_analysis.plan.records import TensorPlan, dense_strides, span_of_tensor
 from tile_analysis.plan.scalars import Scalars
 from tile_analysis.plan.settling import parts_of, settled, settled_term, terms_in
 from tile_analysis.plan.wishes import Fill, TensorWish
-from tile_analysis.verify.variables import twin
+from tile_analysis.verify.variables import shared_leaves, twin
 
 _MOST_CONFIGS = 64
 
@@ -56,14 +56,20 @@ def _reached(trace: Trace) -> list[Access]:
     return [each for each in trace.accesses if each.guard.value != 0 and each.path.value != 0]
 
 
+def _is_unrelated(size: Term, call: Call) -> bool:
+    """Whether it is made of something that we cannot follow, and that no argument shares."""
+    passed = shared_leaves(*[term for each in call.values.values() for term in terms_in(each)])
+    return any(leaf.op == Kind.OPAQUE for leaf in size.leaves - passed)
+
+
 def _grid(subject: Subject, call: Call, scalars: Scalars, is_stale: bool, witness: Mapping[str, int]) -> Grid:
     wished, accesses = subject.wishes.grid, _reached(scalars.trace)
     terms, guessed = list[Term](), set[int]()
     for axis, program in enumerate(PROGRAM_SOURCES):
-        given = wished[axis] if wished and axis < len(wished) else ONE if wished else None
+        given = wished[axis] if wished and axis < len(wished) else ONE if wished else scalars.grid.get(axis)
         launched = settled_term(call.grid[axis], scalars.chosen) if call.grid else None
         is_read = axis in scalars.trace.axes_read
-        is_unknown = launched is None or call.grid is None or call.grid[axis].mentions(Kind.OPAQUE)
+        is_unknown = call.grid is None or _is_unrelated(call.grid[axis], call)
         is_derived = is_read and not given and launched is not None and not launched.leaves and is_stale
         fitted = _fitted(subject, call, scalars, axis) if is_derived or (is_read and is_unknown and not given) else None
         if (term := given or fitted or launched or (None if is_read else ONE)) is None:
@@ -92,7 +98,7 @@ def _fitted(subject: Subject, call: Call, scalars: Scalars, axis: int) -> Term |
 class _Tensors:
     def __init__(self, subject: Subject, call: Call, scalars: Scalars, grid: Grid, is_stale: bool) -> None:
         self._subject, self._scalars, self._grid, self._is_stale = subject, scalars, grid, is_stale
-        self._host_fills = call.fills
+        self._call = call
         parts = (part for name, value in scalars.values.items() for part in parts_of(name, value))
         self._passed = {name: each for name, each in parts if isinstance(each, HostTensor)}
         self._accesses = _reached(scalars.trace)
@@ -109,7 +115,7 @@ class _Tensors:
         tensor, wish = self._passed[name], self._wish(name)
         if wish and wish.fill:
             return wish.fill
-        fill = self._host_fills.get(tensor.viewed or tensor.storage)
+        fill = self._call.fills.get(tensor.viewed or tensor.storage)
         # Such a tensor is an input that other code fills first, or scratch memory.
         is_read = any(each.effect is not Effect.WRITE for each in self._regions[name])
         return None if fill and fill.kind == "empty" and is_read else fill
@@ -183,7 +189,7 @@ class _Tensors:
         sizes, wish = self._sizes(name, self.strides), self._wish(name)
         if sizes is not None and None not in sizes:
             plan = self._described(name, [max(each or 0, 0) for each in sizes], self.strides)
-            is_guess = None in (self._sizes(name, {}) or ()) or self._is_stale
+            is_guess = self._is_guess(name)
             return {**plan, "grows": is_guess and not (wish and wish.sizes is not None)}
         accesses = [each for each in self._regions[name] if each.offset]
         if sizes is not None:
@@ -191,9 +197,19 @@ class _Tensors:
             length, open_axis = extents.reach(self.lanes, accesses, self.strides), sizes.index(None)
             inner[open_axis] = -(-length // max(prod(inner), 1))
             return {**self._described(name, inner, self.strides), "grows": True}
-        general = [each.offset for each in self._scalars.general.accesses if each.region == name and each.offset]
+        general = [each for each in self._scalars.general.accesses if each.region == name and each.offset]
         shape = extents.fitted_shape(self.lanes, accesses, general, {**self._scalars.chosen, **self.strides})
         return {**self._described(name, shape, self.strides), "grows": True}
+
+    def _is_guess(self, name: str) -> bool:
+        """Whether its size, or the grid, rests on a choice that nothing in the code ties to the other."""
+        passed = (
+            each for key, value in self._call.values.items() for part, each in parts_of(key, value) if part == name
+        )
+        sizes = [size for each in passed if isinstance(each, HostTensor) for size in each.sizes or [None]]
+        is_opaque = not sizes or any(each is None or each.leaves for each in sizes)
+        is_grid_open = any(each.mentions(Kind.OPAQUE) for each in self._call.grid or ())
+        return is_opaque or is_grid_open or self._is_stale or name in self._call.guessed
 
     def plans(self) -> list[TensorPlan]:
         return [self.plan(name) for name in self._passed]

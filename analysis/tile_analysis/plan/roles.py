@@ -8,7 +8,7 @@ from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.terms import ZERO, Atom, Kind, Term, constant, of_atom
-from tile_analysis.plan.settling import settled_term
+from tile_analysis.plan.settling import never_none, settled_term
 from tile_analysis.verify.variables import is_private, shared_leaves
 
 TILE = 32
@@ -27,6 +27,11 @@ def atoms_of(terms: Iterable[Term]) -> list[Atom]:
     return list(dict.fromkeys(atom for term in terms for atom in term.walk()))
 
 
+def is_aligned(width: Term) -> Term:
+    """Whether rows of this width suit a descriptor."""
+    return algebra.equal(algebra.floormod(width, constant(_DESCRIPTOR_ALIGNMENT)))
+
+
 def _direct_leaves(terms: Iterable[Term]) -> set[Atom]:
     """Those that must be powers of two for the terms to be."""
     atoms = [atom for term in terms for atom in term.atoms()]
@@ -37,11 +42,12 @@ def _direct_leaves(terms: Iterable[Term]) -> set[Atom]:
 class Roles:
     def __init__(self, trace: Trace, grid: Sequence[Term], facts: Sequence[Term]) -> None:
         self._trace, self._grid = trace, grid
-        self._offsets = [each.offset for each in trace.accesses if each.offset]
+        self._offsets = [never_none(each.offset) for each in trace.accesses if each.offset]
         shapes = [*(each.shape for each in trace.accesses), *(each.shape for each in trace.assigned)]
         tile_sizes = [size.term for shape in shapes for size in shape or ()]
         self.tiles = _direct_leaves(tile_sizes)
-        self._tests = [*facts, *trace.conditions, *(term for each in trace.accesses for term in conditions_of(each))]
+        tests = [*facts, *trace.conditions, *(term for each in trace.accesses for term in conditions_of(each))]
+        self._tests = list(map(never_none, tests))
         self._limits = shared_leaves(*self._tests, *tile_sizes, *grid)
         self._extents = shared_leaves(*[axis.extent for each in trace.accesses for axis in each.axes])
         self.used = {
@@ -60,8 +66,8 @@ class Roles:
     @cached_property
     def _flags(self) -> set[Atom]:
         atoms = atoms_of([*self._tests, *self._offsets, *self._grid])
-        tested = {each.args[0].atom for each in atoms if each.op in ("eq", "is_none")}
-        operands = [term for each in atoms if each.op not in ("eq", "is_none") for term in each.args]
+        tested = {each.args[0].atom for each in atoms if each.op == "eq"}
+        operands = [term for each in atoms if each.op != "eq" for term in each.args]
         counted = {atom for term in (*operands, *self._offsets, *self._grid) for atom in term.atoms()}
         return {each for each in tested if each is not None and not each.args} - counted - self.tiles
 
@@ -75,7 +81,7 @@ class Roles:
         yield from (each for each in self._trace.stated if each.leaves <= leaves)
         for access in (each for each in self._trace.accesses if "descriptor" in each.op and len(each.axes) > 1):
             if (width := access.axes[-1].extent).leaves <= leaves:
-                yield algebra.equal(algebra.floormod(width, constant(_DESCRIPTOR_ALIGNMENT)))
+                yield is_aligned(width)
         for atom in atoms_of([*self._tests, *self._offsets, *self._grid]):
             is_whole = atom.op in ("div", "floordiv") and len(atom.args[0].parts) == 1
             if is_whole and atom.leaves <= leaves:
@@ -92,7 +98,12 @@ class Roles:
             axis = re.search(r"\.shape\[(-?\d+)\]", leaf.name)
             turn = (int(axis[1]) if axis else at) % len(_FREE)
             values[leaf] = tiles.get(leaf) or constant(self._size(leaf, bounds.get(leaf, []), turn, whole_tiles))
-        return values
+        # Where two must be equal, the one with a reason for its value decides.
+        return dict(
+            sorted(
+                values.items(), key=lambda pair: (pair[0] not in tiles, pair[0] not in bounds, pair[0] not in self.used)
+            )
+        )
 
     def _size(self, leaf: Atom, bounds: list[tuple[int, bool]], turn: int, whole_tiles: int) -> int:
         if leaf.name.startswith("element_size#"):

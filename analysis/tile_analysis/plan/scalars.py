@@ -3,26 +3,29 @@
 import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from math import prod
 
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.launch import tensors
 from tile_analysis.launch.values import HostDescriptor, HostTensor
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.facts import Facts
-from tile_analysis.model.terms import Atom, Kind, Term, constant, of_atom, symbol
-from tile_analysis.model.values import NONE, Const, Symbolic, TupleValue, TypeValue, Value, of_term
+from tile_analysis.model.terms import ONE, Atom, Kind, Term, constant, of_atom, symbol
+from tile_analysis.model.values import NONE, UNKNOWN, Const, Symbolic, TupleValue, TypeValue, Value, of_term
 from tile_analysis.plan.calls import Call
 from tile_analysis.plan.choosing import choose_values
+from tile_analysis.plan.extents import axis_bounds
 from tile_analysis.plan.indices import index_reads
 from tile_analysis.plan.kernels import Subject, argument_terms, errors_in
 from tile_analysis.plan.roles import Roles, atoms_of, conditions_of
 from tile_analysis.plan.settling import parts_of, settled, settled_term, terms_in
 from tile_analysis.plan.wishes import Needed, TensorWish
-from tile_analysis.verify.variables import shared_leaves
+from tile_analysis.verify.variables import shared_leaves, varies
 
 FLOAT = 0.5
 _MOST_REPAIRS = 4
 _FP32, _FP16, _INT32 = map(tensors.dtype_term, (dtypes.FP32, dtypes.FP16, dtypes.INT32))
+_ON_INTEGERS = (ast.Mod, ast.FloorDiv, ast.LShift, ast.RShift, ast.BitAnd, ast.BitOr, ast.BitXor)
 _TENSOR_ONLY = {"dtype", "type"}
 _OF_DESCRIPTORS = {"load", "store", "gather", "scatter", "block_shape", "block_type"}
 
@@ -34,6 +37,7 @@ class Scalars:
     general: Trace  # From before the sizes were chosen.
     trace: Trace
     open_strides: list[Atom]  # The outer ones first.
+    grid: dict[int, Term]  # The axes that count the rows of a tensor whose shape the comment gives.
 
 
 def _wished_tensor(subject: Subject, name: str, wish: TensorWish, passed: Value | None) -> Value:
@@ -43,7 +47,7 @@ def _wished_tensor(subject: Subject, name: str, wish: TensorWish, passed: Value 
     if wish.sizes is not None:
         tensor = HostTensor(tensor.storage, dtype, wish.sizes, wish.strides, wish.strides is None, tensor.shaped_like)
     if wish.block is None:
-        return replace(descriptor, tensor=tensor) if descriptor else tensor
+        return HostDescriptor(tensor, UNKNOWN, UNKNOWN, descriptor.block) if descriptor else tensor
     parts = (wish.sizes, tensors.strides_of(subject.host, tensor), wish.block)
     return HostDescriptor(tensor, *[TupleValue(tuple(map(of_term, each or ()))) for each in parts])
 
@@ -89,7 +93,10 @@ def _by_its_uses(subject: Subject, name: str, value: Symbolic, regions: set[str]
 
 
 def _with_kinds(subject: Subject, call: Call, values: dict[str, Value]) -> dict[str, Value]:
-    values = {name: settled(each, {}) if not isinstance(each, Symbolic) else each for name, each in values.items()}
+    values = {
+        name: each if isinstance(each, Symbolic) else subject.host.named(settled(each, {}), name)
+        for name, each in values.items()
+    }
     nones = {each.atom.args[0] for each in call.facts.conditions if each.atom and each.atom.op == "is_none"}
     values |= {name: NONE for name, each in values.items() if isinstance(each, Symbolic) and each.term in nones}
     if not any(map(_is_open, values.values())):
@@ -119,6 +126,7 @@ def choose_scalars(subject: Subject, call: Call, whole_tiles: int, witness: Mapp
             values = {name: settled(each, argument_terms(general)) for name, each in values.items()}
             general = subject.trace(call.kernel, values)
     meanings, passed = argument_terms(general), _tensors_in(values)
+    unsized, wished = _without_wished_sizes(subject, call, values, general)
     grid = [algebra.substitute(each, meanings) for each in (*(call.grid or ()), *(subject.wishes.grid or ())) if each]
     roles = Roles(general, grid, call.facts.conditions)
     scalars = [part for name, each in values.items() for _, part in parts_of(name, each) if isinstance(part, Symbolic)]
@@ -138,31 +146,84 @@ def choose_scalars(subject: Subject, call: Call, whole_tiles: int, witness: Mapp
     }
     leaves = {each for each in (roles.used & {*ordered}) | integers if each.op != Kind.TEXT} - {*strides} - open_dtypes
     given = {leaf: constant(witness[key]) for leaf in leaves for key in _witness_keys(leaf) if key in witness}
-    preferred = roles.preferred(leaves, given, whole_tiles) | _compared_texts(general, leaves)
+    preferred = roles.preferred(leaves, given, whole_tiles) | _compared_modes(general, leaves)
     preferred |= dict.fromkeys(open_dtypes & shared_leaves(*call.facts.conditions), _FP32)
     demands = [algebra.equal(of_atom(leaf), each) for leaf, each in given.items()]
-    demands += [*call.facts.conditions, *general.conditions, *roles.niceties(leaves)]
+    tiles = {leaf: each for leaf, each in preferred.items() if leaf in roles.tiles}
+    pairs = dict(_wished_extents(subject, passed, general, tiles, ordered)) if call.grid is None else {}
+    wished_grid = {
+        int(each.name): size for bound, size in pairs.items() if (each := bound.atom) and each.op == Kind.PROGRAM
+    }
+    demands += [
+        algebra.equal(bound, size) for bound, size in pairs.items() if bound.leaves <= leaves and not size.leaves
+    ]
+    demands += [*_single_tiles(general, pairs), *call.facts.conditions, *general.conditions, *roles.niceties(leaves)]
     chosen = {leaf: each for leaf, each in choose_values(preferred, demands).items() if leaf in preferred}
     values = {name: _as_constant(subject, name, each, chosen, roles) for name, each in values.items()}
     strides = [each for each in strides if each not in chosen]
     values = {name: _typed_stride(each, strides) for name, each in values.items()}
     values, trace = _typed(subject, call, values, general)
-    return Scalars(values, chosen, general, trace, strides)
+    return Scalars(values, chosen | wished, general if not wished else unsized, trace, strides, wished_grid)
+
+
+def _without_wished_sizes(
+    subject: Subject, call: Call, values: Mapping[str, Value], general: Trace
+) -> tuple[Trace, dict[Atom, Term]]:
+    """A pass with symbols for the comment's integers, in which a tensor's axes still show, and their values."""
+    numbers = {
+        name: (symbol(Kind.PARAMETER, name), each.value)
+        for name, each in subject.wishes.values.items()
+        if name in values and isinstance(each, Const) and type(each.value) is int
+    }
+    if not numbers:
+        return general, {}
+    trace = subject.trace(call.kernel, {**values, **{name: of_term(term) for name, (term, _) in numbers.items()}})
+    return trace, {term.atom: constant(number) for term, number in numbers.values() if term.atom}
+
+
+def _wished_extents(
+    subject: Subject, passed: Mapping[str, HostTensor], trace: Trace, tiles: Mapping[Atom, Term], order: list[Atom]
+) -> Iterator[tuple[Term, Term]]:
+    """For each axis of a tensor whose shape the comment gives: what bounds its index, and its size."""
+    for access in trace.accesses:
+        wish = subject.wishes.values.get(access.region or "")
+        if isinstance(wish, TensorWish) and wish.sizes and (sizes := passed[str(access.region)].sizes):
+            bounds = axis_bounds(access, tiles, order)
+            pairs = zip(bounds, sizes if len(bounds) == len(sizes) else [prod(sizes, start=ONE)], strict=False)
+            yield from ((bound, size) for bound, size in pairs if bound and len(bounds) in (1, len(sizes)))
+
+
+def _single_tiles(trace: Trace, extents: Mapping[Term, Term]) -> Iterator[Term]:
+    """A tile that must cover a whole axis is at least as long as the comment makes that axis."""
+    for access in trace.accesses:
+        for axis, size in enumerate(reversed(access.shape or ())):
+            for test in conditions_of(access):
+                bound = algebra.lane(axis) + 1 - test.atom.args[0] if test.atom and test.atom.op == "le" else size.term
+                if size.term.leaves and not varies(bound) and not (known := extents.get(bound, bound)).leaves:
+                    yield algebra.at_most(known, size.term)
 
 
 def _witness_keys(leaf: Atom) -> tuple[str, ...]:
     return (leaf, Atom(Kind.CONSTEXPR, leaf.name), Atom(Kind.OPAQUE, f"{leaf.name}#argument"))
 
 
-def _compared_texts(trace: Trace, leaves: set[Atom]) -> dict[Atom, Term]:
-    """A constexpr that is compared with strings takes the first of them."""
+def _compared_modes(trace: Trace, leaves: set[Atom]) -> dict[Atom, Term]:
+    """A constexpr that is only compared with strings or numbers takes the first of them."""
     found: dict[Atom, Term] = {}
     terms = [term for each in trace.accesses for term in conditions_of(each)]
     terms += [each.term for each in trace.values.values() if isinstance(each, Symbolic)]
     for atom in (each for each in atoms_of(terms) if each.op == "eq" and len(each.leaves) == 2):
         text, leaf = sorted(atom.leaves, key=lambda each: each.op != Kind.TEXT)
-        if text.op == Kind.TEXT and (leaf in leaves or leaf.op == Kind.PARAMETER):
+        if (
+            text.op == Kind.TEXT
+            and not leaf.name.endswith(".dtype")
+            and leaf.op in (Kind.PARAMETER, Kind.INPUT, Kind.OPAQUE)
+        ):
             found.setdefault(leaf, of_atom(text))
+    for gap in (each.args[0] for each in atoms_of(terms) if each.op == "eq"):
+        mode = (gap - gap.offset).atom
+        if mode and not mode.args and gap.offset and mode.op in (Kind.PARAMETER, Kind.OPAQUE) and mode not in leaves:
+            found.setdefault(mode, constant(-gap.offset))
     return found
 
 
@@ -191,7 +252,9 @@ def _typed(subject: Subject, call: Call, values: dict[str, Value], general: Trac
     """Guess each open type from its use, then change one at a time while that mends type errors."""
     passed, indices = _tensors_in(values), index_reads(general.accesses)
     locks = {
-        each.region for each in general.accesses if each.op in ("atomic_cas", "atomic_and", "atomic_or", "atomic_xor")
+        each.region
+        for each in general.accesses
+        if each.op in ("atomic_cas", "atomic_xchg", "atomic_and", "atomic_or", "atomic_xor")
     }
     has_dot = any(getattr(node, "attr", "") == "dot" for each in general.entered for node in each.nodes)
     floats = [_FP16, _FP32] if has_dot else [_FP32, _FP16]
@@ -234,5 +297,6 @@ def _plain_guesses(subject: Subject, name: str) -> list[Value]:
     if uses and is_tested and not any(isinstance(getattr(each, "op", None), ast.USub) for each in uses):
         return [Const(False), Const(True)]
     whole = Const(32 if parameter.is_constexpr and parameter.is_size else 3)
-    is_integer = parameter.is_size or not uses or (parameter.annotated and parameter.annotated.is_int)
+    is_counted = any(isinstance(getattr(each, "op", None), _ON_INTEGERS) for each in uses)
+    is_integer = parameter.is_size or is_counted or not uses or (parameter.annotated and parameter.annotated.is_int)
     return [whole, Const(FLOAT)] if is_integer else [Const(FLOAT), whole, Const(32)]

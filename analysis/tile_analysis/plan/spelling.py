@@ -85,8 +85,8 @@ def _entries(subject: Subject, general: Call, layouts: Layouts, strides: set[Ato
             covered |= value.term.leaves
             names[value.term] = name
             yield name, expression(name, layouts.values[name])
-    for plan in (each for each in layouts.tensors if isinstance(layouts.values.get(each["name"]), HostTensor)):
-        tensor = values[plan["name"]]
+    for plan in (each for each in layouts.tensors if each["name"] in values):
+        tensor = getattr(values[plan["name"]], "tensor", values[plan["name"]])  # A descriptor keeps its block.
         sizes = tensor.sizes if isinstance(tensor, HostTensor) else None
         if not plan["grows"] and sizes and len(sizes) == len(plan["shape"]) and _free_leaves(*sizes) - covered:
             covered |= _free_leaves(*sizes)

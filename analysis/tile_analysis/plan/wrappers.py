@@ -8,15 +8,15 @@ from dataclasses import replace
 from math import prod
 
 from tile_analysis.launch import tensors
-from tile_analysis.launch.values import HostTensor
+from tile_analysis.launch.values import HostDescriptor, HostTensor
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.terms import ONE, Atom, Kind, Term, constant, of_atom, symbol
 from tile_analysis.model.values import NONE, Const, Symbolic, Value
 from tile_analysis.plan.calls import Call, Entry, input_named
 from tile_analysis.plan.choosing import choose_values
 from tile_analysis.plan.kernels import Subject, argument_terms
-from tile_analysis.plan.roles import Roles
-from tile_analysis.plan.settling import parts_of, settled, terms_in
+from tile_analysis.plan.roles import Roles, atoms_of, is_aligned
+from tile_analysis.plan.settling import never_none, parts_of, settled, terms_in
 from tile_analysis.plan.wishes import TensorWish
 from tile_analysis.verify.variables import shared_leaves
 
@@ -171,7 +171,7 @@ class OpenCall:
         trace = subject.trace(call.kernel, {name: each for name, each in values.items() if name in subject.parameters})
         meanings = argument_terms(trace)
         grid = [algebra.substitute(each, meanings) for each in call.grid or ()]
-        demands = [*self._witnessed(witness), *self.wished(meanings), *call.facts.conditions]
+        demands = [*self._witnessed(witness), *self.wished(meanings), *map(never_none, call.facts.conditions)]
         roles = Roles(trace, grid, demands)
         own = shared_leaves(*[term for each in self.entry.inputs.values() for term in terms_in(each)])
         passed_in = {each.storage for each in self.entry.inputs.values() if isinstance(each, HostTensor)}
@@ -179,7 +179,12 @@ class OpenCall:
         made = [
             each for each in parts if isinstance(each, HostTensor) and (each.viewed or each.storage) not in passed_in
         ]
-        read = shared_leaves(*[term for each in (*made, *filter(_is_integer, parts)) for term in terms_in(each)])
+        read = shared_leaves(
+            *[never_none(term) for each in (*made, *filter(_is_integer, parts)) for term in terms_in(each)]
+        )
+        read |= shared_leaves(
+            *[t for each in call.values.values() if isinstance(each, HostDescriptor) for t in terms_in(each)]
+        )
         read = (read | roles.used) - (roles.strides - shared_leaves(*[t for each in made for t in terms_in(each)]))
         read |= {
             each for each in own if {each.name, each.name.rpartition(".")[0]} & self._doubted and each.op == Kind.SIZE
@@ -191,17 +196,36 @@ class OpenCall:
         preferred = dict.fromkeys(self._dtype_leaves(demands), tensors.dtype_term(dtypes.FP32))
         preferred |= roles.preferred((leaves | shared_leaves(*demands)) - preferred.keys(), given, whole_tiles)
         preferred |= {leaf: each for leaf, each in given.items() if each.value is None}
-        niceties = [*self._as_in_the_example(leaves), *roles.niceties(leaves)]
+        niceties = [*self._as_in_the_example(leaves), *self._aligned_rows(), *roles.niceties(leaves)]
         chosen = choose_values(
             {leaf: each for leaf, each in preferred.items() if leaf.op != Kind.TEXT}, demands + niceties
         )
         chosen = {leaf: each for leaf, each in chosen.items() if leaf in own or each.value is None}
+        guessed = self._guessed(Roles(trace, grid, ()).used, demands)
         if closed := subject.host.again(call, self.entry._replace(inputs=self._settled_inputs(chosen, roles))):
-            return closed
+            return replace(closed, guessed=guessed)
         grid_terms = call.grid and tuple(algebra.substitute(each, chosen) for each in call.grid)
         return replace(
-            call, values={name: settled(each, chosen) for name, each in call.values.items()}, grid=grid_terms
+            call,
+            values={name: settled(each, chosen) for name, each in call.values.items()},
+            grid=grid_terms,
+            guessed=guessed,
         )
+
+    def _guessed(self, followed: set[Atom], demands: list[Term]) -> frozenset[str]:
+        """The tensors with a size that neither the grid nor the kernel follows. Callers make those fit."""
+        equations = [part for each in demands for part in algebra.operands(each) if part.atom and part.atom.op == "eq"]
+        ties = [each.leaves for each in equations if not any(atom.args for atom in atoms_of([each])[1:])]
+        for _ in ties:
+            followed = followed.union(*(each for each in ties if each & followed or len(each) == 1))
+        parts = (part for name, value in self.call.values.items() for part in parts_of(name, value))
+        sizes = {name: shared_leaves(*each.sizes or ()) for name, each in parts if isinstance(each, HostTensor)}
+        return frozenset(name for name, leaves in sizes.items() if not leaves <= followed)
+
+    def _aligned_rows(self) -> Iterator[Term]:
+        for value in (settled(each, {}) for each in self.call.values.values()):
+            if isinstance(value, HostDescriptor) and isinstance(value.tensor, HostTensor) and value.tensor.sizes:
+                yield is_aligned(value.tensor.sizes[-1])
 
     def _dtype_leaves(self, conditions: list[Term]) -> set[Atom]:
         own = (each.dtype for each in self.entry.inputs.values() if isinstance(each, HostTensor))

@@ -85,7 +85,8 @@ class Commands:
             return await self._answer_lenses(params.text_document.uri)
 
         @server.feature(STATUS)
-        def status(params: Any) -> dict[str, str]:
+        async def status(params: Any) -> dict[str, str]:
+            await self._scheduler.settled()
             uri = params.get("uri") if isinstance(params, Mapping) else getattr(params, "uri", None)
             return self._status(path_of(uri) if isinstance(uri, str) else "")
 
@@ -159,6 +160,7 @@ class Commands:
     async def _checked(self, uri: str, solved: bool) -> tuple[FileReport, WorkspaceFiles, Document | None]:
         """Of the editor's text; of the disk's if the file is not open."""
         scheduler, path = self._scheduler, path_of(uri)
+        await scheduler.settled()
         result, files = await scheduler.result(uri, solved), WorkspaceFiles(scheduler.roots)
         files.buffers = {each.path: each.text for each in scheduler.documents.values()}
         if result:

@@ -95,6 +95,10 @@ class Scheduler:
         await wait(lambda: uri not in self.documents or self.current(uri, solved) is not None)
         return self.current(uri)
 
+    async def settled(self) -> None:
+        """Wait for the settings that are on their way."""
+        await self._until(lambda: not self._holds)
+
     async def idle(self) -> None:
         await self._until_solved(
             lambda: not self._holds and all(self.current(uri, solved=True) for uri in self.documents)

@@ -11,7 +11,7 @@ from tile_analysis.model.findings import Finding, failure_text
 from tile_analysis.plan.planner import plans_for
 from tile_analysis.plan.wishes import CannotPlan
 from tile_analysis.plan.witnesses import witnessed
-from tile_analysis.syntax.trees import first_line, parse
+from tile_analysis.syntax.trees import first_line, inner_statements, parse
 from tile_analysis.text.normalize import normalize
 from tile_analysis.text.wording import did_you_mean, listed
 from tile_server.run.job.messages import Refusal, Request
@@ -19,7 +19,7 @@ from tile_server.workspace.files import WorkspaceFiles, ancestors
 from tile_server.workspace.settings import Settings
 
 DEVICES = ("auto", "gpu", "cpu")
-_MOST_SOURCES, _MOST_SOURCE_BYTES = 200, 4_000_000
+_MOST_SOURCES, _MOST_SOURCE_BYTES = 100, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,11 @@ def chosen_kernel(report: FileReport, order: Order) -> tuple[KernelReport, Findi
 def _imports(text: str) -> Iterator[tuple[str, int]]:
     """Each module that may be imported, with the packages above it."""
     try:
-        nodes = list(ast.walk(parse(text)))
+        nodes = parse(text).body
     except (SyntaxError, ValueError, RecursionError):
         return
+    for statement in nodes:
+        nodes += inner_statements(statement)
     for node in (each for each in nodes if isinstance(each, ast.Import | ast.ImportFrom)):
         above = (node.module or "").split(".") if isinstance(node, ast.ImportFrom) and node.module else []
         for alias in node.names:
@@ -74,18 +76,26 @@ def _imports(text: str) -> Iterator[tuple[str, int]]:
             yield from ((".".join(parts[:end]), level) for end in range(0 if level else 1, len(parts) + 1))
 
 
-def _sources(files: WorkspaceFiles, path: str, text: str, packages: list[str]) -> dict[str, list[str]]:
-    """The nearest imports first. Beyond the limits, a file has to be on the disk of the machine that runs the job."""
-    texts, waiting = {path: normalize(text)}, [path]
+def _sources(files: WorkspaceFiles, path: str, text: str, packages: list[str]) -> tuple[dict[str, list[str]], set[str]]:
+    """Each file's lines, and the folders in which absolute imports find them.
+
+    The nearest imports come first. Beyond the limits, a file has to be on the disk of the machine that runs the job.
+    """
+    texts, waiting, folders = {path: normalize(text)}, [path], set[str]()
     found = [os.path.join(each, "__init__.py") for each in packages]
-    while waiting:
+    while waiting and len(texts) < _MOST_SOURCES:
         importer = waiting.pop(0)
-        found += filter(None, (files.resolve(importer, *each) for each in dict.fromkeys(_imports(texts[importer]))))
+        for module, level in dict.fromkeys(_imports(texts[importer])):
+            if imported := files.resolve(importer, module, level):
+                found.append(imported)
+                if not level:
+                    folders.add(list(ancestors(imported))[module.count(".") + imported.endswith("__init__.py")])
         while found and len(texts) < _MOST_SOURCES and sum(map(len, texts.values())) < _MOST_SOURCE_BYTES:
             if (each := found.pop(0)) not in texts and (read := files.read(each)) is not None:
                 texts[each] = normalize(read)
                 waiting.append(each)
-    return {name: [f"{line}\n" for line in each.removesuffix("\n").split("\n")] for name, each in texts.items()}
+    lines = {name: [f"{line}\n" for line in each.removesuffix("\n").split("\n")] for name, each in texts.items()}
+    return lines, folders
 
 
 def request_for(report: FileReport, files: WorkspaceFiles, order: Order, settings: Settings) -> Request:
@@ -102,8 +112,8 @@ def request_for(report: FileReport, files: WorkspaceFiles, order: Order, setting
         if not os.path.isfile(os.path.join(folder, "__init__.py")):
             break
         packages.append(folder)
-    search_path = [each for each in dict.fromkeys(files.search_path(path, 0)) if os.path.isdir(each)]
-    sources = _sources(files, path, report.module.text, packages)
+    sources, folders = _sources(files, path, report.module.text, packages)
+    searched = list(dict.fromkeys(files.search_path(path, 0)))
     dotted = os.path.relpath(path, os.path.dirname(packages[-1]))[:-3].replace(os.sep, ".") if packages else None
     return Request(
         kind=order.kind,
@@ -111,9 +121,7 @@ def request_for(report: FileReport, files: WorkspaceFiles, order: Order, setting
         line=line_of(report, kernel),
         path=path,
         module=dotted and dotted.removesuffix(".__init__"),
-        search_path=[
-            each for at, each in enumerate(search_path) if at == 0 or each in files.roots or _holds(each, sources)
-        ],
+        search_path=[each for each in searched if each == searched[0] or each in folders or each in files.roots],
         device=order.device,
         target=settings.options.target,
         timeout=settings.runner.timeout,
@@ -121,13 +129,3 @@ def request_for(report: FileReport, files: WorkspaceFiles, order: Order, setting
         gpu_plan=plans.on_gpu if order.kind == "run" else None,
         sources=sources,
     )
-
-
-def _holds(folder: str, sources: dict[str, list[str]]) -> bool:
-    """Whether one of the imported files is found through this folder."""
-    home = next(iter(sources))
-    tops = {
-        name.partition(".")[0] for lines in sources.values() for name, level in _imports("".join(lines)) if not level
-    }
-    stems = tuple(os.path.join(folder, top) + end for top in tops for end in (".py", os.sep))
-    return any(each.startswith(stems) for each in sources if each != home)

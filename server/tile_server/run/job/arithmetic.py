@@ -92,7 +92,9 @@ def _libdevice_function(name: str) -> Callable[..., Any]:
         dtype = {torch.bool: tl.int1, torch.int64: tl.int64}.get(result.dtype, tiles[0].dtype)
         data = result.numpy().astype(interpreter._get_np_dtype(dtype))
         is_tile = any(each.type.is_block() for each in tiles)
-        return tl.tensor(interpreter.TensorHandle(data, dtype), tl.block_type(dtype, data.shape) if is_tile else dtype)
+        return tl.tensor(
+            interpreter.TensorHandle(data, dtype), tl.block_type(dtype, list(data.shape)) if is_tile else dtype
+        )
 
     return call
 

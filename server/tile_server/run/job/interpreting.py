@@ -19,7 +19,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 from tile_server.run.job.arithmetic import Replacement, arithmetic_replacements
 from tile_server.run.job.loading import replaced
-from tile_server.run.job.rewriting import as_python, plain_value
+from tile_server.run.job.rewriting import Semantics, as_python, plain_value
 from tile_server.run.job.tracing import OutOfTime, Tracer
 
 _MOST_SAMPLED = 100_000
@@ -87,6 +87,8 @@ def _interpreted_language(tracer: Tracer) -> Iterator[None]:
 
         scope = interpreter._patch_lang(SimpleNamespace(__globals__={"tl": tl, "core": tl.core}))
         stack.callback(scope.restore)
+        for language in (tl, tl.core):
+            put(language, "range", Semantics.counted)
         stand_ins |= {id(old): getattr(owner, name) for owner, name, old in scope._changes if callable(old)}
         for replacement in itertools.chain(arithmetic_replacements(), _memory_replacements(tracer)):
             put(*replacement)

@@ -5,7 +5,6 @@ and under it `and`, `not`, `min` and loop counters are Python's, and closures an
 """
 
 import ast
-import builtins
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
@@ -23,7 +22,7 @@ def plain_value(value: Any) -> Any:
     return value.value if isinstance(value, tl.constexpr) else value
 
 
-class _Semantics:
+class Semantics:
     """What the rewritten code calls."""
 
     @staticmethod
@@ -116,14 +115,13 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_For(self, node: ast.For) -> ast.AST:
         self.generic_visit(node)
-        if isinstance(node.iter, ast.Call) and self._resolved(node.iter.func) in (range, tl.range, tl.core.range):
+        if (
+            isinstance(node.iter, ast.Call)
+            and getattr(node.iter.func, "id", "") == "range"
+            and "range" not in self._names
+        ):
             node.iter.func = _helper("counted")
         return node
-
-    def _resolved(self, node: ast.expr) -> object:
-        if isinstance(node, ast.Attribute):
-            return getattr(self._resolved(node.value), node.attr, None)
-        return self._names.get(node.id, getattr(builtins, node.id, None)) if isinstance(node, ast.Name) else None
 
 
 def as_python(function: Any, stand_ins: Mapping[int, Any]) -> Callable[..., Any]:
@@ -139,5 +137,5 @@ def as_python(function: Any, stand_ins: Mapping[int, Any]) -> Callable[..., Any]
         parameter.annotation = None
     tree = ast.increment_lineno(ast.fix_missing_locations(_Rewriter(names).visit(tree)), def_line(function) - 1)
     defined: dict[str, Callable[..., Any]] = {}
-    exec(compile(tree, function.fn.__code__.co_filename, "exec"), {**names, _HELPERS: _Semantics}, defined)
+    exec(compile(tree, function.fn.__code__.co_filename, "exec"), {**names, _HELPERS: Semantics}, defined)
     return defined[definition.name]

@@ -21,6 +21,7 @@ Array = np.ndarray[Any, Any]
 _ZONE = 1 << 48
 _MOST_RECORDED_CELLS = 1 << 24
 _MOST_STRAYS = 64
+_FIRST_PROGRAM_SECONDS = 4  # Beyond a deadline, since no rate can be estimated without one whole program.
 _VERBS = {"read": "reads", "poll": "reads", "write": "writes", "atomic": "updates", "lock": "updates"}
 
 
@@ -91,7 +92,8 @@ class Tracer:
         return SimpleNamespace(dtype=tensor.dtype, data_ptr=lambda: address)
 
     def check_time(self) -> None:
-        if self.deadline is not None and time.monotonic() > self.deadline:
+        grace = 0 if self.finished_programs else _FIRST_PROGRAM_SECONDS
+        if self.deadline is not None and time.monotonic() > self.deadline + grace:
             raise OutOfTime
 
     def begin_program(self, number: int) -> list[int]:

@@ -23,7 +23,7 @@ from tile_server.run.job.timing import timed
 from tile_server.run.job.tracing import Tracer
 from tile_server.run.job.variants import Variant, variants_of
 
-_TRACE_SECONDS = 2.0  # For each config, where the GPU gives the results and the trace only adds to them.
+_TRACE_SECONDS = 1.0  # For each config, where the GPU gives the results and the trace only adds to them.
 _MOST_GROWTHS, _MOST_GROWN_CELLS = 4, 1 << 24
 _GPU_ADVICE = "Run it with `--device cpu` to find the line."
 
