@@ -55,6 +55,7 @@ ELEMENTWISE = [
         ["xh", "0", "0.0", "m", "p"],
     ),
     *_each("tl.{}({}, {}, {})", ["fma", "clamp"], ["x", "xh", "xb", "o"], ["xh", "0.5", "0"], ["xb", "1.5", "o"]),
+    *_each("tl.full((16,), {}, tl.{})", ["-3", "300", "2**63"], ["int1", "uint8", "int32", "uint64", "float32"]),
     *_each("{}.to(tl.{})", [*TILES.values(), "n"], _DTYPES),
     *_each("{}.to(tl.{}, bitcast=True)", _FEW, _DTYPES[1::2]),
     *_each("libdevice.{}({})", ["tanh", "isnan", "popc", "llrint", "abs", "float_as_int"], [*_FEW[:5], "o", "2.0"]),

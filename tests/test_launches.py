@@ -35,7 +35,7 @@ def dtype_loaded(host):
         ("torch.randn(4).to(mystery())", None),
         ("torch.randn(4, **mystery())", None),
         ("torch.randn(4).mystery()", None),
-        ("torch.arange(4) / 2", None),
+        ("torch.arange(4) / 2", "fp32"),
     ],
 )
 def test_dtypes_of_tensors(tensor, dtype):

@@ -32,7 +32,7 @@ def k({signature}):
         ("x[::2]", "found"),
         ("x.to(other.dtype)", "unknown"),
         ("x.narrow(0, 0, 8)", "unknown"),
-        ("torch.squeeze(x)", "unknown"),
+        ("torch.squeeze(x)", "found"),
         ("x.half()", "proved"),
         ("x.clone()", "proved"),
         ("x.to(torch.float32, copy=True)", "proved"),

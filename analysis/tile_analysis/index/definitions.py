@@ -90,6 +90,20 @@ class Definition:
         return mentioned_names(self.nodes)
 
     @cached_property
+    def operands(self) -> frozenset[str]:
+        """The names that hold numbers, since the body computes with them and never asks if they are None."""
+        computed, tested = set[str](), set[str]()
+        for node in self.nodes:
+            if isinstance(node, ast.BinOp | ast.AugAssign | ast.Compare):
+                parts = list(ast.iter_child_nodes(node))
+                names = {each.id for each in parts if isinstance(each, ast.Name)}
+                if any(isinstance(each, ast.Is | ast.IsNot | ast.Tuple | ast.List) for each in parts):
+                    tested |= names
+                elif not any(isinstance(each, ast.Eq | ast.NotEq) for each in parts):
+                    computed |= names
+        return frozenset(computed - tested)
+
+    @cached_property
     def is_alternative(self) -> bool:
         """Whether it is one of several versions of a function, as in the arms of a test of Triton's version."""
         twins = (each for each in self.index.definitions.values() if each is not self and each.name == self.name)

@@ -19,6 +19,17 @@ class JitFunction(Value):
 
 
 @dataclass(frozen=True)
+class Variants(Value):
+    """A function, or a module of them, of which the machine or Triton's version picks one."""
+
+    members: tuple[Value, ...]
+    is_open: bool = False  # There is another, which we cannot see.
+
+    def describe(self) -> str:
+        return "one of several functions"
+
+
+@dataclass(frozen=True)
 class ProjectModule(Value):
     path: str
 

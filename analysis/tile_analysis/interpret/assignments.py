@@ -28,8 +28,8 @@ from tile_analysis.syntax.trees import root_name, target_names
 from tile_analysis.text.wording import counted
 
 
-def materialized(value: Value) -> Value:
-    """What a plain assignment stores."""
+def materialized(value: Value, is_number: bool = False) -> Value:
+    """What a plain assignment stores. `is_number` says that the code computes with it."""
     match value:
         case Const(value=None):
             return Const(None, bare=True)
@@ -41,7 +41,9 @@ def materialized(value: Value) -> Value:
         case External() if dispatch.find_op(dispatch.op_name(value.path) or ""):
             message = f"the function {value.describe()} can be assigned only to a constexpr"
             raise Rejected(Code.NOT_CONSTEXPR, message, help="write `name: tl.constexpr = ...`")
-        case Symbolic(type=None) if value.term.atom is not None and value.term.atom.op in _MAY_BE_ANYTHING:
+        case Symbolic(type=None) if (
+            not is_number and value.term.atom is not None and value.term.atom.op in _MAY_BE_ANYTHING
+        ):
             return UNKNOWN  # It may be a dtype or None, which pass through.
         case Const() | Symbolic():
             return to_tensor(value, "this constant")
@@ -67,7 +69,8 @@ def assign(machine: Machine, target: ast.expr, value: Value, convert: bool = Tru
         elif convert:
             if isinstance(value, TupleValue) and not machine.has(Feature.TUPLES) and value.items:
                 value = value.items[0]  # Triton 3.2 silently drops the rest.
-            value = materialized(value)
+            is_vague = isinstance(value, Symbolic) and value.type is None
+            value = materialized(value, is_vague and target.id in machine.frame.definition.operands)
         names.bind(machine, target, value)
     elif isinstance(target, ast.Tuple | ast.List):
         if isinstance(target, ast.List):

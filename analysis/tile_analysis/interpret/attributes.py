@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from tile_analysis.index.objects import JitFunction, ProjectModule
+from tile_analysis.index.objects import JitFunction, ProjectModule, Variants
 from tile_analysis.interpret.machine import Machine
-from tile_analysis.interpret.names import from_host
+from tile_analysis.interpret.names import among, from_host
 from tile_analysis.model import dtypes
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import DType, DTypes, only
@@ -50,6 +50,8 @@ def attribute(machine: Machine, owner: Value, name: str) -> Value:
             return dispatch.member(owner.path, name, machine.dialect) if is_known else UNKNOWN
         case External() | ProjectModule():
             return from_host(machine, machine.world.member(owner, name))
+        case Variants():
+            return among(owner, lambda each: attribute(machine, each, name))
         case Tensor():
             return _of_tensor(machine, owner, name)
         case TypeValue():
@@ -113,6 +115,8 @@ def dtype_test(machine: Machine, owner: TypeValue, name: str) -> Value:
 
 
 def _of_type(machine: Machine, owner: TypeValue, name: str) -> Value:
+    if name == "value":  # Of the constexpr that holds it.
+        return owner
     if name == "scalar" or (name == "element_ty" and owner.shape):
         return TypeValue(owner.dtypes)
     if name == "element_ty":

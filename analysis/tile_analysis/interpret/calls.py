@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Mapping, Sequence
 
-from tile_analysis.index.objects import ConstexprFunction, JitFunction, NamedTupleType, PlainFunction
-from tile_analysis.interpret import attributes, builtins, names
+from tile_analysis.index.objects import ConstexprFunction, JitFunction, NamedTupleType, PlainFunction, Variants
+from tile_analysis.interpret import attributes, builtins, names, variants
 from tile_analysis.interpret.machine import CompilationEnds, Machine
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dialects import Feature
@@ -66,6 +66,22 @@ def evaluate_call(machine: Machine, node: ast.Call, discarded: bool = False) -> 
         machine.unseen.append(machine.span)
         return UNKNOWN
     positional, keywords = arguments
+    if isinstance(function, Variants):
+        if function.is_open and _may_touch_memory(node, UNKNOWN, [*positional, *keywords.values()], discarded):
+            machine.unseen.append(machine.span)
+        return variants.call(machine, function, lambda each: _call(machine, node, each, positional, keywords, False))
+    return _call(machine, node, function, positional, keywords, discarded)
+
+
+def _call(
+    machine: Machine,
+    node: ast.Call,
+    function: Value,
+    positional: list[Value],
+    keywords: dict[str, Value],
+    discarded: bool,
+) -> Value:
+    name = op_called(function)
     if name is None:
         if _may_touch_memory(node, function, [*positional, *keywords.values()], discarded):
             machine.unseen.append(machine.span)

@@ -58,6 +58,9 @@ def execute_for(machine: Machine, node: ast.For) -> None:
             _runtime_for(machine, node, call)
     except Rejected as fault:
         machine.report(fault, machine.at(node.iter))
+        if fault.code is Code.NOT_CONSTEXPR:  # The body would trip over the same values again.
+            used = [each.id for each in ast.walk(node.iter) if isinstance(each, ast.Name)]
+            names.forget(machine, [name for name in used if isinstance(machine.frame.names.get(name), Tensor)])
         call = None
     if call is None:
         names.forget(machine, list(target_names(node.target)))

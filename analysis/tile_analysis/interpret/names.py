@@ -2,9 +2,11 @@
 
 import ast
 import builtins
+import contextlib
+from collections.abc import Callable
 from dataclasses import replace
 
-from tile_analysis.index.objects import HostObject, PlainFunction, Wrapped
+from tile_analysis.index.objects import HostObject, JitFunction, PlainFunction, Variants, Wrapped
 from tile_analysis.interpret.consistency import present
 from tile_analysis.interpret.machine import Assigned, Machine
 from tile_analysis.model import algebra
@@ -155,6 +157,10 @@ def from_host(machine: Machine, value: Value) -> Value:
         return machine.opaque() if inner is UNKNOWN and not value.only_annotated else inner
     if isinstance(value, TupleValue):
         return replace(value, items=tuple(from_host(machine, each) for each in value.items))
+    if isinstance(value, Variants):
+        return among(
+            value, lambda each: from_host(machine, External(each.path) if isinstance(each, External) else each)
+        )
     if isinstance(value, External):
         namespace, _, name = value.path.rpartition(".")
         if api.is_namespace(namespace) and not api.is_namespace(value.path):
@@ -165,6 +171,16 @@ def from_host(machine: Machine, value: Value) -> Value:
                     raise
                 return UNKNOWN
     return UNKNOWN if isinstance(value, HostObject | Choice | Unbound) else value
+
+
+def among(variants: Variants, resolve: Callable[[Value], Value]) -> Value:
+    """Resolve each variant. One that this version lacks is not the one that is picked."""
+    found = []
+    for member in variants.members:
+        with contextlib.suppress(Rejected):
+            found.append(resolve(member))
+    known = tuple(dict.fromkeys(each for each in found if isinstance(each, JitFunction | External)))
+    return Variants(known, variants.is_open or any(each not in known for each in found)) if known else UNKNOWN
 
 
 def bind(machine: Machine, target: ast.Name, value: Value) -> None:

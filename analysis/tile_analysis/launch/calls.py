@@ -1,10 +1,10 @@
 """Calls in host code."""
 
 import ast
-import contextlib
 
 from tile_analysis.index.objects import ConstexprFunction, NamedTupleType
 from tile_analysis.launch import (
+    autograd,
     binding,
     containers,
     escapes,
@@ -43,6 +43,8 @@ def call(host: Host, function: Value, arguments: Arguments) -> Value:
     match function:
         case Closure():
             return call_closure(host, function, arguments)
+        case External(path="builtins.super"):
+            return _super(host)
         case External():
             return _call_external(host, function.path, arguments)
         case Method():
@@ -82,7 +84,11 @@ def call(host: Host, function: Value, arguments: Arguments) -> Value:
 
 def _call_inherited(host: Host, instance: Symbolic, name: str, arguments: Arguments) -> Value:
     """A method of a base that we cannot see, which is nearly always `torch.nn.Module`."""
-    only_moves = all(each == tensors.DEVICE or isinstance(each, Const) for each in arguments.values)
+    key, value = arguments.get(0, "name"), arguments.get(1, "tensor") or arguments.get(1, "param")
+    if name in ("register_buffer", "register_parameter") and isinstance(key, Const) and value:
+        set_attribute(host, instance, str(key.value), value)
+        return NONE
+    only_moves = all(map(tensors.is_device, arguments.values))
     if name in ("cuda", "eval", "train", "requires_grad_") or (name == "to" and only_moves and arguments.is_complete):
         return instance
     escapes.forget_attributes(host, instance.term, tensors_only=True)
@@ -105,7 +111,7 @@ def _call_external(host: Host, path: str, arguments: Arguments) -> Value:
         return UNKNOWN
     if path.startswith("triton."):
         return triton_api.call(host, path, arguments)
-    if path.startswith("torch.") and not python_api.is_transparent(path):
+    if path.startswith("torch.") and not python_api.is_decorator(path):
         return torch_api.call(host, path.removeprefix("torch."), arguments)
     return python_api.call(host, path, arguments)
 
@@ -128,13 +134,31 @@ def _call_method(host: Host, method: Method, arguments: Arguments) -> Value:
             arguments.keywords.pop("warmup", None)
             binding.launch(host, kernel, grid, arguments)
         case HostClass() as function:
-            return _apply_autograd(host, function, arguments)
+            return autograd.apply(host, function, arguments)
         case Symbolic() as context:
-            saved = TupleValue(tuple(arguments.positional)) if arguments.is_complete else UNKNOWN
-            set_attribute(host, context, "saved_tensors", saved)
+            autograd.save_for_backward(host, context, arguments)
         case Const(value=int() as number):
             return Const(number.bit_length())
     return UNKNOWN
+
+
+def _super(host: Host) -> Value:
+    """The instance's own bases, as a class whose methods are bound to it."""
+    definition = host.frames[-1].definition
+    instance = (
+        host.scope.names.get(definition.signature.names[0]) if definition and definition.signature.names else None
+    )
+    kind = host.classes.get(instance.term) if isinstance(instance, Symbolic) else None
+    while kind and not any(
+        isinstance(each, Closure) and each.definition is definition for each in kind.members.values()
+    ):
+        kind = kind.sole_base
+    if instance is None or kind is None or (base := kind.sole_base) is None:
+        return UNKNOWN
+    methods = {name: base.find(name) for name in base.names}
+    return HostClass(
+        {name: Partial(each, (instance,)) for name, each in methods.items() if isinstance(each, Closure)}, ()
+    )
 
 
 def _instantiate(host: Host, kind: HostClass, arguments: Arguments) -> Value:
@@ -142,23 +166,6 @@ def _instantiate(host: Host, kind: HostClass, arguments: Arguments) -> Value:
     host.classes[instance.term] = kind
     host.call(Partial(kind.find("__init__") or UNKNOWN, (instance,)), arguments)
     return instance
-
-
-def _apply_autograd(host: Host, function: HostClass, arguments: Arguments) -> Value:
-    context = host.opaque(hint="ctx")
-    leading = () if function.find("setup_context") else (context,)
-    result = host.call(Partial(function.find("forward") or UNKNOWN, leading), arguments)
-    outputs = result.items if isinstance(result, TupleValue) else (result,)
-    # Only a file that asks for gradients runs `backward` with these arguments.
-    if leading and host.resolver.project.has_text(host.scope.path, ".backward(") and result is not UNKNOWN:
-        gradients: list[Value] = [
-            tensors.like(host, each, each.dtype) if isinstance(each, HostTensor) else UNKNOWN for each in outputs
-        ]
-        facts = host.facts
-        with contextlib.suppress(Abandoned):
-            host.call(Partial(function.find("backward") or UNKNOWN, leading), Arguments(gradients))
-        host.facts = facts
-    return result
 
 
 def _bound(host: Host, function: Closure, arguments: Arguments) -> dict[str, Value] | None:

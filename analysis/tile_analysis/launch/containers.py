@@ -2,7 +2,7 @@
 
 from tile_analysis.launch.host import Branch, Host
 from tile_analysis.launch.values import Arguments, HostDict, HostList
-from tile_analysis.model import algebra, limits
+from tile_analysis.model import algebra, hardware, limits
 from tile_analysis.model.folding import equality
 from tile_analysis.model.merging import choose, narrow
 from tile_analysis.model.terms import FALSE, TRUE, Kind, Term
@@ -95,6 +95,8 @@ def store(host: Host, container: Value, key: Value, value: Value) -> None:
 def contains(host: Host, container: Value, value: Value) -> Term | None:
     if isinstance(container, Const) and isinstance(container.value, str) and isinstance(value, Const):
         return TRUE if str(value.value) in container.value else FALSE
+    if isinstance(container, Symbolic) and isinstance(value, Const) and hardware.decides(container.term):
+        return algebra.truth(hardware.answer(f"{value.value!r} in {container.term}").term)
     items = items_of(container)
     tests = [equality(value, each) for each in items or ()]
     known = [each for each in tests if each is not None]

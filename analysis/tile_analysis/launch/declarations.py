@@ -64,7 +64,7 @@ def decorated(host: Host, node: Function, function: Closure) -> Value:
 
 
 def _decorate(host: Host, decorator: Value, value: Value, function: Closure) -> Value:
-    arms = _alternatives(decorator)
+    arms = alternatives(decorator)
     jit = next(filter(triton_api.is_jit, arms), None)
     if jit and function.definition:
         return triton_api.kernel_of(function.definition, jit)
@@ -73,15 +73,15 @@ def _decorate(host: Host, decorator: Value, value: Value, function: Closure) -> 
     return over_choices(host, decorator, lambda each: host.call(each, Arguments([value])))
 
 
-def _alternatives(value: Value) -> list[Value]:
+def alternatives(value: Value) -> list[Value]:
     if isinstance(value, Choice):
-        return _alternatives(value.when_true) + _alternatives(value.when_false)
+        return alternatives(value.when_true) + alternatives(value.when_false)
     return [] if isinstance(value, Unbound) else [value]
 
 
 def preferring_triton(value: Value) -> Value | None:
     """Code often imports Triton under `try` or `if`, with a placeholder for machines that lack it."""
-    arms = _alternatives(value)
+    arms = alternatives(value)
     real = {each for each in arms if isinstance(each, External) and each.path.split(".")[0] == "triton"}
     if len(real) == 1 and len(arms) > 1 and not any(isinstance(each, Kernel) for each in arms):
         return External(real.pop().path, guarded=True)

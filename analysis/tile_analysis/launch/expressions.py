@@ -11,11 +11,11 @@ from tile_analysis.launch.containers import items_of, keyword_entries
 from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Branch, Host
 from tile_analysis.launch.operators import binary, truth
-from tile_analysis.launch.values import Arguments, Closure, Extents, Scope
-from tile_analysis.model import algebra, limits
+from tile_analysis.launch.values import ELLIPSIS, Arguments, Closure, Extents, HostTensor, Scope
+from tile_analysis.model import algebra, hardware, limits
 from tile_analysis.model.folding import SIGNS
 from tile_analysis.model.merging import choose, narrow
-from tile_analysis.model.terms import Kind, Term
+from tile_analysis.model.terms import Term
 from tile_analysis.model.values import (
     NONE,
     UNKNOWN,
@@ -77,6 +77,9 @@ def _unpacked(host: Host, targets: list[ast.expr], value: Value) -> list[Value]:
         items = items_of(value)
         if items is not None:
             return items if len(items) == len(targets) else [UNKNOWN] * len(targets)
+    elif (items := tensors.sequence_items(host, value)) is not None and len(items) >= len(targets) - 1:
+        end = len(items) - (len(targets) - star - 1)
+        return [*items[:star], host.new_list(items[star:end]), *items[end:]]
     positions = [at if star is None or at < star else at - len(targets) for at in range(len(targets))]
     return [
         UNKNOWN if at == star else members.subscript(host, value, Const(index)) for at, index in enumerate(positions)
@@ -85,7 +88,7 @@ def _unpacked(host: Host, targets: list[ast.expr], value: Value) -> list[Value]:
 
 def branch_on(host: Host, test: ast.expr, condition: Term) -> Branch:
     tests_a_local = any(isinstance(node, ast.Name) and node.id in host.scope.names for node in ast.walk(test))
-    return Branch(condition, len(host.frames) > 1 and tests_a_local and condition.mentions(Kind.OPAQUE))
+    return Branch(condition, len(host.frames) > 1 and tests_a_local and hardware.hides_more(condition))
 
 
 def _spread(host: Host, nodes: Sequence[ast.expr]) -> tuple[list[Value], bool]:
@@ -164,6 +167,8 @@ def _unary(host: Host, node: ast.UnaryOp) -> Value:
     sign, operand = SIGNS[type(node.op)], host.evaluate(node.operand)
     if sign == "not":
         return of_term(algebra.negation(truth(host, operand)), bool)
+    if isinstance(operand, HostTensor) and sign != "+":
+        return tensors.like(host, operand, operand.dtype)
     return operand if sign == "+" else binary(host, "-", Const(0 if sign == "-" else -1), operand)
 
 
@@ -251,6 +256,12 @@ def closure(host: Host, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambd
     return Closure(node, host.scope, host.scope.index, defaults)
 
 
+def _constant(host: Host, node: ast.Constant) -> Value:
+    if node.value is ...:
+        return ELLIPSIS
+    return Const(node.value) if isinstance(node.value, bool | int | float | str | None) else UNKNOWN
+
+
 def _walrus(host: Host, node: ast.NamedExpr) -> Value:
     assign(host, node.target, host.evaluate(node.value))
     return read(host, node.target.id)
@@ -258,9 +269,7 @@ def _walrus(host: Host, node: ast.NamedExpr) -> Value:
 
 EVALUATORS: dict[type[ast.expr], Callable[[Host, Any], Value]] = {
     ast.Name: lambda host, node: read(host, node.id),
-    ast.Constant: lambda host, node: (
-        Const(node.value) if isinstance(node.value, bool | int | float | str | None) else UNKNOWN
-    ),
+    ast.Constant: _constant,
     ast.Tuple: _sequence,
     ast.List: _sequence,
     ast.Set: _sequence,

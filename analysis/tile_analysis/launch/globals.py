@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from tile_analysis.index import parameters
 from tile_analysis.index.definitions import Binding, ChunkIndex, Definition
-from tile_analysis.index.objects import HostObject, ProjectModule, Wrapped
+from tile_analysis.index.objects import HostObject, JitFunction, ProjectModule, Variants, Wrapped
 from tile_analysis.index.project import Project
 from tile_analysis.launch import binding, declarations, members
 from tile_analysis.launch.evaluator import Evaluator
@@ -16,7 +16,7 @@ from tile_analysis.launch.parameters import Parameter, parameters_of
 from tile_analysis.launch.records import Case
 from tile_analysis.launch.values import Arguments, Closure, Kernel, Scope
 from tile_analysis.model.merging import settle
-from tile_analysis.model.values import UNKNOWN, External, Value
+from tile_analysis.model.values import NONE, UNKNOWN, Choice, External, Symbolic, Value
 from tile_analysis.ops import api
 from tile_analysis.syntax.trees import scope_statements
 
@@ -195,7 +195,22 @@ def _contained(compute: Callable[[], Value | None]) -> Value | None:
         return UNKNOWN
 
 
+def _as_variants(choice: Choice) -> Value:
+    arms = list(dict.fromkeys(map(_for_kernels, declarations.alternatives(choice))))
+    known = [each for each in arms if isinstance(each, JitFunction) or _is_of_language(each)]
+    unseen = [each for each in arms if each not in known and each != NONE]
+    if not known or not all(each is UNKNOWN or isinstance(each, Symbolic | External) for each in unseen):
+        return UNKNOWN
+    return Variants(tuple(known), bool(unseen))
+
+
+def _is_of_language(value: Value) -> bool:
+    return isinstance(value, External) and value.path.startswith(api.LANGUAGE)
+
+
 def _for_kernels(value: Value) -> Value:
+    if isinstance(value, Choice):
+        return _as_variants(value)
     if isinstance(value, Kernel):
         return UNKNOWN if value.layers else value.function
     if isinstance(value, Wrapped) and isinstance(value.value, Kernel | HostObject):

@@ -1,12 +1,14 @@
 """Attributes and subscripts in host code."""
 
 from tile_analysis.index.objects import ProjectModule, Wrapped
-from tile_analysis.launch import containers, reductions, tensor_methods, tensors, torch_api, triton_api, views
+from tile_analysis.launch import containers, tensor_methods, tensors, torch_api, triton_api, views
 from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import over_choices
 from tile_analysis.launch.python_api import MATH_CONSTANTS
 from tile_analysis.launch.values import (
+    Accessor,
+    Arguments,
     Closure,
     Config,
     Extents,
@@ -19,9 +21,21 @@ from tile_analysis.launch.values import (
     Partial,
     Static,
 )
+from tile_analysis.model import hardware
 from tile_analysis.model.merging import choose
 from tile_analysis.model.terms import TRUE, Kind, symbol
-from tile_analysis.model.values import UNKNOWN, Const, External, Method, Symbolic, TupleValue, Unknown, Value, of_term
+from tile_analysis.model.values import (
+    UNKNOWN,
+    Choice,
+    Const,
+    External,
+    Method,
+    Symbolic,
+    TupleValue,
+    Unknown,
+    Value,
+    of_term,
+)
 from tile_analysis.ops import api, dispatch
 
 
@@ -33,7 +47,11 @@ def external_member(owner: External, name: str) -> Value:
         return dtype
     if owner == torch_api.DEVICE_PROPERTIES:
         # The code must work on any card, so a witness may choose how many processors it has.
-        return of_term(symbol(Kind.INPUT, name)) if name == "multi_processor_count" else UNKNOWN
+        if name == "multi_processor_count":
+            return of_term(symbol(Kind.INPUT, name))
+        return hardware.answer(name, int if name in ("major", "minor") else None)
+    if path == "torch.version.hip":
+        return hardware.answer("hip")
     if owner == tensors.DEVICE and name == "type":
         return Const("cuda")
     return MATH_CONSTANTS.get(path) or (External(path, owner.guarded) if len(path) < 200 else UNKNOWN)
@@ -63,6 +81,8 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
             return Method(owner, name)
         case HostClass():
             member = owner.find(name) or (Method(owner, name) if name == "apply" else UNKNOWN)
+            if isinstance(member, Accessor):
+                return UNKNOWN if member.is_property else Partial(member.function, (owner,))
             return member.function if isinstance(member, Static) else member
         case Config() if name == "kwargs":
             return host.new_dict({Const(key): each for key, each in owner.values.items()}, is_open=True)
@@ -72,6 +92,8 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
             return owner.value
         case TupleValue() if owner.fields and name in owner.fields:
             return owner.items[owner.fields.index(name)]
+        case TupleValue() | Extents() if name == "numel":
+            return Partial(External("math.prod"), (owner,))
         case Const(value=int()) if name == "bit_length":
             return Method(owner, name)
         case Unknown() if name in tensor_methods.CASTS:
@@ -87,17 +109,27 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
     if (owner.term, name) in host.attributes:
         return host.attributes[owner.term, name]
     if owner.term in host.classes:
-        member = host.classes[owner.term].find(name)
+        kind = host.classes[owner.term]
+        member = kind.find(name)
+        if isinstance(member, Accessor):
+            bound = Partial(member.function, (owner if member.is_property else kind,))
+            return host.call(bound, Arguments([])) if member.is_property else bound
         if isinstance(member, Closure | Static):
             return Partial(member, (owner,)) if isinstance(member, Closure) else member.function
         if isinstance(member, Kernel):
             return member
+        if name == "apply" and kind.find("backward") and not member:
+            return Method(kind, name)
+        if isinstance(member, Const) and not host.resolver.project.changes_attribute(host.scope.path, name):
+            return member if all(isinstance(each, HostClass) for each in kind.bases) else UNKNOWN
         term = symbol(Kind.OPAQUE, f"{name}#{atom}")
         host.inherited[term] = owner, name
         return Symbolic(term, term)
+    if name in ("itemsize", "is_floating_point") and atom.op == Kind.TEXT:
+        return tensor_methods.dtype_attribute(host, owner.term, name)
     if name == "save_for_backward":
         return Method(owner, name)
-    if name in ("data", "chunk", *reductions.NAMES) and (tensor := _surely_tensor(host, owner)):
+    if name in ("data", *torch_api.TENSOR_METHODS - {"item", "data_ptr"}) and (tensor := _surely_tensor(host, owner)):
         return _attribute(host, tensor, name)
     if (name in tensor_methods.METHODS or name in tensor_methods.ATTRIBUTES) and (tensor := tensors.as_tensor(owner)):
         is_unconditional = not any(each.condition.mentions(Kind.OPAQUE) for each in host.branches)
@@ -126,7 +158,23 @@ def set_attribute(host: Host, owner: Value, name: str, value: Value) -> None:
 def subscript(host: Host, value: Value, index: Value) -> Value:
     if isinstance(value, Kernel):
         return Launcher(value, index, host.span)
+    if isinstance(value, Choice):
+        value = _with_bare_kernels_obscured(value)
     return over_choices(host, value, lambda owner: over_choices(host, index, lambda key: _subscript(host, owner, key)))
+
+
+def _with_bare_kernels_obscured(choice: Choice) -> Choice:
+    """After `if on_gpu: kernel = tune(kernel)`, launches are written for the wrapped one alone."""
+    arms = [choice.when_true, choice.when_false]
+    one, other = arms
+    if isinstance(one, Kernel) and isinstance(other, Kernel):
+        if one.function.definition is other.function.definition and len(one.layers) != len(other.layers):
+            bare = min(one, other, key=lambda each: len(each.layers))
+            is_unseen = choice.condition.mentions(Kind.OPAQUE)
+            arms = [triton_api.wrap(UNKNOWN, bare) if each is bare and is_unseen else each for each in arms]
+    else:
+        arms = [_with_bare_kernels_obscured(each) if isinstance(each, Choice) else each for each in arms]
+    return Choice(choice.condition, *arms)
 
 
 def _subscript(host: Host, owner: Value, index: Value) -> Value:

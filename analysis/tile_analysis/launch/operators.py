@@ -4,21 +4,20 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tile_analysis.index.objects import Wrapped
-from tile_analysis.launch import tensors
+from tile_analysis.launch import copies, pointwise, tensors
 from tile_analysis.launch.containers import contains, items_of, update
 from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Branch, Host
 from tile_analysis.launch.values import Extents, HostDict, HostList, HostTensor, Kernel
-from tile_analysis.model import algebra, dtypes, limits
+from tile_analysis.model import algebra, limits
 from tile_analysis.model.findings import Rejected
 from tile_analysis.model.folding import COMPARISONS, equality, fold_binary, noneness
-from tile_analysis.model.merging import choose, narrow
+from tile_analysis.model.merging import choose, integer_type, narrow
 from tile_analysis.model.terms import TRUE, Kind, Term, constant
 from tile_analysis.model.values import (
     NONE,
     UNKNOWN,
     Choice,
-    Const,
     Symbolic,
     TupleValue,
     Unbound,
@@ -76,8 +75,10 @@ def _binary(host: Host, sign: str, left: Value, right: Value) -> Value:
     if sign in ("is", "is not", "in", "not in"):
         test = contains(host, right, left) if sign.endswith("in") else _identity(left, right)
         return host.opaque(bool) if test is None else of_term(algebra.negation(test) if "not" in sign else test, bool)
+    if sign in ("<", "<=", ">", ">=") and (order := _tuple_order(host, sign, left, right)):
+        return order
     if any(_is_tensor(host, each) for each in (left, right)):
-        return _on_tensors(host, sign, left, right)
+        return copies.product(host, left, right) if sign == "@" else pointwise.operate(host, sign, (left, right))
     if any(isinstance(each, HostList | HostDict | Extents) for each in (left, right)):
         return _on_containers(host, sign, left, right)
     try:
@@ -92,6 +93,19 @@ def _binary(host: Host, sign: str, left: Value, right: Value) -> Value:
     )
 
 
+def _tuple_order(host: Host, sign: str, left: Value, right: Value) -> Value | None:
+    """`capability >= (8, 0)`"""
+    if not isinstance(left, TupleValue) or not isinstance(right, TupleValue):
+        return None
+    if not all(integer_type(each) for each in (*left.items, *right.items)):
+        return None
+    result = COMPARISONS[sign](constant(len(left.items)), constant(len(right.items)))
+    for pair in reversed(list(zip(left.items, right.items, strict=False))):
+        strictly, same = (truth(host, binary(host, each, *pair)) for each in (sign[0], "=="))
+        result = algebra.disjunction(strictly, algebra.conjunction(same, result))
+    return of_term(result, bool)
+
+
 def _identity(left: Value, right: Value) -> Term | None:
     if NONE in (left, right):
         return noneness(left if right == NONE else right)
@@ -100,16 +114,6 @@ def _identity(left: Value, right: Value) -> Term | None:
 
 def _is_tensor(host: Host, value: Value) -> bool:
     return isinstance(value, HostTensor) or (isinstance(value, Symbolic) and value.term.atom in host.used_as_tensor)
-
-
-def _on_tensors(host: Host, sign: str, left: Value, right: Value) -> Value:
-    for tensor, other in ((left, right), (right, left)):
-        if isinstance(tensor, HostTensor) and isinstance(other, Const) and isinstance(other.value, int | float):
-            if sign in COMPARISONS:
-                return tensors.like(host, tensor, tensors.dtype_term(dtypes.INT1))
-            is_float = tensors.possible_dtypes(host, tensor.dtype) <= dtypes.FLOATS
-            return tensors.like(host, tensor, tensor.dtype if is_float else host.opaque().term)
-    return UNKNOWN
 
 
 def _on_containers(host: Host, sign: str, left: Value, right: Value) -> Value:

@@ -10,13 +10,13 @@ from tile_analysis.index.objects import NamedTupleType
 from tile_analysis.launch import escapes, tensors
 from tile_analysis.launch.containers import items_of, update
 from tile_analysis.launch.host import Abandoned, Host
-from tile_analysis.launch.operators import binary, truth
-from tile_analysis.launch.values import Arguments, Extents, HostTensor, Partial, Static
+from tile_analysis.launch.operators import binary, over_choices, truth
+from tile_analysis.launch.values import Accessor, Arguments, Extents, HostTensor, Partial, Static
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.values import UNKNOWN, Const, External, Symbolic, TupleValue, Value, as_size, of_term
 
 # Each of these is total and quick on numbers of a bounded size.
-_NUMERIC: dict[str, Callable[..., Any]] = {f"builtins.{each.__name__}": each for each in (int, float, abs, bool)}
+_NUMERIC: dict[str, Callable[..., Any]] = {f"builtins.{each.__name__}": each for each in (int, float, abs, bool, round)}
 _NUMERIC |= {
     f"math.{name}": getattr(math, name) for name in ("ceil", "floor", "sqrt", "log", "log2", "exp", "gcd", "isqrt")
 }
@@ -33,7 +33,11 @@ _TRANSPARENT: tuple[str, ...] = (
     "pytest.mark.",
 )
 _TRANSPARENT += ("torch.compile", "torch.library.custom_op", "torch.library.triton_op", "torch.amp.custom_bwd")
+_TRANSPARENT += ("torch.cuda.amp.custom_bwd", "torch.autograd.function.once_differentiable", "torch._dynamo.disable")
+_TRANSPARENT += ("torch.jit.ignore", "torch.jit.unused", "torch.enable_grad")
+_AUTOCASTING = ("torch.amp.custom_fwd", "torch.cuda.amp.custom_fwd")  # These cast arguments, but only under autocast.
 _IDENTITY = External("builtins.<identity>")
+_BUILTIN_TYPES = {"int", "float", "str", "bool", "tuple", "list", "dict"}
 _HARMLESS = {
     "builtins.print",
     "builtins.str",
@@ -48,6 +52,10 @@ def is_transparent(path: str) -> bool:
     return path.startswith(_TRANSPARENT) or path == _IDENTITY.path
 
 
+def is_decorator(path: str) -> bool:
+    return is_transparent(path) or path in _AUTOCASTING
+
+
 def call(host: Host, path: str, arguments: Arguments) -> Value:
     positional = arguments.positional
     if path in _STOPPING:
@@ -57,11 +65,15 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
         return positional[0] if is_decorating else _IDENTITY
     if path == "builtins.staticmethod" and positional:
         return Static(positional[0])
+    if path in ("builtins.property", "builtins.classmethod") and len(arguments.values) == len(positional) == 1:
+        return Accessor(positional[0], path.endswith("property"))
+    if path in _AUTOCASTING and not (tensors.may_autocast(host) and "cast_inputs" in arguments.keywords):
+        return positional[0] if positional else _IDENTITY
     if path == "functools.partial" and positional and arguments.is_complete:
         return Partial(positional[0], tuple(positional[1:]), arguments.keywords)
     if path == "builtins.dict":
         return _dict(host, arguments)
-    if path in _NUMERIC and len(positional) in (1, 2):
+    if path in _NUMERIC and len(positional) in (1, 2) and not arguments.keywords:
         return _numeric(host, path, positional)
     handler = _ON_SEQUENCES.get(path)
     if handler and arguments.is_complete and positional and arguments.keywords.keys() <= {"strict"}:
@@ -83,7 +95,7 @@ def _numeric(host: Host, path: str, values: list[Value]) -> Value:
     if path == "builtins.int" and isinstance(first, Symbolic) and first.type in (int, bool):
         return of_term(first.term)
     escapes.doubt(host, values)
-    return host.opaque(_RESULT_TYPES.get(path, None if path == "builtins.abs" else float))
+    return host.opaque(_RESULT_TYPES.get(path, None if path in ("builtins.abs", "builtins.round") else float))
 
 
 def _dict(host: Host, arguments: Arguments) -> Value:
@@ -169,6 +181,25 @@ def _enumerate(host: Host, values: list[Value]) -> Value:
     return host.new_list(items and [TupleValue((Const(at), each)) for at, each in enumerate(items)])
 
 
+def _map(host: Host, values: list[Value]) -> Value:
+    items = tensors.sequence_items(host, values[1]) if len(values) == 2 else None
+    if items is None:
+        escapes.escape(host, Arguments(values))
+        return UNKNOWN
+    return host.new_list([host.call(values[0], Arguments([each])) for each in items])
+
+
+def _reversed(host: Host, values: list[Value]) -> Value:
+    items = tensors.sequence_items(host, values[0])
+    if items is None:
+        escapes.doubt(host, values)
+    return host.new_list(items and items[::-1])
+
+
+def _divmod(host: Host, values: list[Value]) -> Value:
+    return TupleValue(tuple(binary(host, sign, *values) for sign in ("//", "%"))) if len(values) == 2 else UNKNOWN
+
+
 def _named_tuple(host: Host, values: list[Value]) -> Value:
     fields = values[-1]
     if isinstance(fields, Const):
@@ -185,15 +216,23 @@ def _isinstance(host: Host, values: list[Value]) -> Value:
             return Const(isinstance(value, HostTensor))
         if isinstance(value, Symbolic) and value.term.atom in host.used_as_tensor:
             return of_term(algebra.negation(algebra.is_none(value.term)), bool)
-    wanted = items_of(values[-1]) or [values[-1]]
+    return over_choices(host, values[-1], lambda classes: _is_instance_of(host, values[0], classes))
+
+
+def _is_instance_of(host: Host, value: Value, classes: Value) -> Value:
+    wanted = classes.items if isinstance(classes, TupleValue) else (classes,)
     names = [each.path.removeprefix("builtins.") for each in wanted if isinstance(each, External)]
-    if (
-        isinstance(values[0], Const)
-        and len(names) == len(wanted)
-        and set(names) <= {"int", "float", "str", "bool", "tuple", "list"}
-    ):
-        return Const(any(base.__name__ in names for base in type(values[0].value).__mro__))
-    return host.opaque(bool)
+    if len(names) < len(wanted):
+        return host.opaque(bool)
+    if isinstance(value, HostTensor):
+        # One that is made here with fixed sizes is no subclass that came from elsewhere, such as a DTensor.
+        is_own = value.sizes is not None and all(each.value is not None for each in value.sizes)
+        others = {name for name in names if name not in _BUILTIN_TYPES and not (is_own and name.endswith(".DTensor"))}
+        return Const("torch.Tensor" in names) if others <= {"torch.Tensor"} else host.opaque(bool)
+    kind = type(value.value) if isinstance(value, Const) else tuple if isinstance(value, TupleValue) else None
+    if kind is None or not set(names) <= {*_BUILTIN_TYPES, "torch.Tensor"}:
+        return host.opaque(bool)
+    return Const(any(base.__name__ in names for base in kind.__mro__))
 
 
 _ON_SEQUENCES: dict[str, Callable[[Host, list[Value]], Value]] = {
@@ -209,6 +248,10 @@ _ON_SEQUENCES: dict[str, Callable[[Host, list[Value]], Value]] = {
     "itertools.product": _combining(itertools.product),
     "builtins.tuple": _tuple,
     "builtins.list": _list,
+    "builtins.map": _map,
+    "builtins.reversed": _reversed,
+    "builtins.pow": lambda host, values: binary(host, "**", *values) if len(values) == 2 else UNKNOWN,
+    "builtins.divmod": _divmod,
     "builtins.enumerate": _enumerate,
     "builtins.isinstance": _isinstance,
     "collections.namedtuple": _named_tuple,

@@ -9,7 +9,7 @@ from tile_analysis.launch import containers, declarations
 from tile_analysis.launch.expressions import assign, branch_on
 from tile_analysis.launch.host import Branch, Exit, Host
 from tile_analysis.launch.operators import binary, truth
-from tile_analysis.launch.values import Arguments, HostDict, HostList
+from tile_analysis.launch.values import Arguments, HostDict, HostList, HostTensor
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.folding import SIGNS
@@ -206,7 +206,7 @@ def _augmented(host: Host, node: ast.AugAssign) -> None:
         containers.list_method(host, left, "extend" if isinstance(node.op, ast.Add) else "", Arguments([right]))
     elif isinstance(left, HostDict):
         containers.update(host, left, right)
-    else:
+    elif not isinstance(left, HostTensor) or isinstance(node.op, ast.MatMult):  # A tensor changes in place.
         assign(host, node.target, binary(host, SIGNS[type(node.op)], left, right))
 
 

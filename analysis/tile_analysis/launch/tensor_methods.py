@@ -6,11 +6,13 @@ from tile_analysis.launch.host import Host
 from tile_analysis.launch.tensors import (
     DEVICE,
     contiguity,
+    copy_or_view,
     dtype_argument,
     extent,
     extents,
     fresh_tensor,
     is_contiguous,
+    is_device,
     like,
     numel,
     possible_dtypes,
@@ -32,13 +34,16 @@ from tile_analysis.model.values import (
 )
 
 _UNCHANGED = {"cuda", "detach", "requires_grad_", "normal_", "uniform_", "fill_", "zero_", "copy_", "add_", "mul_"}
-_UNCHANGED |= {"sub_", "div_", "neg_", "clamp_", "masked_fill_"}
+_UNCHANGED |= {"sub_", "div_", "neg_", "clamp_", "masked_fill_", "random_", "bernoulli_", "exponential_", "exp_"}
 # These keep the sizes, and the dtype if it is a float.
 FLOAT_PRESERVING = {"abs", "tanh", "sigmoid", "exp", "log", "sqrt", "relu", "softmax", "clamp", "neg", "tril", "triu"}
 _QUERIES = {"size", "stride", "numel", "nelement", "dim", "ndimension", "element_size", "is_contiguous"}
+_QUERIES |= {"is_floating_point"}
 _VIEWS = {"view", "reshape", "flatten", "t", "transpose", "permute", "unsqueeze", "squeeze", "expand", "view_as"}
 _VIEWS |= {"narrow", "ravel", "unflatten", "as_strided", "expand_as", "reshape_as", "movedim", "diagonal", "unfold"}
+_VIEWS |= {"swapaxes", "broadcast_to"}
 CASTS = {"to", "type", "type_as", "float", "half", "bfloat16", "double", "long", "int", "bool"}
+CASTS |= {"short", "char", "byte"}
 METHODS = {*_UNCHANGED, *FLOAT_PRESERVING, *_QUERIES, *_VIEWS, *CASTS, "contiguous", "clone"}
 METHODS |= {"new_empty", "new_zeros", "new_ones", "new_full"}
 ATTRIBUTES = {"shape", "dtype", "ndim", "device", "is_cuda", "T", "mT"}
@@ -60,7 +65,7 @@ def attribute(host: Host, tensor: HostTensor, name: str) -> Value:
             return of_term(rank_term(host, tensor))
         case "T" | "mT":
             return view(host, tensor, "t" if name == "T" else "transpose", Arguments([Const(-2), Const(-1)]))
-    return {"device": DEVICE, "is_cuda": Const(True)}.get(name, UNKNOWN)
+    return {"device": DEVICE, "is_cuda": Const(True), "is_sparse": Const(False)}.get(name, UNKNOWN)
 
 
 def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
@@ -77,8 +82,10 @@ def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments)
     if name == "contiguous" and not arguments.keywords:
         is_kept = tensor.strides is None or tensor.strides == contiguous_strides(tensor.sizes or ())
         is_copied = not is_kept and not any(each.mentions(Kind.STRIDE) for each in tensor.strides or ())
-        result = tensor if is_kept else (like if is_copied else _copy_or_view)(host, tensor, tensor.dtype)
+        result = tensor if is_kept else (like if is_copied else copy_or_view)(host, tensor, tensor.dtype)
         return replace(result, strides=None, contiguous=True)
+    if arguments.keywords.get("inplace"):
+        return copy_or_view(host, tensor, tensor.dtype)
     is_plain = all(isinstance(each, Const) for each in arguments.values)
     bounds = arguments.values if name == "clamp" else ()
     if not all(isinstance(each, Const) or getattr(each, "type", None) for each in bounds):
@@ -86,11 +93,6 @@ def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments)
     if name in FLOAT_PRESERVING and not (is_plain and possible_dtypes(host, tensor.dtype) <= dtypes.FLOATS):
         return like(host, tensor, host.opaque().term)
     return like(host, tensor, tensor.dtype)
-
-
-def _copy_or_view(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
-    """What torch copies only if it must."""
-    return replace(like(host, tensor, dtype), viewed=tensor.viewed or tensor.storage, start=host.opaque().term)
 
 
 def _query(host: Host, tensor: HostTensor, name: str, axis: Value | None) -> Value:
@@ -104,20 +106,26 @@ def _query(host: Host, tensor: HostTensor, name: str, axis: Value | None) -> Val
         if is_contiguous(host, tensor) or tensor.strides == contiguous_strides(tensor.sizes or ()):
             return Const(True)
         return of_term(contiguity(tensor), bool) if tensor.strides is None else host.opaque(bool)
+    if name == "is_floating_point":
+        return dtype_attribute(host, tensor.dtype, name)
     if name == "element_size":
-        dtype = dtypes.sole(possible_dtypes(host, tensor.dtype))
-        return (
-            Const(max(dtype.bits // 8, 1))
-            if dtype
-            else of_term(symbol(Kind.OPAQUE, f"element_size#{tensor.dtype.key}"))
-        )
+        return dtype_attribute(host, tensor.dtype, "itemsize")
     return of_term(numel(host, tensor) if name in ("numel", "nelement") else rank_term(host, tensor))
+
+
+def dtype_attribute(host: Host, dtype: Term, name: str) -> Value:
+    """`itemsize` or `is_floating_point`."""
+    is_size = name == "itemsize"
+    answers = {max(each.bits // 8, 1) if is_size else each.is_float for each in possible_dtypes(host, dtype)}
+    if len(answers) == 1:
+        return Const(answers.pop())
+    return of_term(symbol(Kind.OPAQUE, f"element_size#{dtype.key}")) if is_size else host.opaque(bool)
 
 
 def _cast(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
     if named := torch_dtype(name):
         return _converted(host, tensor, named.term)
-    given = [each for each in arguments.positional if name == "type" or not (each == DEVICE or isinstance(each, Const))]
+    given = [each for each in arguments.positional if name == "type" or not is_device(each)]
     wanted = arguments.keywords.get("dtype") or next(iter(given), None)
     if "copy" in arguments.keywords:
         return like(host, tensor, dtype_argument(host, wanted, tensor.dtype))
@@ -126,6 +134,4 @@ def _cast(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Va
 
 def _converted(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
     is_same = host.facts.decide(algebra.equal(tensor.dtype, dtype))
-    return (
-        replace(tensor, dtype=dtype) if is_same else (_copy_or_view if is_same is None else like)(host, tensor, dtype)
-    )
+    return replace(tensor, dtype=dtype) if is_same else (copy_or_view if is_same is None else like)(host, tensor, dtype)

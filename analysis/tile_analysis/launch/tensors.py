@@ -1,6 +1,7 @@
 """What is known of a torch tensor in host code: its dtype, sizes and strides."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 
 from tile_analysis.launch.containers import element, items_of
@@ -13,6 +14,7 @@ from tile_analysis.model.terms import ONE, Kind, Term, constant, symbol
 from tile_analysis.model.values import (
     NONE,
     UNKNOWN,
+    Choice,
     Const,
     External,
     Symbolic,
@@ -24,8 +26,8 @@ from tile_analysis.model.values import (
 
 _TORCH_NAMES = {"half": "fp16", "float": "fp32", "double": "fp64", "long": "int64", "int": "int32", "short": "int16"}
 _TORCH_NAMES |= {"float8_e4m3fn": "fp8e4nv", "float8_e5m2": "fp8e5", "float8_e4m3fnuz": "fp8e4b8"}
-_TORCH_NAMES |= {"float8_e5m2fnuz": "fp8e5b16"}
-DEVICE = External("torch.device")
+_TORCH_NAMES |= {"float8_e5m2fnuz": "fp8e5b16", "char": "int8", "byte": "uint8"}
+DEVICE, CPU = External("torch.device"), External("torch.device.cpu")
 
 
 def torch_dtype(name: str) -> Symbolic | None:
@@ -33,8 +35,27 @@ def torch_dtype(name: str) -> Symbolic | None:
     return dtype and Symbolic(dtype_term(dtype), dtype_term(dtype))
 
 
+def is_device(value: Value) -> bool:
+    """For an argument of `.to`, which takes a dtype or a tensor in the same place."""
+    if isinstance(value, Choice):
+        return is_device(value.when_true) and is_device(value.when_false)
+    return value in (DEVICE, CPU) or isinstance(value, Const)
+
+
 def dtype_term(dtype: DType) -> Term:
     return symbol(Kind.TEXT, f"torch.{dtype.name}")
+
+
+def default_float(host: Host) -> Term:
+    changed = any(
+        host.resolver.project.has_text(host.scope.path, each)
+        for each in ("set_default_dtype", "set_default_tensor_type")
+    )
+    return host.opaque().term if changed else dtype_term(dtypes.FP32)
+
+
+def may_autocast(host: Host) -> bool:
+    return host.resolver.project.has_text(host.scope.path, "autocast(")
 
 
 def possible_dtypes(host: Host, term: Term) -> DTypes:
@@ -208,6 +229,11 @@ def like(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
     contiguous = is_contiguous(host, tensor)
     strides = tensor.strides if not contiguous and _is_dense(tensor) else None
     return HostTensor(host.fresh_name(), dtype, tensor.sizes, strides, contiguous, tensor.shaped_like, tensor.kind)
+
+
+def copy_or_view(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
+    """What torch copies only if it must."""
+    return replace(like(host, tensor, dtype), viewed=tensor.viewed or tensor.storage, start=host.opaque().term)
 
 
 def _is_dense(tensor: HostTensor) -> bool:

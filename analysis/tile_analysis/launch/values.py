@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from tile_analysis.index.definitions import ChunkIndex, Definition
 from tile_analysis.index.objects import HostObject, JitFunction, PlainFunction
 from tile_analysis.model.terms import ZERO, Kind, Term
-from tile_analysis.model.values import Value
+from tile_analysis.model.values import External, Value
 from tile_analysis.text.spans import Span
+
+ELLIPSIS = External("builtins.Ellipsis")
 
 
 @dataclass(eq=False)
@@ -105,12 +107,28 @@ class Static(Value):
 
 
 @dataclass(frozen=True, eq=False)
+class Accessor(Value):
+    """A `property` or a `classmethod`."""
+
+    function: Value
+    is_property: bool
+
+
+@dataclass(frozen=True, eq=False)
 class HostClass(HostObject):
     members: Mapping[str, Value]
     bases: tuple[Value, ...]
 
     def describe(self) -> str:
         return "a class"
+
+    @property
+    def sole_base(self) -> "HostClass | None":
+        return self.bases[0] if len(self.bases) == 1 and isinstance(self.bases[0], HostClass) else None
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.members, *(name for base in self.bases if isinstance(base, HostClass) for name in base.names)]
 
     def find(self, name: str) -> Value | None:
         inherited = (base.find(name) for base in self.bases if isinstance(base, HostClass))

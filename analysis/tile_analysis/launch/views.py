@@ -6,6 +6,7 @@ from dataclasses import replace
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.tensors import (
     dtype_argument,
+    extents,
     fresh_tensor,
     is_contiguous,
     numel,
@@ -14,7 +15,7 @@ from tile_analysis.launch.tensors import (
     sizes_of,
     strides_of,
 )
-from tile_analysis.launch.values import Arguments, HostTensor
+from tile_analysis.launch.values import ELLIPSIS, Arguments, HostTensor
 from tile_analysis.model import algebra
 from tile_analysis.model.terms import ONE, ZERO, Kind, Term, constant
 from tile_analysis.model.values import (
@@ -24,7 +25,11 @@ from tile_analysis.model.values import (
     Symbolic,
     TupleValue,
     Value,
+    of_term,
 )
+
+_SYNONYMS = {"swapaxes": "transpose", "broadcast_to": "expand", "ravel": "flatten"}
+_WHOLE = SliceValue(NONE, NONE, NONE)
 
 
 def unknown_view(host: Host, tensor: HostTensor, sizes: Sequence[Term] | None = None) -> HostTensor:
@@ -34,6 +39,11 @@ def unknown_view(host: Host, tensor: HostTensor, sizes: Sequence[Term] | None = 
 
 def view(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
     sizes, strides = sizes_of(host, tensor), strides_of(host, tensor)
+    if arguments.keywords.keys() == {"dim"} and not arguments.positional:
+        arguments = Arguments(list(arguments.values))
+    if name.endswith("_as") and isinstance(model := arguments.get(0, "other"), HostTensor):
+        name, arguments = name.removesuffix("_as"), Arguments([extents(host, model, False)])
+    name = _SYNONYMS.get(name, name)
     if arguments.keywords:
         return unknown_view(
             host, replace(tensor, dtype=dtype_argument(host, arguments.keywords.get("dtype"), tensor.dtype))
@@ -53,9 +63,18 @@ def view(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Val
         at = axes[0] % (rank + 1)
         step = sizes[at] * strides[at] if at < rank else ONE
         return replace(tensor, sizes=(*sizes[:at], ONE, *sizes[at:]), strides=(*strides[:at], step, *strides[at:]))
+    is_in_range = all(-rank <= each < rank for each in axes)
+    if name == "flatten" and len(axes) < 3 and is_in_range:
+        first, last = axes[0] % rank, [*axes, -1][1] % rank + 1
+        merged = (*sizes[:first], product(sizes[first:last]), *sizes[last:])
+        return _reshaped(host, tensor, [TupleValue(tuple(map(of_term, merged)))])
+    squeezed = [each % rank for each in axes] if is_in_range else []
+    if name == "squeeze" and is_in_range and all(sizes[at].value is not None for at in squeezed or order):
+        kept = [at for at in order if sizes[at] != ONE or at not in (squeezed or order)]
+        return replace(tensor, sizes=tuple(sizes[at] for at in kept), strides=tuple(strides[at] for at in kept))
     if name == "t":
         order.reverse()
-    elif name == "transpose" and len(axes) == 2 and all(-rank <= each < rank for each in axes):
+    elif name == "transpose" and len(axes) == 2 and is_in_range:
         order[axes[0]], order[axes[1]] = order[axes[1]], order[axes[0]]
     elif name == "permute" and rank and sorted(each % rank for each in axes) == order:
         order = axes
@@ -100,11 +119,16 @@ def indexed(host: Host, tensor: HostTensor, index: Value) -> Value:
     """`x[0]` and `x[:, :n]`"""
     sizes, strides = sizes_of(host, tensor), strides_of(host, tensor)
     parts = index.items if isinstance(index, TupleValue) else (index,)
-    if sizes is None or strides is None or len(parts) > len(sizes):
+    spare = len(sizes or ()) - sum(each not in (NONE, ELLIPSIS) for each in parts)
+    if sizes is None or strides is None or spare < 0 or parts.count(ELLIPSIS) > 1:
         return unknown_view(host, tensor)
-    kept, start = [], tensor.start
-    for axis, (size, stride) in enumerate(zip(sizes, strides, strict=True)):
-        part = parts[axis] if axis < len(parts) else SliceValue(NONE, NONE, NONE)
+    gap = parts.index(ELLIPSIS) if ELLIPSIS in parts else len(parts)
+    kept, start, axes = [], tensor.start, list(zip(sizes, strides, strict=True))
+    for part in (*parts[:gap], *[_WHOLE] * spare, *parts[gap + 1 :]):
+        if part == NONE:
+            kept.append((ONE, axes[0][0] * axes[0][1] if axes else ONE))
+            continue
+        size, stride = axes.pop(0)
         step = _step_of(part)
         if isinstance(part, SliceValue) and step is not None:
             kept.append((algebra.cdiv(_slice_length(host, replace(part, step=NONE), size), step), stride * step))

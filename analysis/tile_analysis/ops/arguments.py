@@ -3,7 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from tile_analysis.index.objects import Variants
 from tile_analysis.model import dtypes
+from tile_analysis.model.cases import cases_of
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import DTypes, only
 from tile_analysis.model.findings import Code, Cure, Rejected, Remedy, Severity
@@ -49,7 +51,9 @@ def to_tensor(value: Value, role: str) -> Tensor:
 
 
 def is_mysterious(value: Value) -> bool:
-    return value is UNKNOWN or (isinstance(value, External) and not value.path.startswith("builtins."))
+    if isinstance(value, External):
+        return not value.path.startswith("builtins.")
+    return value is UNKNOWN or isinstance(value, Variants)
 
 
 def is_none(value: Value) -> bool:
@@ -222,7 +226,14 @@ class Call:
                 advice = "round it up with triton.next_power_of_2, and mask the extra lanes"
                 advice = "Triton infers no size, so write it out" if size.value == -1 else advice
                 raise self.reject(code, f"needs sizes that are powers of two, got {size.explained()}", help=advice)
+            if size.value is None and _is_never_a_power_of_two(size, self.context):
+                raise self.reject(code, f"needs sizes that are powers of two, and {size} is none under this launch")
         require_modest(shape)
+
+
+def _is_never_a_power_of_two(size: Size, context: Context) -> bool:
+    cases = cases_of([size.term], context.facts)
+    return cases is not None and all(value < 1 or value & (value - 1) for (value,) in cases.values)
 
 
 def require_modest(shape: Shape) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tile_analysis.model import algebra, dtypes, limits
+from tile_analysis.model import algebra, dtypes, hardware, limits
 from tile_analysis.model.accesses import Access, Axis, Effect, Loop, Step
+from tile_analysis.model.cases import Cases, cases_of
 from tile_analysis.model.dialects import Dialect, Feature, versions_text
 from tile_analysis.model.dtypes import DTypes
 from tile_analysis.model.facts import Facts
@@ -142,7 +143,13 @@ class Context(ABC):
             self.findings.append(finding)
 
     def compare(self, one: Size, other: Size) -> bool | None:
-        return True if one.term == other.term else self.facts.decide(algebra.equal(one.term, other.term))
+        if one.term == other.term:
+            return True
+        verdict = self.facts.decide(algebra.equal(one.term, other.term))
+        if verdict is None and (cases := cases_of((one.term, other.term), self.facts)):
+            verdicts = {left == right for left, right in cases.values}
+            return verdicts.pop() if len(verdicts) == 1 else None
+        return verdict
 
     def require_equal(self, one: Size, other: Size, fault: Callable[[], Rejected]) -> None:
         """Raise the fault if the sizes differ. If only a launch could tell, say on what that depends."""
@@ -161,6 +168,8 @@ class Context(ABC):
 
     def doubt(self, one: Size, other: Size, fault: Callable[[], Rejected]) -> bool:
         """Record a warning if the condition can be put in terms of the kernel's constexprs."""
+        if cases := cases_of((one.term, other.term), self.facts):
+            return self._doubt_on_some_machine(one, other, cases, fault)
         atoms = [*one.term.walk(), *other.term.walk()]
         if any(atom.op == "select" or (not atom.args and atom.op != Kind.CONSTEXPR) for atom in atoms):
             return False
@@ -176,6 +185,20 @@ class Context(ABC):
         warning.help = warning.help or f"if they are always equal, say so: tl.static_assert({one} == {other})"
         if finding := self.finding(warning):
             self.doubts.append(Doubt(algebra.equal(one.term, other.term), self.guard, finding))
+        return True
+
+    def _doubt_on_some_machine(self, one: Size, other: Size, cases: Cases, fault: Callable[[], Rejected]) -> bool:
+        """Code that picks a size by one test of the GPU is meant to work whichever way that goes."""
+        failing = [(left, right) for left, right in cases.values if left != right and 1 not in (left, right)]
+        if not failing or len(cases.conditions) > 1 or not hardware.decides(cases.conditions[0]):
+            return False
+        warning = fault()
+        warning.severity = Severity.WARNING
+        chosen = [
+            f"{size} is {value}" for size, value in zip((one, other), failing[0], strict=True) if size.value is None
+        ]
+        warning.message += f"; this fails on a GPU for which {' and '.join(chosen)}"
+        self.report(warning)
         return True
 
     def split_address(self, address: Term | None) -> tuple[str | None, Term | None]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tile_analysis.model import algebra, dtypes
-from tile_analysis.model.dtypes import INT32, only
+from tile_analysis.model.dtypes import INT32, DType, only
 from tile_analysis.model.findings import Code
 from tile_analysis.model.marks import POSITION_SOURCE
 from tile_analysis.model.terms import ZERO, Term
@@ -63,12 +63,24 @@ def _full(call: Call) -> Value:
         and types <= dtypes.INTEGERS - dtypes.BOOL
     ):
         raise call.reject(Code.DTYPE_MISMATCH, f"cannot fill {dtypes.describe(types)} with the float {given.value}")
+    if (
+        isinstance(given, Const)
+        and isinstance(given.value, int)
+        and not any(_takes(each, given.value) for each in types)
+    ):
+        raise call.reject(Code.DTYPE_MISMATCH, f"cannot fill {dtypes.describe(types)} with {given.value}")
     is_held = (
         value.term is not None
         and value.term.value is not None
         and all(each.holds(value.term.value) for each in types & dtypes.INTEGERS)
     )
     return call.context.tensor(types, shape, value.term if is_held else converted_term(value, types))
+
+
+def _takes(dtype: DType, number: int) -> bool:
+    """An integer is cut down to the width, from 64 bits of the same signedness."""
+    wide = {"int": dtypes.INT64, "uint": dtypes.UINT64}.get(dtype.family)
+    return wide is None or wide.holds(number)
 
 
 @op("zeros_like")

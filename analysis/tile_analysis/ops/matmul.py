@@ -3,7 +3,7 @@
 from tile_analysis.model import dtypes
 from tile_analysis.model.dialects import Dialect, Feature
 from tile_analysis.model.dtypes import BF16, FP8S, FP16, FP32, FP64, INT8, INT32, DType, DTypes, only
-from tile_analysis.model.findings import Code, Cure, Rejected, Remedy
+from tile_analysis.model.findings import Code, Cure, Rejected, Remedy, Severity
 from tile_analysis.model.shapes import Shape, Size, shape_text
 from tile_analysis.model.terms import Term
 from tile_analysis.model.values import Const, Tensor, Value, sources_of
@@ -131,6 +131,13 @@ def _result_dtypes(call: Call, operands: DTypes, acc: Tensor | None) -> DTypes:
         advice = "pass `out_dtype` to match it" if acc.dtypes != only(BF16) else "accumulate in tl.float32"
         complaint = f"accumulates in {dtypes.describe(expected)}, but `acc` is {acc.describe()}"
         raise call.reject(Code.DTYPE_MISMATCH, complaint, help=advice)
+    if acc and acc.dtypes.isdisjoint(types):
+        complaint = (
+            f"accumulates {dtypes.describe(operands)} in {dtypes.describe(types)}, but `acc` is {acc.describe()}"
+        )
+        fault = call.reject(Code.DTYPE_MISMATCH, f"{complaint}; Triton builds invalid code where the result is used")
+        fault.severity, fault.help = Severity.WARNING, "give `acc` the type of the result"
+        call.context.report(fault)
     return (acc and types & acc.dtypes) or types
 
 

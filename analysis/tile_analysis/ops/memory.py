@@ -143,9 +143,8 @@ def _load(call: Call) -> Value:
         operands = [each for each in (mask, other) if each is not None and each.shape is not None]
         shape = broadcast(context, call.title, pointer, *operands)
         _require_mask_covers(call, pointer, mask, shape)
-        # An operand of unknown shape could widen only an axis of size 1, or the rank.
-        if any(each is not None and each.shape is None for each in (mask, other)):
-            shape = None
+        if mask is not None and mask.shape is None:
+            shape = None  # It could widen an axis of size 1, or the rank.
     elif shape:
         for name, operand in (("mask", mask), ("other", other)):
             _fit_exactly(call, operand, shape, name, lower_rank=False)

@@ -71,16 +71,20 @@ class Freedom:
         """
         if any(leaf.op not in FREE for leaf in leaves) or self.is_doubted(map(of_atom, leaves)):
             return False
+        layout = layout_of(self.trace, region)
         tensors: dict[str, set[Atom]] = {}
         for leaf in (each for each in leaves if each.op == Kind.SIZE):
             tensors.setdefault(owner(leaf), set()).add(leaf)
         # `x.shape[1]` may be all of `x.numel()`, or the same number as `x.shape[-1]`.
         if any(len({_is_leading(each.name) for each in sizes}) > 1 for sizes in tensors.values()):
             return False
+        # Numbers that a caller passes are mostly tied to each other, as a head's size is to its rotary part.
+        inputs = {leaf for leaf in leaves if leaf.op == Kind.INPUT}
+        if len(inputs) > 1 and not self._are_compared(inputs) and not (layout and layout.is_allocated):
+            return False
         owners = [self._owners.get(leaf, {owner(leaf)}) for leaf in leaves]
         if not owners or set.intersection(*owners):
             return True
-        layout = layout_of(self.trace, region)
         compared = shared_leaves(*[each for each in self.trace.conditions if _compares_two_tensors(each)])
         if (
             len(tensors) > 1
@@ -89,6 +93,9 @@ class Freedom:
         ):
             return False
         return leaves <= self._followed and all(not self._limits.isdisjoint(sizes) for sizes in tensors.values())
+
+    def _are_compared(self, inputs: set[Atom]) -> bool:
+        return any(inputs <= each.leaves for each in self.trace.conditions)
 
 
 def _compares_two_tensors(condition: Term) -> bool:

@@ -1,0 +1,52 @@
+"""`Function.apply`, and the `backward` that follows it."""
+
+import contextlib
+
+from tile_analysis.launch import tensors
+from tile_analysis.launch.host import Abandoned, Host
+from tile_analysis.launch.members import set_attribute
+from tile_analysis.launch.values import Arguments, Closure, HostClass, HostTensor, Partial, Static
+from tile_analysis.model import dtypes
+from tile_analysis.model.values import UNKNOWN, Const, Symbolic, TupleValue, Value
+
+_ASKS_FOR_GRADIENTS = (".backward(", "autograd.grad")
+
+
+def apply(host: Host, function: HostClass, arguments: Arguments) -> Value:
+    context = host.opaque(hint="ctx")
+    leading = () if function.find("setup_context") else (context,)
+    result = host.call(Partial(function.find("forward") or UNKNOWN, leading), arguments)
+    # Only a file that asks for gradients runs `backward` with these arguments.
+    if leading and any(host.resolver.project.has_text(host.scope.path, each) for each in _ASKS_FOR_GRADIENTS):
+        backward = function.find("backward") or UNKNOWN
+        if arguments.is_complete:
+            needs = tuple(_needs_gradient(host, each) for each in arguments.positional)
+            set_attribute(host, context, "needs_input_grad", TupleValue(needs))
+        facts = host.facts
+        with contextlib.suppress(Abandoned):
+            host.call(Partial(backward, leading), Arguments(_gradients(host, backward, result)))
+        host.facts = facts
+    return result
+
+
+def save_for_backward(host: Host, context: Symbolic, arguments: Arguments) -> None:
+    saved = TupleValue(tuple(arguments.positional)) if arguments.is_complete else UNKNOWN
+    for name in ("saved_tensors", "saved_variables"):
+        set_attribute(host, context, name, saved)
+
+
+def _needs_gradient(host: Host, value: Value) -> Value:
+    """Any tensor of floats may ask for one, so the code that makes it must compile."""
+    if isinstance(value, Const | TupleValue):
+        return Const(False)
+    types = tensors.possible_dtypes(host, value.dtype) if isinstance(value, HostTensor) else dtypes.SCALARS
+    is_float = types <= dtypes.FLOATS
+    return Const(is_float) if is_float or types <= dtypes.INTEGERS else host.opaque(bool)
+
+
+def _gradients(host: Host, backward: Value, result: Value) -> list[Value]:
+    outputs = result.items if isinstance(result, TupleValue) else (result,)
+    function = backward.function if isinstance(backward, Static) else backward
+    if not isinstance(result, TupleValue | HostTensor) and isinstance(function, Closure):
+        return [UNKNOWN] * (len(function.node.args.args) - 1)
+    return [tensors.like(host, each, each.dtype) if isinstance(each, HostTensor) else UNKNOWN for each in outputs]
