@@ -109,9 +109,12 @@ def our_verdict(minor, source, target="cuda:90"):
 
 def disagreements(minor, snippets, target="cuda:90"):
     """Yield a kind and a description for each way in which we differ from the compiler."""
-    sources = [source_of(each) for each in snippets]
-    for snippet, source, real in zip(snippets, sources, compile_all(minor, sources, target), strict=True):
-        errors, types = our_verdict(minor, source, target)
+    return differences(minor, snippets, compile_all(minor, list(map(source_of, snippets)), target), target)
+
+
+def differences(minor, snippets, verdicts, target="cuda:90"):
+    for snippet, real in zip(snippets, verdicts, strict=True):
+        errors, types = our_verdict(minor, source_of(snippet), target)
         if errors and not real["error"]:
             yield "false error", snippet, errors[0].headline
         elif real["error"] and not errors:

@@ -1,10 +1,11 @@
-"""A seeded property test: on random straight-line kernels, we never accuse what Triton accepts, and miss nothing."""
+"""A seeded property test: on random kernels, we never accuse what Triton accepts, and miss nothing."""
 
 import random
 
 import pytest
 
 from compilers import REQUIRED, disagreements
+from typed_generator import generate
 
 FORMS = [
     "{a} + {b}",
@@ -46,3 +47,8 @@ def kernel(chance):
 def test_random_kernels_agree_with_the_compiler(minor):
     chance = random.Random(minor)
     assert list(disagreements(minor, [kernel(chance) for _ in range(200)])) == []
+
+
+@pytest.mark.parametrize("minor", REQUIRED)
+def test_longer_kernels_with_loops_and_helpers_agree_with_the_compiler(minor):
+    assert list(disagreements(minor, [generate(seed) for seed in range(150)])) == []

@@ -1,0 +1,126 @@
+"""The share of assignments in jit functions that have a known shape, and what makes the rest unknown.
+
+It counts the `bindings` that `tile-lsp inspect --format json --triton-version any` prints, and leaves out only the
+solver, which does not change them. A shape is known if it is not null and none of its sizes is.
+"""
+
+import argparse
+import ast
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from tile_analysis.check.files import FileReport, check_file
+from tile_analysis.check.kernels import KernelReport
+from tile_analysis.check.options import Options
+from tile_analysis.check.summaries import BindingSummary, summaries
+from tile_analysis.index.project import Project
+from tile_analysis.model import limits
+from tile_analysis.model.values import UNKNOWN, Choice, Tensor, TupleValue, Value
+from tile_server.workspace.files import WorkspaceFiles
+
+
+def is_known(binding: BindingSummary) -> bool:
+    return binding.shape is not None and None not in binding.shape
+
+
+def is_vague(value: Value | None) -> bool:
+    if isinstance(value, Choice):
+        return is_vague(value.when_true) or is_vague(value.when_false)
+    if isinstance(value, TupleValue):
+        return any(map(is_vague, value.items))
+    if isinstance(value, Tensor):
+        return value.shape is None or not all(size.is_nameable for size in value.shape)
+    return value is UNKNOWN
+
+
+class Causes:
+    """Follows an unknown value back to the first expression whose own operands were known."""
+
+    def __init__(self, kernel: KernelReport, values: Mapping[ast.AST, Value]) -> None:
+        self.definition, self.values = kernel.definition, values
+        self.sources: dict[ast.Name, ast.AST] = {}
+        for node in self.definition.nodes:
+            if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                    self.sources |= {each: node for each in ast.walk(target) if isinstance(each, ast.Name)}
+
+    def of_binding(self, target: ast.Name) -> tuple[str, ast.AST]:
+        value, statement = self.values.get(target), self.sources[target]
+        if not is_vague(value):
+            return "launches or calls disagree" if isinstance(value, Tensor) else f"a {type(value).__name__}", target
+        if isinstance(statement, ast.AugAssign) and not is_vague(self.values.get(statement.value)):
+            return self.of_name(target)
+        return self.of_expression(getattr(statement, "value", statement))
+
+    def of_name(self, name: ast.Name) -> tuple[str, ast.AST]:
+        earlier = [
+            target
+            for target, statement in self.sources.items()
+            if target.id == name.id and (getattr(statement, "end_lineno", 0) < name.lineno)
+        ]
+        if vague := [each for each in earlier if is_vague(self.values.get(each))]:
+            return self.of_binding(max(vague, key=lambda each: each.lineno))
+        if earlier:
+            return "arms or passes disagree", name
+        return "a parameter" if name.id in self.definition.signature.names else "a global", name
+
+    def of_expression(self, node: ast.AST) -> tuple[str, ast.AST]:
+        if isinstance(node, ast.Name):
+            return self.of_name(node)
+        children = [each.value if isinstance(each, ast.keyword) else each for each in ast.iter_child_nodes(node)]
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            children.insert(0, node.func.value)
+        if vague := next((each for each in children if is_vague(self.values.get(each))), None):
+            return self.of_expression(vague)
+        if isinstance(node, ast.Call):
+            return f"a call of {getattr(node.func, 'attr', getattr(node.func, 'id', '?'))}", node
+        return f"an expression of kind {type(node).__name__}", node
+
+
+def causes_in(report: FileReport) -> Iterator[tuple[str | None, str]]:
+    """For each binding, why its shape is unknown, or None, and where that starts."""
+    for kernel, summary in zip(report.own_kernels, summaries(report), strict=True):
+        offset = report.first_lines[kernel.definition.chunk] - 1
+        traces = [run.trace for each in report.kernels for run in each.runs if kernel.definition in run.trace.entered]
+        traces += [kernel.symbolic] if kernel.symbolic else []
+        for binding in summary.bindings:
+            if is_known(binding):
+                yield None, ""
+                continue
+            cause, place = "a loop's counter", binding.line
+            for causes in (Causes(kernel, trace.values) for trace in traces):
+                targets = [each for each in causes.sources if each in causes.values and each.id == binding.name]
+                if target := next((each for each in targets if each.lineno + offset == binding.line), None):
+                    cause, node = causes.of_binding(target)
+                    place = getattr(node, "lineno", 0) + offset
+                    break
+            yield cause, f"{report.module.path}:{place}"
+
+
+def main() -> None:
+    sys.setrecursionlimit(limits.PYTHON_FRAMES)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=Path, nargs="+", metavar="FOLDER")
+    parser.add_argument("--causes", type=int, default=0, metavar="N", help="list the N most frequent, with places")
+    arguments = parser.parse_args()
+    project, known = Project(WorkspaceFiles()), 0
+    places: dict[str, Counter[str]] = defaultdict(Counter)
+    for path in sorted(each.absolute() for folder in arguments.corpus for each in folder.rglob("*.py")):
+        if b"jit" in path.read_bytes() and (report := check_file(project, str(path), Options(None))):
+            for cause, place in causes_in(report):
+                known += cause is None
+                places[cause or ""].update([place] if cause else [])
+            project.drop_results(str(path))
+    total = known + sum(each.total() for each in places.values())
+    print(f"assignments: {total}")
+    print(f"assignments with a known shape: {known} ({known / max(total, 1):.1%})")
+    for cause, counts in sorted(places.items(), key=lambda each: -each[1].total())[: arguments.causes]:
+        print(f"unknown because of {cause}: {counts.total()}")
+        for place, count in counts.most_common(6):
+            print(f"    {count} from {place}")
+
+
+if __name__ == "__main__":
+    main()
