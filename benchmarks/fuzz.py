@@ -16,7 +16,17 @@ from tile_analysis.text.normalize import normalize
 from tile_server.workspace.process import tune_for_checking
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
-TOKENS = ["# tile-lsp: ignore[", "# tile-lsp: run ", "@triton.jit", "def ", "else:", "'''", "match ", "import ", "lambda"]
+TOKENS = [
+    "# tile-lsp: ignore[",
+    "# tile-lsp: run ",
+    "@triton.jit",
+    "def ",
+    "else:",
+    "'''",
+    "match ",
+    "import ",
+    "lambda",
+]
 
 
 def check(data: bytes) -> None:

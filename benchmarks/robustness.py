@@ -47,7 +47,9 @@ def edited(text: str, chance: random.Random) -> str:
     if kind < 0.4 or not words:
         return text[:at] + chance.choice(PIECES) + text[at + chance.randint(0, 6) :]
     if kind < 0.55:
-        return "\n".join([*lines[:row], *chance.sample(lines, chance.randint(0, 1)), *lines[row + chance.randint(0, 1) :]])
+        return "\n".join(
+            [*lines[:row], *chance.sample(lines, chance.randint(0, 1)), *lines[row + chance.randint(0, 1) :]]
+        )
     old, new = chance.choice(words), chance.choice(WORDS) if kind < 0.7 else chance.choice(words)[0]
     return text[: old.start()] + new + text[old.end() :]
 
@@ -97,8 +99,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, default=sorted(EXAMPLES.rglob("*.py")))
     parser.add_argument("--edits", type=int, default=10_000)
-    parser.add_argument("--seed", type=int, default=0, help=f"the first step; a multiple of {EDITS_IN_A_ROW} repeats a run")
-    parser.add_argument("--solve-every", type=int, default=25, metavar="N", help="also look for races after every Nth edit")
+    parser.add_argument(
+        "--seed", type=int, default=0, help=f"the first step; a multiple of {EDITS_IN_A_ROW} repeats a run"
+    )
+    parser.add_argument(
+        "--solve-every", type=int, default=25, metavar="N", help="also look for races after every Nth edit"
+    )
     parser.add_argument("--no-prefixes", action="store_true")
     options = parser.parse_args()
     tune_for_checking()

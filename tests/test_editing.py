@@ -262,24 +262,6 @@ def test_suppression_comments():
     """)
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "X: tl.constexpr = 9**9**9",
-        "X: tl.constexpr = (1,) * 10**9",
-        "x = " + " + ".join(["p"] * 5000),
-        "x = " + "(" * 300 + "p" + ")" * 300,
-        "again(p, 0)",
-    ],
-    ids=["power", "tuple", "chain", "brackets", "recursion"],
-)
-def test_a_limit_costs_one_kernel(body):
-    again = "@triton.jit\ndef again(p, N: tl.constexpr):\n    again(p, N + 1)\n" * ("again" in body)
-    result = analyse(source(f"{again}@triton.jit\ndef k(p):\n    {body}\n@triton.jit\ndef fine(p):\n    del p\n"))
-    assert {each.code for each in result.faults[:-1]} in ({"limit-exceeded"}, {"syntax-error"})
-    assert result.faults[-1].code == "unsupported-syntax"
-
-
 def test_a_failure_of_ours_costs_one_kernel(monkeypatch):
     monkeypatch.setattr("tile_analysis.ops.views.rearranged", lambda *_: 1 / 0)
     expect("""

@@ -204,6 +204,42 @@ def test_every_request_gets_an_answer(editor):
     assert editor.process.wait(PATIENCE) == 0
 
 
+def test_a_storm_of_messages_leaves_every_request_answered_and_the_right_diagnostics(editor):
+    chance, uris, asked = random.Random(0), [f"untitled:{each}" for each in range(3)], []
+    methods = ["hover", "completion", "signatureHelp", "definition", "inlayHint", "codeAction", "codeLens", "diagnostic"]
+
+    def place():
+        return chance.choice([0, 5, 6, 7, 10**6]), chance.choice([0, 4, 12, 30, 10**6])
+
+    editor.start()
+    editor.versions = dict.fromkeys(uris, 0)
+    for number in range(1000, 1600):
+        uri, kind = chance.choice(uris), chance.random()
+        if kind < 0.15:
+            editor.open(uri, chance.choice([RACY, CHAINED, ""]))
+        elif kind < 0.25:
+            editor.notify("textDocument/didClose", textDocument={"uri": uri})
+        elif kind < 0.5:
+            editor.edit(uri, chance.choice(["(", "\n", "", "😀", "tl."]), place(), place())
+        elif kind < 0.65 and asked:
+            editor.notify("$/cancelRequest", id=chance.choice(asked[-3:]))
+        else:
+            start, end = (dict(zip(("line", "character"), place(), strict=True)) for _ in range(2))
+            params = {"position": start, "range": {"start": start, "end": end}}
+            method = chance.choice(methods)
+            params |= {"context": {"diagnostics": []}} if method == "codeAction" else {}
+            editor.send(id=number, method=f"textDocument/{method}", params={"textDocument": {"uri": uri}, **params})
+            asked.append(number)
+            if chance.random() < 0.2:
+                editor.idle()
+    editor.open(uris[0], RACY)
+    assert codes(editor.faults(uris[0])) == ["store-race"]
+    answers = {each["id"]: each for each in editor.received if "method" not in each}
+    answers |= {each: editor.response(each) for each in asked if each not in answers}
+    assert {each.get("error", {}).get("code") for each in answers.values()} <= {None, -32800}
+    assert sorted(each["id"] for each in editor.received if "method" not in each) == sorted(set(answers) & set(asked))
+
+
 def test_exit_without_shutdown_is_status_1(editor):
     editor.start()
     editor.send(method="exit")

@@ -1,5 +1,6 @@
 """One specialization of a kernel, judged by the target version or by all of them."""
 
+import math
 from dataclasses import replace
 
 from tile_analysis.check.options import Options
@@ -54,15 +55,8 @@ def _under_any(traces: list[Trace]) -> Trace:
     if len(traces) == 1:
         return best
 
-    def gets_past(trace: Trace, finding: Finding) -> bool:
-        lines = [_line_in_kernel(each) for each in _faults(trace)]
-        return all(line > _line_in_kernel(finding) for line in lines)
-
-    kept = [
-        each
-        for each in best.findings
-        if each.severity is Severity.HINT or not any(gets_past(trace, each) for trace in traces)
-    ]
+    furthest = max(min(map(_line_in_kernel, _faults(each)), default=math.inf) for each in traces)
+    kept = [each for each in best.findings if each.severity is Severity.HINT or _line_in_kernel(each) >= furthest]
     spans = {each.span for each in kept}
     for finding in _faults(newest):
         if finding.span not in spans and finding.code is not Code.ADVANCE_UNDERFLOW:

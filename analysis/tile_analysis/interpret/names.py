@@ -9,7 +9,7 @@ from dataclasses import replace
 from tile_analysis.index.objects import HostObject, JitFunction, PlainFunction, Variants, Wrapped
 from tile_analysis.interpret.consistency import present
 from tile_analysis.interpret.machine import Assigned, Machine
-from tile_analysis.model import algebra
+from tile_analysis.model import algebra, limits
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Cure, Note, Rejected, Remedy, Severity
@@ -106,6 +106,8 @@ def _undefined(machine: Machine, node: ast.Name, state: Value | None) -> Rejecte
     if name in definition.local_bindings:
         note = Note("it is assigned at {place}", machine.at(definition.local_bindings[name][0]))
         return Rejected(Code.UNKNOWN_NAME, f"`{name}` is read before any assignment to it is compiled", notes=(note,))
+    if len(machine.findings) > limits.SUGGESTIONS:
+        return Rejected(Code.UNKNOWN_NAME, f"`{name}` is not defined")
     suggestion = advice.NAME_SPELLINGS.get(name) or did_you_mean(name, machine.frame.names)
     if not suggestion and api.signature(name, machine.dialect):
         suggestion = f"did you mean `tl.{name}`?"

@@ -1,5 +1,7 @@
 """Lists, dicts and tuples in host code."""
 
+from collections.abc import Iterable, Iterator
+
 from tile_analysis.launch.host import Branch, Host
 from tile_analysis.launch.values import Arguments, HostDict, HostList
 from tile_analysis.model import algebra, hardware, limits
@@ -20,6 +22,16 @@ def items_of(value: Value | None) -> list[Value] | None:
     if isinstance(value, HostDict) and is_definite(value):
         return list(value.entries)
     return None
+
+
+def with_nested(values: Iterable[Value]) -> Iterator[Value]:
+    """Each once: a list may hold another many times over, or hold itself."""
+    pending, seen = list(values), set()
+    while pending:
+        if id(value := pending.pop()) not in seen:
+            seen.add(id(value))
+            yield value
+            pending += items_of(value) or ()
 
 
 def is_definite(dictionary: HostDict) -> bool:

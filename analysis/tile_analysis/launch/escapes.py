@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tile_analysis.launch.containers import items_of, lose_track
+from tile_analysis.launch.containers import items_of, lose_track, with_nested
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.values import Arguments, Extents, HostTensor
 from tile_analysis.model.terms import Kind, Term
@@ -34,21 +34,19 @@ def forget_attributes(host: Host, owner: Term, tensors_only: bool) -> None:
 
 
 def _is_plain(value: Value) -> bool:
-    return (
-        not isinstance(value, HostTensor | Choice)
-        and all(map(_is_plain, items_of(value) or ()))
-        and not (isinstance(value, Symbolic) and value.type is None)
+    return not any(
+        isinstance(each, HostTensor | Choice) or (isinstance(each, Symbolic) and each.type is None)
+        for each in with_nested([value])
     )
 
 
 def doubt(host: Host, values: Iterable[Value]) -> None:
     """Unseen code may restrict these inputs, or derive a block size from them, so no witness may choose them."""
-    for value in values:
+    for value in with_nested(values):
         tensor = value.tensor if isinstance(value, Extents) else value
         if isinstance(tensor, HostTensor):
             terms = tensor.sizes or ()
             host.doubted.add(tensor.shaped_like)
         else:
             terms = (value.term,) if isinstance(value, Symbolic) else ()
-            doubt(host, items_of(value) or ())
         host.doubted.update(leaf.name for term in terms for leaf in term.leaves if leaf.op in (Kind.SIZE, Kind.INPUT))

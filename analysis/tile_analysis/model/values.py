@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tile_analysis.model import algebra, dtypes
+from tile_analysis.model import algebra, dtypes, limits
 from tile_analysis.model.dtypes import DTypes
 from tile_analysis.model.findings import Note
 from tile_analysis.model.shapes import Shape, Size, shape_text
@@ -88,6 +88,14 @@ class Tensor(Value):
 class TupleValue(Value):
     items: tuple[Value, ...]
     fields: tuple[str, ...] | None = None
+    # With those of inner tuples. `t = (t, t)` in a loop is small in memory, and endless to hash or to print.
+    weight: int = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        weight = len(self.items) + sum([each.weight for each in self.items if isinstance(each, TupleValue)])
+        if weight > limits.NESTED_ITEMS:
+            raise limits.LimitExceeded(f"a tuple holds more than {limits.NESTED_ITEMS:,} values in all")
+        object.__setattr__(self, "weight", weight)
 
     def describe(self) -> str:
         return f"({', '.join(each.describe() for each in self.items)})"

@@ -59,6 +59,7 @@ class Context(ABC):
         self.per_pass: set[Atom] = set()  # The opaque values made meanwhile, which may differ between them.
         self.axes_read: set[int] = set()
         self._serial = 0
+        self._faulty: set[Span] = set()
 
     @abstractmethod
     def call_function(self, function: Value, arguments: Sequence[Value]) -> Value:
@@ -141,6 +142,9 @@ class Context(ABC):
     def report(self, fault: Rejected, span: Span | None = None) -> None:
         if finding := self.finding(fault, span):
             self.findings.append(finding)
+            self._faulty.add(finding.span)
+            if len(self._faulty) > limits.FAULTS:
+                raise limits.LimitExceeded(f"it has more than {limits.FAULTS} faults")
 
     def compare(self, one: Size, other: Size) -> bool | None:
         if one.term == other.term:

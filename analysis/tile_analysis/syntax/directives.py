@@ -2,14 +2,24 @@
 
 import ast
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 
 from tile_analysis.syntax.chunks import Chunk
 from tile_analysis.syntax.trees import Function, first_line, inner_statements
 
+# An open string runs to the end, so that nothing is scanned twice.
 _STRING_OR_COMMENT = re.compile(
-    r'''"""(?:\\.|.)*?"""|\'\'\'(?:\\.|.)*?\'\'\'|"(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])*'|(\#[^\n]*)''', re.DOTALL
+    "|".join(
+        [
+            *(rf"{mark * 3}(?:[^\\{mark}]|\\.|{mark}(?!{mark * 2}))*+(?:{mark * 3})?" for mark in "\"'"),
+            *(rf"{mark}(?:[^\\{mark}\n]|\\.)*+{mark}?" for mark in "\"'"),
+            r"(#[^\n]*)",
+        ]
+    ),
+    re.DOTALL,
 )
 _IGNORE = re.compile(r"#\s*tile-lsp:\s*ignore(?:\s*\[([^\]]*)\]|(?![\w\[-]|\s*\[))")
 
@@ -31,13 +41,15 @@ def suppressions(chunk: Chunk) -> list[Suppression]:
     extents = sorted(
         _extent(node, chunk.lines) for top in chunk.statements for node in ast.walk(top) if isinstance(node, ast.stmt)
     )
-    found = []
+    found, line, counted = [], 1, 0
+    ends = list(accumulate((each[1] for each in extents), max))
     for match in _STRING_OR_COMMENT.finditer(chunk.text):
         if directive := _IGNORE.search(match[1] or ""):
-            line = chunk.text.count("\n", 0, match.start()) + 1
+            line, counted = line + chunk.text.count("\n", counted, match.start()), match.start()
             codes = None if directive[1] is None else frozenset(re.findall(r"[^\s,]+", directive[1]))
             # On a line of its own, the comment speaks of the next statement.
-            first, _, last = next((each for each in extents if each[1] >= line), (line, line, line))
+            at = bisect_left(ends, line)
+            first, _, last = extents[at] if at < len(extents) else (line, line, line)
             found.append(Suppression(min(first, line), last, codes))
     return found
 

@@ -1,6 +1,7 @@
 """The terms that a trace holds, by the part that they play."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model.accesses import Access
@@ -32,9 +33,14 @@ def closed(trace: Trace, term: Term) -> Term:
     return term
 
 
+@lru_cache(maxsize=1)
+def _names_of_accesses(trace: Trace) -> frozenset[str]:
+    return frozenset(each.name for each in trace.accesses)
+
+
 def all_sources(trace: Trace, sources: Iterable[str], through_reads: bool = True) -> set[str]:
     """With those of loop variables, and of the addresses of reads."""
-    reads = () if through_reads else {each.name for each in trace.accesses}
+    reads = () if through_reads else _names_of_accesses(trace)
     found, pending = set(), list(sources)
     while pending:
         if (source := pending.pop()) not in found:
