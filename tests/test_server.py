@@ -206,7 +206,16 @@ def test_every_request_gets_an_answer(editor):
 
 def test_a_storm_of_messages_leaves_every_request_answered_and_the_right_diagnostics(editor):
     chance, uris, asked = random.Random(0), [f"untitled:{each}" for each in range(3)], []
-    methods = ["hover", "completion", "signatureHelp", "definition", "inlayHint", "codeAction", "codeLens", "diagnostic"]
+    methods = [
+        "hover",
+        "completion",
+        "signatureHelp",
+        "definition",
+        "inlayHint",
+        "codeAction",
+        "codeLens",
+        "diagnostic",
+    ]
 
     def place():
         return chance.choice([0, 5, 6, 7, 10**6]), chance.choice([0, 4, 12, 30, 10**6])
