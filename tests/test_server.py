@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import signal
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 
 from helpers import IMPORTS, ROOT, run
 from lsp_client import PATIENCE, Editor
+from tile_server.lsp.positions import split_lines
 
 URI = "untitled:kernel"
 HEAD = IMPORTS + "@triton.jit\ndef k(p, n):\n    o = tl.program_id(0) * 16 + tl.arange(0, 16)\n"
@@ -187,6 +189,15 @@ def test_the_solver_is_replaced_if_killed_and_leaves_with_the_server():
     (solver,) = children(editor.process)
     assert editor.end() == (0, "")
     assert not Path(f"/proc/{solver}").exists()
+
+
+def test_only_the_protocol_s_line_ends_count():
+    chance = random.Random(0)
+    for _ in range(500):
+        text = "".join(
+            chance.choices(["a", "\r", "\n", "\r\n"] * 4 + ["\f", "\x1c", "\x85", "\u2028"], k=chance.randrange(6))
+        )
+        assert split_lines(text) == re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
 
 
 def test_every_request_gets_an_answer(editor):

@@ -7,11 +7,14 @@ from lsprotocol import types
 from tile_analysis.text.spans import Location
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]*\Z")
+_OTHER_BREAKS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
 def split_lines(text: str) -> list[str]:
     """With their ends. Only \\n, \\r and \\r\\n end a line, and there is always a last line that has no end."""
+    if not any(each in text for each in _OTHER_BREAKS):  # Then Python agrees, and is ten times as fast.
+        return text.splitlines(keepends=True) + [""] * (text[-1:] in ("", "\r", "\n"))
     lines: list[str] = _LINE.findall(text)
     return lines[:-1] if len(lines) > 1 and not lines[-2].endswith(("\n", "\r")) else lines
 

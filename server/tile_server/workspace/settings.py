@@ -194,7 +194,7 @@ class Settings:
         levels = (
             (each, self.severities.get(each.code, each.severity)) for each in diagnostics if each.code in self.enabled
         )
-        return [replace(each, severity=level) for each, level in levels if level]
+        return [each if level is each.severity else replace(each, severity=level) for each, level in levels if level]
 
     def excludes(self, path: str) -> bool:
         """A pattern matches a path relative to the root, or the name of the file or of any folder on the way."""
