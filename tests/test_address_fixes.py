@@ -122,6 +122,30 @@ def test_a_method_keeps_its_mask(editor):
     assert f".store(1.0, {BOTH})" in after
 
 
+ROWS = """
+@triton.jit
+def k(x, out, stride, width, B: tl.constexpr):
+    columns = tl.arange(0, B)
+    at = tl.program_id(0) * stride + columns
+    tl.§store(out + at, tl.load(x + at, mask=(columns < width) & (columns < 3), other=0))
+
+def first_three(x):
+    height, width = x.shape
+    k[(height,)](x, {out}, x.stride(0), width, B=triton.next_power_of_2(width))
+
+first_three(torch.zeros(4, 5))
+"""
+
+
+def test_a_tensor_like_another_is_masked_as_that_one_would_be(editor):
+    after = applied(editor, IMPORTS + ROWS.format(out="torch.empty_like(x)"), "Mask with")
+    assert "other=0), mask=columns < width)" in after
+    assert "out-of-bounds" not in codes_in(editor, after)
+    assert (
+        actions_in(editor, IMPORTS + ROWS.format(out="torch.empty(height, width - 1)"), "Mask with `columns < w") == []
+    )
+
+
 def test_with_no_launch_the_neighbour_lends_its_mask(editor):
     body = "o = tl.program_id(0) * B + tl.arange(0, B)\n    x = tl.load(p + o, mask=o < n)\n    tl.§store(dp + o, x)"
     after = applied(editor, file_of(body).partition("def double")[0], "Mask with")

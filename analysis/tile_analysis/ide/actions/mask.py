@@ -43,7 +43,8 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
         yield strict
         return
     around = Surroundings(cursor.kernel.definition, statement, *made[0])
-    if limits := _needed(around.limits(), made):
+    candidates = around.limits()
+    if limits := _needed(candidates, made) or _needed(candidates, _through_twins(made)):
         edits = _edits(cursor, call, made[0][1], parts := _spelt(around, limits, *made[0]))
         if edits and does_no_harm(retraced(cursor, edits, finding)):
             yield Action(f"Mask with `{_joined(parts)}`", Purpose.FIX, edits)
@@ -68,6 +69,22 @@ def _made_strict(definition: Definition, made: Sequence[_Made]) -> Action | None
     return None
 
 
+def _through_twins(made: Sequence[_Made]) -> list[_Made]:
+    """The same accesses, to another tensor of the same sizes that the kernel addresses alike.
+
+    An `empty_like` that is walked with its model's strides has no proof of its own.
+    """
+    twins = []
+    for trace, access in made:
+        sizes = getattr(layout_of(trace, access.region), "sizes", None)
+        alike = (each for each in trace.accesses if each.offset == access.offset and each.region != access.region)
+        other = next((x for x in alike if sizes and getattr(layout_of(trace, x.region), "sizes", None) == sizes), None)
+        if other is None:
+            return []
+        twins.append((trace, replace(access, region=other.region)))
+    return twins
+
+
 def _condition(trace: Trace, limits: Sequence[Limit]) -> Term:
     return algebra.conjunction(*[each.condition(trace) or TRUE for each in limits])
 
@@ -83,6 +100,8 @@ def _is_inside(trace: Trace, access: Access, limits: Sequence[Limit]) -> bool:
 
 def _needed(limits: list[Limit], made: Sequence[_Made]) -> list[Limit]:
     """Any tight enough mask is inside, so only the tensor's own sizes and the author's comparisons are tried."""
+    if not made:
+        return []
     trace, access = made[0]
     fitting = [each for each in limits if all(each.fits_tensor(*one) for one in made)]
     ranked = [*fitting, *(each for each in limits if each.is_written)]

@@ -73,7 +73,8 @@ class _Sites:
                 operands, may_wrap = (node.value,), False
             case ast.Call() if any(getattr(each, "iter", None) is node for each in self._definition.nodes):
                 # A loop's counter is as wide as its widest bound.
-                return (node.args and self.under(node.args[0])) or node.args[:2][-1:]
+                bounds = sorted(node.args[:2], key=lambda each: any(isinstance(x, ast.Name) for x in ast.walk(each)))
+                return (node.args and self.under(node.args[0])) or bounds[-1:]
             case ast.Call() if not self._reads(node):
                 operands, may_wrap = tuple(node.args), False
             case ast.Name():
