@@ -8,6 +8,7 @@ from code_actions import actions_in, applied, codes_in, compiles, file_of, servi
 from compilers import compile_all, run_under
 
 BLOCK = "b = tl.make_block_ptr(p, (n, 40), (40, 1), (0, 32), (16, 16), (1, 0))\n"
+HELPER = "@triton.jit\ndef j(a):\n    return "
 # The title, the snippet with a `§` at the cursor, what it then holds, and the code that goes.
 OFFERED = [
     ("Rewrite as tl.expand_dims", "y = (x + 1)[:, §None] * 2  # why", "y = tl.expand_dims(x + 1, 1) * 2  # why", None),
@@ -90,6 +91,22 @@ OFFERED = [
         "    tl.debug_barrier()\n    # why\n    if",
         "missing-barrier",
     ),
+    (
+        "Add `other",
+        "t = x\nfor i in range(n):\n    y = tl.§load(p + o, o < n)\n    t += tl.exp(y)\ntl.store(dp, tl.sum(t))",
+        'other=-float("inf"))',
+        "undefined-lanes",
+    ),
+    (
+        "Add `other",
+        "y = tl.§load(ip + o, o < n)\ntl.store(lp, tl.max(y - 1))",
+        "tl.max(tl.where(o < n, y - 1, -(2**31)))",
+        "undefined-lanes",
+    ),
+    ("Rewrite as tl.expand_dims", HELPER + "a[:, §None]\n---\ny = j(x)", "return tl.expand_dims(a, 1)", None),
+    ("Rewrite as tl.expand_dims", HELPER + "a[:, §None]\n---\npass", "return tl.expand_dims(a, 1)", None),
+    ("Rewrite as an index", HELPER + "tl.§expand_dims(a, 1)\n---\npass", "return a[:, None]", None),
+    ("Transpose the right", HELPER + "tl.§dot(a, a)\n---\ny = j(m)", "tl.dot(a, tl.trans(a))", "shape-mismatch"),
     ("Assign the result", "§xh.to(tl.float32)", "xh = xh.to(tl.float32)", "discarded-result"),
     ("Transpose the right", "y = tl.§dot(m, other=tl.trans(m.T))", "tl.dot(m, other=m.T)", "shape-mismatch"),
     ("Transpose the operand", "y = tl.§dot(m, m, trans_b=True)", "tl.dot(m, tl.trans(m))", "bad-argument"),
@@ -129,6 +146,9 @@ OFFERED = [
 ]
 NOT_OFFERED = [
     ("Rewrite", "y = x[§:]"),
+    ("Rewrite", HELPER + "tl.§expand_dims(a, -1)\n---\ny = j(x)"),
+    ("Rewrite", HELPER + "tl.§expand_dims(a, 0)\n---\npass"),
+    ("Rewrite", "y = tl.§expand_dims(B, 0)"),
     ("Rewrite", "y = x[§:,  # why\n  None]"),
     ("Rewrite", "y = tl.expand_§dims(x, B - 16)"),
     ("Rewrite", "y = tl.expand_§dims(x, 5)"),

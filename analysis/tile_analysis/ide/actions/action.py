@@ -46,7 +46,7 @@ def spelling(cursor: Cursor, name: str) -> str | None:
 
 def rank_of(cursor: Cursor, node: ast.AST) -> int | None:
     """If it is a tensor of one rank in every pass that knows."""
-    values = [value for _, value in values_of(cursor.runs, node)]
+    values = [value for _, value in values_of(cursor.telling_runs, node)]
     ranks = {len(each.shape) for each in values if isinstance(each, Tensor) and each.shape is not None}
     is_tensor = all(isinstance(each, Tensor) and not each.maybe_static for each in values)
     return ranks.pop() if len(ranks) == 1 and is_tensor else None

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 from tile_analysis.ide.calls import op_of, operands_of
 from tile_analysis.ide.cursor import Cursor
+from tile_analysis.ide.scopes import Scopes
 from tile_analysis.index.definitions import Definition
+from tile_analysis.model import dtypes
 from tile_analysis.model.values import Const, Tensor
 from tile_analysis.syntax.trees import names_bound_by, scope_statements
 
@@ -51,7 +53,7 @@ class Spoilt(NamedTuple):
 
 
 def spoilt_by(cursor: Cursor, definition: Definition, load: ast.Call, other: float) -> list[Spoilt]:
-    flow = _Flow(cursor, load, other)
+    flow = _Flow(cursor, Scopes(definition), load, other)
     for statement in scope_statements(definition.node.body):
         flow.follow(statement)
     return flow.spoilt
@@ -86,28 +88,51 @@ def _combined(sign: ast.operator, left: _Held, right: _Held) -> _Held:
 
 
 class _Flow:
-    def __init__(self, cursor: Cursor, load: ast.Call, other: float) -> None:
-        self._cursor, self._load, self._other = cursor, load, other
+    def __init__(self, cursor: Cursor, scopes: Scopes, load: ast.Call, other: float) -> None:
+        self._cursor, self._scopes, self._load, self._other = cursor, scopes, load, other
         self._names: dict[str, _Held] = {}
         self.spoilt: list[Spoilt] = []
 
     def follow(self, statement: ast.stmt) -> None:
         value = getattr(statement, "value", None)
+        if addend := self._accumulated(statement):
+            self._reduce(statement, addend, self._held(addend, statement), 0.0)
+            return
         held = self._held(value, statement) if value else _Lane.NUMBER
-        if isinstance(statement, ast.AugAssign) and (
-            _depends(old := self._held(statement.target, statement)) or _depends(held)
-        ):
-            held = _combined(statement.op, old, held)
+        if isinstance(statement, ast.AugAssign):
+            old = self._held(statement.target, statement)
+            held = _combined(statement.op, old, held) if _depends(old) or _depends(held) else held
         for name in (names := names_bound_by(statement)):
             self._names.pop(name, None)
             if _depends(held):
                 self._names[name] = held if len(names) == 1 else _Lane.LOST
+
+    def _accumulated(self, statement: ast.stmt) -> ast.expr | None:
+        """What it adds to a total that a loop carries."""
+        match statement:
+            case ast.AugAssign(target=ast.Name(id=name), op=ast.Add(), value=addend):
+                pass
+            case ast.Assign([ast.Name(id=name)], ast.BinOp(ast.Name(id=old), ast.Add(), addend)) if old == name:
+                pass
+            case _:
+                return None
+        return addend if name not in self._names and self._scopes.binding(name, statement) is None else None
+
+    def _reduce(self, statement: ast.stmt, operand: ast.expr, held: _Held, identity: float) -> None:
+        if _depends(held) and held not in (_Lane.LOST, identity):
+            self.spoilt.append(Spoilt(statement, operand, identity))
 
     def _held(self, node: ast.expr, statement: ast.stmt) -> _Held:
         if node is self._load:
             return self._other
         if isinstance(node, ast.Name) and node.id in self._names:
             return self._names[node.id]
+        held, value = self._computed(node, statement), self._cursor.value_of(node)
+        # An integer's extreme stands in for infinity, and does not stay one.
+        is_integer = isinstance(value, Tensor) and value.dtypes <= dtypes.INTEGERS
+        return _Lane.JUNK if is_integer and held in (math.inf, -math.inf) else held
+
+    def _computed(self, node: ast.expr, statement: ast.stmt) -> _Held:
         children = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
         if isinstance(node, ast.Call):
             children = [*operands_of(self._cursor, node), *(each.value for each in node.keywords)]
@@ -117,11 +142,8 @@ class _Flow:
             return self._independent(node)
         if op in _IDENTITIES:
             for operand, held in list(zip(children, inner, strict=True))[: 2 if op == "dot" else 1]:
-                is_neutral = held == _IDENTITIES[op] or (
-                    op == "max" and held == 0 and op_of(self._cursor, operand) == "abs"
-                )
-                if _depends(held) and held is not _Lane.LOST and not is_neutral:
-                    self.spoilt.append(Spoilt(statement, operand, _IDENTITIES[op]))
+                if not (op == "max" and held == 0 and op_of(self._cursor, operand) == "abs"):
+                    self._reduce(statement, operand, held, _IDENTITIES[op])
             return _Lane.LOST if op in ("dot", "softmax", "cumsum", "cumprod") else _Lane.NUMBER
         if isinstance(node, ast.BinOp):
             return _combined(node.op, *inner)

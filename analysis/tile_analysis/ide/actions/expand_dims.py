@@ -48,7 +48,8 @@ def _to_call(cursor: Cursor, node: ast.AST) -> Rewrite | None:
     axes = [at for at, each in enumerate(items) if isinstance(each, ast.Constant) and each.value is None]
     kept = sum(isinstance(each, ast.Slice) and not (each.lower or each.upper or each.step) for each in items)
     rank = rank_of(cursor, node.value)
-    if not axes or len(axes) + kept < len(items) or rank is None or kept > rank:
+    # Only a tile takes such an index, so its rank need not be known.
+    if not axes or len(axes) + kept < len(items) or kept > (kept if rank is None else rank):
         return None
     function = spelling(cursor, "expand_dims")
     if function is None or isinstance(node.value, ast.NamedExpr) or _would_lose_comment(cursor, node, node.value):
@@ -60,15 +61,22 @@ def _to_index(cursor: Cursor, node: ast.AST) -> Rewrite | None:
     if not isinstance(node, ast.Call) or op_of(cursor, node) != "expand_dims":
         return None
     given = arguments_of(cursor, node)
-    if given.keys() != {"input", "axis"} or (rank := rank_of(cursor, given["input"])) is None:
+    if given.keys() != {"input", "axis"}:
         return None
     try:
         literal = ast.literal_eval(given["axis"])
     except (ValueError, TypeError):
         return None
     axes = list(literal) if isinstance(literal, tuple | list) else [literal]
-    total, operand = rank + len(axes), given["input"]
-    if not axes or not all(type(each) is int and -total <= each < total for each in axes):
+    if not axes or not all(type(each) is int for each in axes):
+        return None
+    operand, rank = given["input"], rank_of(cursor, given["input"])
+    # An axis from the end needs the rank, and a helper may have callers that are out of sight.
+    if min(axes) < 0 and (rank is None or not (cursor.kernel and cursor.kernel.is_entry_point)):
+        return None
+    total = max(axes) + 1 if rank is None else rank + len(axes)
+    # With no `:`, it may be a constexpr, which takes no index.
+    if not all(-total <= each < total for each in axes) or (rank is None and total == len(axes)):
         return None
     new = {each % total for each in axes}
     if len(new) < len(axes) or _would_lose_comment(cursor, node, operand):
