@@ -13,6 +13,8 @@ from tile_analysis.ide.completion import completions, signature_help
 from tile_analysis.ide.cursor import Cursor
 from tile_analysis.ide.hover import hover
 from tile_analysis.ide.inlays import inlays
+from tile_analysis.ide.op_pages import op_page
+from tile_analysis.model.dialects import Dialect
 from tile_analysis.ops import api, dispatch
 from tile_analysis.ops.meanings import MEANINGS
 
@@ -134,6 +136,11 @@ def test_hover_on_a_half_typed_line(editor, typed, shown):
     assert shown in found["contents"]["value"] if shown else found is None
 
 
+def test_launches_that_agree_are_listed_together(editor):
+    text = HEAD + "def host(x):\n    k[(1,)](x, 4, MODE=1)\n    k[(2,)](x, 4, 1)\n"
+    assert "`1` under the launches at lines 8 and 9" in ask(editor, "hover", text, "§MODE: tl")["contents"]["value"]
+
+
 def test_an_assignment_in_a_helper_shows_the_types_of_every_call(editor):
     whole = {"start": {"line": 0, "character": 0}, "end": {"line": 8, "character": 0}}
     assert [each["label"] for each in ask(editor, "inlayHint", TUNED, range=whole)] == [": (fp16 | fp32)[B]"]
@@ -154,6 +161,10 @@ def test_hover_shows_a_race_and_keeps_the_users_text_as_text(editor):
     text = HEAD + "    tl.store(p, tl.program_id(0))\nk[(2,)](torch.empty(1), 1, '`[a](http://b)<img>')\n"
     assert "`store-race`: programs (0,0,0) and (1,0,0)" in ask(editor, "hover", text, "tl.st§ore")["contents"]["value"]
     assert "`` '`[a](http://b)<img>' ``" in ask(editor, "hover", text, "MO§DE")["contents"]["value"]
+
+
+def test_a_default_that_is_a_dtype_is_spelt_out():
+    assert "out_dtype=tl.float32" in op_page("dot", Dialect(6, "cuda:90"))[0]
 
 
 def test_every_public_name_has_a_meaning():

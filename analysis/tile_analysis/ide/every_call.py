@@ -1,7 +1,7 @@
 """A trace keeps the last value of each expression. A helper that is called twice has had others."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tile_analysis.ide.calls import matched
 from tile_analysis.index.definitions import Definition
@@ -16,11 +16,19 @@ def calls_to(trace: Trace, definition: Definition) -> list[ast.Call]:
     return [call for call, each in functions if isinstance(each, JitFunction) and each.definition is definition]
 
 
+def assigned_types(traces: Iterable[Trace], definition: Definition) -> dict[tuple[int, int], list[Value]]:
+    """By the line and the column of the target."""
+    types: dict[tuple[int, int], list[Value]] = {}
+    for each in (each for trace in traces for each in trace.assigned if each.definition is definition):
+        if each.dtypes:
+            types.setdefault((each.line, each.column), []).append(Tensor(each.dtypes, each.shape))
+    return types
+
+
 def bound_to(trace: Trace, definition: Definition, target: ast.Name | ast.arg) -> Iterator[Value]:
     """What an assignment or a parameter has held, of a tensor only the type."""
     if isinstance(target, ast.Name):
-        place = definition, target.lineno, target.col_offset
-        yield from (Tensor(each.dtypes, each.shape) for each in trace.assigned if each[:3] == place and each.dtypes)
+        yield from assigned_types([trace], definition).get((target.lineno, target.col_offset), ())
     else:
         for call in calls_to(trace, definition):
             argument = (matched(definition.signature, call.args, call.keywords) or {}).get(target.arg)

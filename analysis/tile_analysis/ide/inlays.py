@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from tile_analysis.check.files import FileReport
 from tile_analysis.ide.cursor import located, runs_through, values_of
+from tile_analysis.ide.every_call import assigned_types
 from tile_analysis.ide.navigation import launch_calls
 from tile_analysis.ide.types import agreed_type
-from tile_analysis.model.values import Tensor, Value
 from tile_analysis.text.spans import Span
 
 _LONG_LAUNCH = 4  # Positional arguments.
@@ -34,11 +34,7 @@ def _types(report: FileReport, first_line: int, last_line: int) -> Iterator[Inla
             continue
         runs = runs_through(report, kernel)
         targets = (target for each in definition.nodes if isinstance(each, ast.Assign) for target in each.targets)
-        # A helper that is called twice, or an unrolled loop, may give one assignment several types.
-        earlier: dict[tuple[int, int], list[Value]] = {}
-        for each in (each for run in runs for each in run.trace.assigned if each.definition is definition):
-            if each.dtypes:
-                earlier.setdefault((each.line, each.column), []).append(Tensor(each.dtypes, each.shape))
+        earlier = assigned_types((run.trace for run in runs), definition)
         for name in (each for target in targets for each in ast.walk(target) if isinstance(each, ast.Name)):
             text = agreed_type(
                 [*earlier.get((name.lineno, name.col_offset), ()), *(x for _, x in values_of(runs, name))]

@@ -12,7 +12,8 @@ from tile_analysis.text.wording import shortened
 
 
 def parameters_text(name: str, dialect: Dialect) -> str | None:
-    return dispatch.METHOD_SIGNATURES.get(name) or api.fact("signatures", name, dialect)
+    text = dispatch.METHOD_SIGNATURES.get(name) or api.fact("signatures", name, dialect)
+    return text and text.replace("=...", "=tl.float32")  # The one default that the snapshot elides.
 
 
 def parameters_of(definition: Definition) -> list[str]:

@@ -14,15 +14,14 @@ Rewrite = tuple[ast.expr, Callable[[str], str]]
 
 def actions(cursor: Cursor) -> Iterator[Action]:
     for find, what in ((_to_call, "tl.expand_dims"), (_to_index, "an index with `None`")):
-        sites = (
-            {node: rewrite for node in cursor.kernel.definition.nodes if (rewrite := find(cursor, node))}
-            if cursor.kernel
-            else {}
-        )
-        here = next((each for each in cursor.nodes if each in sites), None)
-        if here is not None:
-            yield Action(f"Rewrite as {what}", Purpose.REWRITE, _edits(cursor, {here: sites[here]}, here))
-        if here is not None and cursor.kernel and len(sites) > 1:
+        here = next((each for each in cursor.nodes if find(cursor, each)), None)
+        if here is None or cursor.kernel is None:
+            continue
+        sites = {node: rewrite for node in cursor.kernel.definition.nodes if (rewrite := find(cursor, node))}
+        if here not in sites:  # It is in a decorator.
+            continue
+        yield Action(f"Rewrite as {what}", Purpose.REWRITE, _edits(cursor, {here: sites[here]}, here))
+        if len(sites) > 1:
             edits = _edits(cursor, sites, cursor.kernel.definition.node)
             yield Action(f"Rewrite all {len(sites)} in this kernel as {what}", Purpose.REWRITE, edits)
 

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tile_analysis.check.diagnostics import note_text
 from tile_analysis.check.kernels import KernelReport, Run
@@ -14,15 +15,21 @@ from tile_analysis.ide.navigation import launch_calls
 from tile_analysis.ide.scopes import Scopes
 from tile_analysis.ide.types import constant_text, is_constant, type_text
 from tile_analysis.index.definitions import Definition
+from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import dtypes
 from tile_analysis.model.findings import Note
 from tile_analysis.model.marks import Base
 from tile_analysis.model.values import Tensor, TupleValue, Value, Window
-from tile_analysis.syntax.trees import all_parameters
 from tile_analysis.text.spans import Span
 from tile_analysis.text.wording import listed, shortened
 
 _Found = list[tuple[Run, Value]]
+_MOST_PLACES = 5
+
+
+class _Origin(NamedTuple):
+    what: str
+    span: Span | None
 
 
 def of_value(cursor: Cursor, node: ast.AST) -> list[str]:
@@ -70,52 +77,59 @@ def _concrete(value: Value) -> str:
 
 
 def _rows(cursor: Cursor, kernel: KernelReport, name: str, found: _Found) -> Iterator[str]:
-    by_text: dict[str, list[Run]] = {}
+    by_text: dict[str, dict[Trace, Run]] = {}
     for run, value in found:
         if text := _concrete(value):
-            by_text.setdefault(text, []).append(run)
-    is_local = name in kernel.definition.local_bindings
-    for text, runs in by_text.items():
-        if name and not is_local and (bindings := cursor.report.module.bindings.get(name)):
-            origins = [_at(cursor, "from the global", bindings[-1].owner.chunk.span(bindings[-1].statement))]
-        elif any(each.launch is None for each in runs):
+            by_text.setdefault(text, {})[run.trace] = run
+    bindings = cursor.report.module.bindings.get(name) if name not in kernel.definition.local_bindings else None
+    for text, agreeing in by_text.items():
+        if bindings:
+            origins = [_Origin("from the global", bindings[-1].owner.chunk.span(bindings[-1].statement))]
+        elif any(each.launch is None for each in agreeing.values()):
             origins = []  # No launch has a say in it.
         else:
-            origins = [_origin(cursor, kernel, name, run, runs) for run in runs]
-        heads = {each.partition(" ")[0] for each in origins if each}
-        # "under A and B" reads better than "under A and under B".
-        origins = list(dict.fromkeys(filter(None, origins)))
-        origins[1:] = [each.partition(" ")[2] if len(heads) == 1 else each for each in origins[1:]]
-        shown = origins if len(origins) <= 4 else [*origins[:3], f"{len(origins) - 3} more"]
-        yield f"{code(text)} {listed(shown)}".rstrip()
+            others = [each for each in cursor.runs if each.trace not in agreeing]
+            origins = [_origin(cursor, kernel, name, run, others) for run in agreeing.values()]
+        yield f"{code(text)} {_told(cursor, origins)}".rstrip()
 
 
-def _at(cursor: Cursor, what: str, span: Span | None) -> str:
-    return prose(note_text(cursor.report, Note(f"{what} at {{place}}", span))) if span else ""
+def _told(cursor: Cursor, origins: list[_Origin]) -> str:
+    """`under the configs at lines 10 and 11`"""
+    places: dict[str, dict[str, None]] = {}
+    for what, span in origins:
+        place = note_text(cursor.report, Note("{place}", span)).removeprefix("line ") if span else ""
+        places.setdefault(what, {})[prose(place)] = None
+    parts = []
+    for what, lines in places.items():
+        shown = (
+            [*lines] if len(lines) <= _MOST_PLACES else [*[*lines][:_MOST_PLACES], f"{len(lines) - _MOST_PLACES} more"]
+        )
+        several = what.replace(" a ", " the ") + ("es" if what.endswith("h") else "s")
+        one = f"{what} at line {shown[0]}" if shown[0] else what
+        parts.append(f"{several} at lines {listed(shown)}" if len(lines) > 1 else one)
+    return listed(filter(None, parts))
 
 
-def _origin(cursor: Cursor, kernel: KernelReport, name: str, run: Run, agreeing: list[Run]) -> str:
+def _origin(cursor: Cursor, kernel: KernelReport, name: str, run: Run, others: list[Run]) -> _Origin:
+    """`others` are the passes in which the value is not this one."""
     definition, site = kernel.definition, run.launch.site if run.launch else None
-    config = run.case and run.case.config
-    parameter = next((each for each in all_parameters(definition.node.args) if each.arg == name), None)
-    is_given = (
-        parameter and run.launch and run.launch.kernel is definition and len(definition.local_bindings[name]) == 1
-    )
-    differs = any(each.launch is run.launch and each not in agreeing for each in cursor.runs)
+    config = run.case.config if run.case else None
+    is_parameter = definition.local_bindings.get(name) == [definition.node]
+    is_given = is_parameter and run.launch is not None and run.launch.kernel is definition
     if is_given and (heuristic := _heuristic(definition, name)):
-        return _at(cursor, "from the heuristic", heuristic)
-    if config and (differs or (is_given and re.search(rf"\b{name}=", config.text))):
+        return _Origin("from the heuristic", heuristic)
+    differs = any(each.launch is run.launch for each in others)
+    if config and config.span and (differs or not site or (is_given and re.search(rf"\b{name}=", config.text))):
         # One line may make many configs, as a comprehension does.
-        others = (each.case.config for each in cursor.runs if each.case and each.case.config and each not in agreeing)
-        place = _at(cursor, "under the config", config.span)
-        is_shared = any(_at(cursor, "under the config", each.span) == place for each in others)
-        return _at(cursor, "under a config", config.span) if is_shared else place
-    if is_given:
+        spans = (each.case.config.span for each in others if each.case and each.case.config)
+        is_shared = any(each and each[:2] == config.span[:2] for each in spans)
+        return _Origin("under a config" if is_shared else "under the config", config.span)
+    if is_given and name in definition.signature.defaults:
         calls = (call for _, call, at in launch_calls(cursor.report) if at.fragment.span(call) == site)
         given = next((matched(definition.signature, each.args, each.keywords) for each in calls), None)
-        if name in definition.signature.defaults and given is not None and name not in given:
-            return "from its default"
-    return _at(cursor, "under the launch", site) or (_at(cursor, "under the config", config.span) if config else "")
+        if given is not None and name not in given:
+            return _Origin("from its default", None)
+    return _Origin("under the launch" if site else "", site)
 
 
 def _heuristic(definition: Definition, name: str) -> Span | None:
