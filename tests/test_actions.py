@@ -327,3 +327,36 @@ def test_a_rewrite_keeps_the_alias_and_the_outputs(editor, tmp_path):
         (path := tmp_path / f"outer{number}.py").write_text(text)
         done = run_under(6, path, env={"TRITON_INTERPRET": "1"})
         assert json.loads(done.stdout or "0") == [[-a * (b + 1) for b in range(5)] for a in range(5)], done.stderr
+
+
+REDUCE = """\
+import torch
+import triton
+import triton.language as tl
+
+@triton.jit
+def k(p, out, n):
+    o = tl.arange(0, 8)
+    x = tl.§load(p + o, mask=o < n)
+    tl.store(out, {reduced})
+
+x, out = torch.tensor([-3.0, -1.5, -2.0, -0.5, -4.0]), torch.zeros(1)
+k[(1,)](x, out, 5)
+assert torch.allclose(out, {expected}), out
+"""
+
+
+def test_padded_lanes_change_no_reduction_at_a_ragged_size(editor, tmp_path):
+    cases = [
+        ("tl.sum(tl.exp(x - tl.max(x)))", "(x - x.max()).exp().sum()"),
+        ("tl.min(-x)", "(-x).min()"),
+        ("tl.max(tl.abs(x))", "x.abs().max()"),
+        ("tl.sum(tl.abs(x - tl.sum(x) / n))", "(x - x.mean()).abs().sum()"),
+        ("tl.sum(x) + tl.max(x)", "x.sum() + x.max()"),
+    ]
+    for number, (reduced, expected) in enumerate(cases):
+        fixed = applied(editor, REDUCE.format(reduced=reduced, expected=expected), "Add `other")
+        (tmp_path / f"k{number}.py").write_text(fixed)
+    (script := tmp_path / "all.py").write_text("".join(f"import k{each}\n" for each in range(len(cases))))
+    done = run_under(6, script, env={"TRITON_INTERPRET": "1"})
+    assert done.returncode == 0, done.stderr
