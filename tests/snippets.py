@@ -552,6 +552,7 @@ LANGUAGE = [
     _HELPER.format("a, c", "if c > 1:\n        return 1\n    return 2", "r = g(x, n)"),
     _HELPER.format("a, b: bool", "return a", "r = g(x, True)"),
     _HELPER.format("a, b: int, c: float, d: 'bool'", "return a", "r = g(x, 1, 1.0, True)"),
+    "from triton.language.standard import _log2\n---\nr = tl.zeros((_log2(B),), tl.int32)",
     _HELPER.format("a", "pass", "g[(1,)](x)"),
     _HELPER.format("a", "return a, a > 0", "r, s = g(m)"),
     _HELPER.format("a, b=2.0", "return a * b", "r = g(xh)"),

@@ -8,7 +8,8 @@ from helpers import analyse, source
 from tile_analysis.model import dtypes
 
 torch = pytest.importorskip("torch")
-KERNEL = "import torch.nn.functional as F\n@triton.jit\ndef k(p, q):\n    x = tl.load(p)\n"
+IMPORTS = "import functools, operator\nimport torch.nn.functional as F\n"
+KERNEL = IMPORTS + "@triton.jit\ndef k(p, q):\n    x = tl.load(p)\n"
 GIVEN = """
 a = torch.ones(4, 1, 6, dtype=torch.float16)
 b = torch.ones(3, 6)
@@ -26,7 +27,8 @@ a.squeeze(dim=-2); a.flatten(1); a.flatten(0, 1); t.flatten(0); b.view_as(b.t())
 i.broadcast_to(2, 6); b.byte(); b.short(); torch.eye(3); torch.eye(2, 5); torch.linspace(0, 1, 7); torch.arange(2, 9)
 torch.arange(1, 10, 4); torch.normal(0.0, 1.0, (2, 3)); torch.empty_strided((2, 3), (1, 2)); torch.FloatTensor(2, 3)
 torch.LongTensor([1, 2, 3]); torch.ones(*map(int, b.shape)); torch.ones(list(reversed(a.shape)))
-torch.ones(divmod(17, 5))
+torch.ones(divmod(17, 5)); b.narrow(1, 2, 3); b.split(4, dim=1)[1]; b.split([1, 2])[1]; t.chunk(4, -1)[2]; b.chunk(2)[1]
+torch.chunk(b, 2, dim=1)[0]; torch.ones(functools.reduce(operator.mul, b.shape, 2))
 torch.ones(b.shape.numel()); torch.ones(a.dtype.itemsize); torch.ones(1 + i.is_floating_point()); torch.ones(round(2.6))
 torch.ones(1 + ((8, 6) >= (8, 0)), 1 + ((7, 9) > (8,)), 1 + ((8, 0) < (8, 0, 1)))
 """
@@ -34,8 +36,8 @@ DTYPES = ["bool", "uint8", "int8", "int32", "int64", "float16", "bfloat16", "flo
 
 
 def assert_as_in_torch(expression, given):
-    names = {"torch": torch, "F": torch.nn.functional}
-    exec(given, names)
+    names = {"torch": torch}
+    exec(IMPORTS + given, names)
     real = eval(expression, names)
     result = analyse(source(KERNEL) + f"{given}\nk[(1,)]({expression}, b)\n", races=False)
     assert result.faults == []
@@ -47,6 +49,7 @@ def assert_as_in_torch(expression, given):
     assert real.is_contiguous() or not ours.is_contiguous, expression
     if real.untyped_storage().data_ptr() == names["b"].untyped_storage().data_ptr():
         assert ours.storage == other.storage, expression
+        assert ours.start.value in (None, real.storage_offset()), expression
 
 
 @pytest.mark.parametrize("expression", [each.strip() for each in EXPRESSIONS.strip().replace("\n", ";").split(";")])

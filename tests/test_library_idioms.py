@@ -249,3 +249,47 @@ def test_a_run_time_bound_of_a_static_loop_is_one_fault():
             for i in tl.static_range(rounds):  # error: not-constexpr
                 lanes = tl.arange(0, 64 >> rounds)
     """)
+
+
+def test_a_size_beside_a_power_of_two():
+    expect("""
+        @triton.jit
+        def rounded(x_ptr, BLOCK: tl.constexpr):
+            edges = tl.arange(0, BLOCK + 1)  # warning: shape-mismatch "an odd number away"
+
+        def run(x):
+            rounded[(1,)](x, triton.next_power_of_2(x.numel()))
+
+        @triton.jit
+        def unlaunched(x_ptr, BLOCK: tl.constexpr, DEGREE: tl.constexpr):
+            terms = tl.arange(0, DEGREE + 1)
+            lanes = tl.arange(1, BLOCK + 1)
+            edges = tl.arange(0, BLOCK + 1)  # warning: shape-mismatch "an odd number away"
+    """)
+
+
+def test_a_reinterpreted_tensor_has_the_new_dtype():
+    kernel = "@triton.jit\ndef k(p):\n    x = tl.load(p)\n"
+    launch = "k[(1,)](triton.reinterpret(torch.zeros(4, dtype=torch.int8), tl.float8e5))"
+    assert analyse(source(kernel) + launch).types()["x"][0] == "fp8e5"
+
+
+def test_a_size_is_taken_to_divide_by_a_packing_factor():
+    expect("""
+        @triton.jit
+        def k(x_ptr, K: tl.constexpr, BITS: tl.constexpr):
+            codes = tl.zeros((K // (32 // BITS), 32 // BITS), tl.int32)
+            flat = tl.reshape(codes, (K,))
+    """)
+
+
+def test_an_unseen_grid_may_keep_one_id_below_the_stride_of_another():
+    expect("""
+        @triton.jit
+        def packed(out_ptr):
+            tl.store(out_ptr + tl.program_id(0) * 24 + tl.program_id(1), tl.program_id(1))
+
+        @triton.jit
+        def added(out_ptr):
+            tl.store(out_ptr + tl.program_id(0) + tl.program_id(1), tl.program_id(1))  # warning: store-race
+    """)

@@ -15,6 +15,7 @@ from tile_analysis.ops import api
 from tile_analysis.ops.arguments import is_untyped, not_constexpr
 from tile_analysis.ops.elementwise import extremum
 
+_LOG2 = f"{api.LANGUAGE}.standard._log2"  # Private, but each library that has its own sort imports it.
 _COMPILE_TIME = ("math.", "triton.cdiv", "triton.next_power_of_2", "builtins.int", "builtins.float")
 _ON_TENSORS = {
     "builtins.int": "write `x.to(tl.int32)`",
@@ -38,6 +39,8 @@ def call_external(
         return _length(machine, positional[0])
     if name in ("hasattr", "getattr") and len(positional) > 1:
         return _reflect(machine, name, positional)
+    if name == _LOG2 and positional and isinstance(size := getattr(positional[0], "value", None), int):
+        return Const(max(size, 1).bit_length() - 1)
     if name == "isinstance":
         return machine.opaque(bool)
     if function.path.startswith(_COMPILE_TIME):

@@ -44,7 +44,7 @@ def _tried(machine: Machine, function: Value, call_one: Callable[[Value], Value]
     logs: tuple[list[Any], ...] = (machine.findings, machine.doubts, machine.accesses, machine.barriers)
     logs += (machine.asserted, machine.stated)
     lengths = [len(each) for each in logs]
-    facts, span, sources = machine.facts, machine.span, machine.sources
+    facts, span, sources, powers = machine.facts, machine.span, machine.sources, set(machine.powers_of_two)
     value: Value = UNKNOWN
     try:
         value = call_one(function)
@@ -56,7 +56,7 @@ def _tried(machine: Machine, function: Value, call_one: Callable[[Value], Value]
     touches_memory = [len(machine.accesses), len(machine.barriers)] != lengths[2:4]
     for log, length in zip(logs, lengths, strict=True):
         del log[length:]
-    machine.facts, machine.span, machine.sources = facts, span, sources
+    machine.facts, machine.span, machine.sources, machine.powers_of_two = facts, span, sources, powers
     return _Outcome(_without_reads(value) if touches_memory else value, faults, touches_memory)
 
 

@@ -189,6 +189,18 @@ def _map(host: Host, values: list[Value]) -> Value:
     return host.new_list([host.call(values[0], Arguments([each])) for each in items])
 
 
+def _reduce(host: Host, values: list[Value]) -> Value:
+    items = tensors.sequence_items(host, values[1]) if len(values) in (2, 3) else None
+    if not items:
+        escapes.escape(host, Arguments(values))
+        return UNKNOWN
+    return reduce(lambda left, right: host.call(values[0], Arguments([left, right])), [*values[2:], *items])
+
+
+def _operator(sign: str) -> Callable[[Host, list[Value]], Value]:
+    return lambda host, values: binary(host, sign, *values) if len(values) == 2 else UNKNOWN
+
+
 def _reversed(host: Host, values: list[Value]) -> Value:
     items = tensors.sequence_items(host, values[0])
     if items is None:
@@ -249,8 +261,10 @@ _ON_SEQUENCES: dict[str, Callable[[Host, list[Value]], Value]] = {
     "builtins.tuple": _tuple,
     "builtins.list": _list,
     "builtins.map": _map,
+    "functools.reduce": _reduce,
+    **{f"operator.{name}": _operator(sign) for name, sign in (("add", "+"), ("mul", "*"))},
     "builtins.reversed": _reversed,
-    "builtins.pow": lambda host, values: binary(host, "**", *values) if len(values) == 2 else UNKNOWN,
+    "builtins.pow": _operator("**"),
     "builtins.divmod": _divmod,
     "builtins.enumerate": _enumerate,
     "builtins.isinstance": _isinstance,

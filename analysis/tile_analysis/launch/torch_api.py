@@ -28,11 +28,20 @@ from tile_analysis.model.values import (
 _BY_SIZES = {"empty", "zeros", "ones", "rand", "randn"}
 _LIKE = {f"{name}_like" for name in (*_BY_SIZES, "full", "randint")}
 # numpy and others have these too, so they are modelled only on what is surely a torch tensor.
-TENSOR_METHODS = {"item", "data_ptr", "chunk", "unbind", "cpu", *reductions.NAMES, *pointwise.NAMES, *copies.NAMES}
+TENSOR_METHODS = {
+    "item",
+    "data_ptr",
+    "chunk",
+    "split",
+    "unbind",
+    "cpu",
+    *reductions.NAMES,
+    *pointwise.NAMES,
+    *copies.NAMES,
+}
 _ALSO_FUNCTIONS = {"numel", "clone", "reshape", "transpose", "flatten", "squeeze", "unsqueeze", "narrow", "ravel", "t"}
 _ALSO_FUNCTIONS |= {"permute", "swapaxes", "broadcast_to", "is_floating_point"}
 _LEGACY_TYPES = {f"{each.title()}Tensor": each for each in ("float", "half", "double", "long", "int", "bool", "byte")}
-_MOST_PARTS = 16
 DEVICE_PROPERTIES = External("torch.cuda.properties")
 _LITERAL_DTYPES = {bool: dtypes.INT1, int: dtypes.INT64}
 
@@ -176,14 +185,12 @@ def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments)
     if name == "item":
         types = tensors.possible_dtypes(host, tensor.dtype)
         return host.opaque(float if types <= dtypes.FLOATS else int if types <= dtypes.INTEGERS - dtypes.BOOL else None)
-    if name == "chunk":
-        count = getattr(arguments.get(0, "chunks"), "value", None)
-        is_few = isinstance(count, int) and count <= _MOST_PARTS
-        return TupleValue(tuple(views.unknown_view(host, tensor) for _ in range(count or 0))) if is_few else UNKNOWN
+    if name in ("chunk", "split"):
+        return views.pieces(host, tensor, name, arguments)
     if name == "unbind":
         axis, sizes = getattr(arguments.get(0, "dim") or Const(0), "value", None), tensors.sizes_of(host, tensor) or ()
         count = sizes[axis].value if isinstance(axis, int) and -len(sizes) <= axis < len(sizes) else None
-        if not isinstance(axis, int) or count is None or count > _MOST_PARTS:
+        if not isinstance(axis, int) or count is None or count > views.MOST_PARTS:
             return UNKNOWN
         leading = (SliceValue(NONE, NONE, NONE),) * (axis % len(sizes))
         return TupleValue(tuple(views.indexed(host, tensor, TupleValue((*leading, Const(at)))) for at in range(count)))

@@ -15,6 +15,7 @@ from tile_analysis.launch.values import (
     Heuristics,
     HostDescriptor,
     HostDict,
+    HostTensor,
     Kernel,
     Partial,
 )
@@ -84,6 +85,12 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
             return ConstexprFunction(first)
         case "triton.language.pointer_type" if isinstance(first, TypeValue):
             return TypeValue(dtypes.pointers_to(first.dtypes))
+        case "triton.reinterpret" if isinstance(first, HostTensor):
+            wanted = arguments.get(1, "dtype")
+            dtype = dtypes.sole(wanted.dtypes) if isinstance(wanted, TypeValue) else None
+            given = dtypes.sole(tensors.possible_dtypes(host, first.dtype))
+            is_plain = dtype and given and dtype.bits == given.bits
+            return replace(first, dtype=tensors.dtype_term(dtype)) if dtype and is_plain else UNKNOWN
         case "triton.cdiv" | "triton.next_power_of_2":
             return _size_helper(host, path, arguments.positional)
     return _descriptor(host, path, arguments) if path.startswith(_DESCRIPTOR) else UNKNOWN

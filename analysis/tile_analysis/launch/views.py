@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tile_analysis.launch.containers import items_of
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.tensors import (
     dtype_argument,
@@ -20,15 +21,18 @@ from tile_analysis.model import algebra
 from tile_analysis.model.terms import ONE, ZERO, Kind, Term, constant
 from tile_analysis.model.values import (
     NONE,
+    UNKNOWN,
     Const,
     SliceValue,
     Symbolic,
     TupleValue,
     Value,
+    as_size,
     of_term,
 )
 
 _SYNONYMS = {"swapaxes": "transpose", "broadcast_to": "expand", "ravel": "flatten"}
+MOST_PARTS = 16
 _WHOLE = SliceValue(NONE, NONE, NONE)
 
 
@@ -55,6 +59,8 @@ def view(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Val
         return _expanded(
             host, tensor, given, (*[(ONE, ZERO)] * (len(given) - len(sizes)), *zip(sizes, strides, strict=True))
         )
+    if name == "narrow" and len(given) == 3 and (part := narrowed(host, tensor, *given)):
+        return part
     axes = [each.value for each in given if each.value is not None]
     if sizes is None or strides is None or len(axes) < len(given):
         return unknown_view(host, tensor)
@@ -83,6 +89,40 @@ def view(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Val
     return replace(
         tensor, sizes=tuple(sizes[at] for at in order), strides=tuple(strides[at] for at in order), contiguous=False
     )
+
+
+def narrowed(host: Host, tensor: HostTensor, axis: Term, first: Term, length: Term) -> HostTensor | None:
+    sizes, strides = sizes_of(host, tensor), strides_of(host, tensor)
+    if sizes is None or strides is None or axis.value is None or not -len(sizes) <= axis.value < len(sizes):
+        return None
+    if host.facts.decide(algebra.less(first, ZERO)) is not False:
+        return None
+    at = axis.value % len(sizes)
+    new_sizes, start = (*sizes[:at], length, *sizes[at + 1 :]), tensor.start + first * strides[at]
+    return HostTensor(
+        host.fresh_name(), tensor.dtype, new_sizes, strides, viewed=tensor.viewed or tensor.storage, start=start
+    )
+
+
+def pieces(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
+    """`split` and `chunk`."""
+    given = arguments.get(0, "chunks" if name == "chunk" else "split_size") or UNKNOWN
+    axis, sizes = as_size(arguments.get(1, "dim") or Const(0)), sizes_of(host, tensor) or ()
+    number = given.value if isinstance(given, Const) and isinstance(given.value, int) and given.value > 0 else None
+    is_known = axis is not None and axis.value is not None and -len(sizes) <= axis.value < len(sizes)
+    whole = sizes[axis.value].value if is_known and axis and axis.value is not None else None
+    lengths = size_terms(host, [given]) if name == "split" and items_of(given) else None
+    if number and whole:
+        step = -(-whole // number) if name == "chunk" else number
+        lengths = [constant(min(step, whole - each)) for each in range(0, whole, step)[: MOST_PARTS + 1]]
+    count = len(lengths) if lengths else number if name == "chunk" else None
+    if not count or count > MOST_PARTS:
+        return UNKNOWN
+    parts = [
+        axis and lengths and narrowed(host, tensor, axis.term, sum(lengths[:at], ZERO), lengths[at])
+        for at in range(count)
+    ]
+    return TupleValue(tuple(each or unknown_view(host, tensor) for each in parts))
 
 
 def _expanded(host: Host, tensor: HostTensor, wanted: Sequence[Term], axes: Sequence[tuple[Term, Term]]) -> HostTensor:

@@ -228,7 +228,21 @@ class Call:
                 raise self.reject(code, f"needs sizes that are powers of two, got {size.explained()}", help=advice)
             if size.value is None and _is_never_a_power_of_two(size, self.context):
                 raise self.reject(code, f"needs sizes that are powers of two, and {size} is none under this launch")
+            if size.value is None:
+                self._doubt_if_beside_a_power_of_two(size, code)
         require_modest(shape)
+
+    def _doubt_if_beside_a_power_of_two(self, size: Size, code: Code) -> None:
+        """An odd number away from a power of two there is no other, unless one of them is 1."""
+        context, base = self.context, size.term - size.term.offset
+        is_power = base in context.powers_of_two or (base.atom is not None and base.atom.op == "next_power_of_2")
+        if is_power and size.term.offset % 2 and size.term not in context.powers_of_two:
+            complaint = f"needs sizes that are powers of two, and {size} is an odd number away from one"
+            fault = self.reject(code, complaint, help="round it up with triton.next_power_of_2 in host code")
+            fault.severity = Severity.WARNING
+            context.report(fault)
+        if not context.guards:
+            context.powers_of_two.add(size.term)
 
 
 def _is_never_a_power_of_two(size: Size, context: Context) -> bool:

@@ -50,6 +50,7 @@ class Context(ABC):
         self.findings: list[Finding] = []
         self.doubts: list[Doubt] = []
         self.presumed: set[Term] = set()
+        self.powers_of_two: set[Term] = set()  # The unknown sizes that tiles have had so far.
         self.accesses: list[Access] = []
         self.barriers: list[Step] = []
         self.unseen: list[Span] = []  # The calls that may touch memory in ways that we cannot follow.
@@ -180,6 +181,8 @@ class Context(ABC):
         # `4 * (N // 4) == N` holds at every size that a tile is likely to have.
         leaves = sorted(one.term.leaves | other.term.leaves)
         orders = [{leaf: constant(64 << at) for at, leaf in enumerate(order)} for order in (leaves, leaves[::-1])]
+        divisors = {leaf for atom in atoms if atom.op in ("floordiv", "floormod") for leaf in atom.args[1].leaves}
+        orders += [each | dict.fromkeys(divisors, constant(2)) for each in orders if divisors]
         condition = algebra.equal(one.term, other.term)
         if any(atom.args for atom in atoms) and any(algebra.substitute(condition, each) == TRUE for each in orders):
             return False

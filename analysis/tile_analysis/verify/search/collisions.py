@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.algebra import substitute
-from tile_analysis.model.terms import ZERO, Atom, Kind, Term, of_atom
+from tile_analysis.model.terms import ONE, ZERO, Atom, Kind, Term, of_atom
 from tile_analysis.model.values import PROGRAM_SOURCES
 from tile_analysis.verify.search.sites import GUESSED_TILE_SIZES, UNRELATED, Site, Sites, indices_by_stride
 from tile_analysis.verify.search.witnesses import Search, Witness
@@ -41,6 +41,11 @@ class Meeting:
         if self.first is not self.second:
             pairs += [pair[::-1] for pair in pairs]
         apart = algebra.disjunction(*[algebra.less(*pair) for pair in pairs])
+        if not self._sites.is_launched:
+            # In `row * 24 + head`, the grid that we cannot see is what keeps `head` below 24.
+            on_one_axis = (agree_on_atoms(sorted(set(PROGRAM_SOURCES) - {each})) for each in PROGRAM_SOURCES)
+            are_first = algebra.conjunction(*[algebra.at_most(each, ONE) for pair in pairs for each in pair])
+            apart = algebra.conjunction(apart, algebra.disjunction(*on_one_axis, are_first))
         return algebra.conjunction(apart, agree_on_atoms(PROGRAM_SOURCES[axis] for axis in doubtful))
 
     def _ways(self) -> Iterator[list[Term]]:
