@@ -146,7 +146,7 @@ def test_requests_count_from_the_cell(editor):
 def test_a_lens_runs_its_cell_s_kernel_and_the_report_names_cells(editor):
     pytest.importorskip("triton")
     capabilities = {**NOTEBOOKS, "workspace": {"codeLens": {"refreshSupport": True}}}
-    earlier = KERNEL.replace("1.0", "7.0")
+    earlier = KERNEL.replace("1.0", "7.0") + "\n1 / 0"
     notebook = opened(editor, SETUP, earlier, KERNEL, LAUNCH.format(128), capabilities=capabilities)
     notebook.edit(3, "256", between(2, 33, 2, 36))
     assert editor.sent("workspace/codeLens/refresh") and notebook.ask("codeLens", 0) == []
@@ -161,6 +161,7 @@ def test_a_lens_runs_its_cell_s_kernel_and_the_report_names_cells(editor):
     assert "line 5 of cell 3" in editor.sent("window/showMessage")[-1]["message"]
     line, report = click("witness")
     assert line == 4 and report["outputs"][0]["max"] == 1.0 and "line 5 of cell 3" in report["text"]
+    assert any("line 6 of cell 2" in each for each in report["notes"])
     for place in (report["faults"][0], report["outputs"][0]["map"]["strays"][0]):
         assert (place["uri"], place["cell"], place["line"]) == (notebook.cells[2], 3, 5)
 

@@ -220,12 +220,19 @@ describe("in VS Code", { skip: !process.env.CI && MISSING }, () => {
     await eventually(() => !isAlive(pidIn("job")));
   });
 
+  step("passes its settings on", async () => {
+    configure({ "tile-lsp.triton-version": "3.7", "tile-lsp.severity": { "shape-mismatch": "warning" } });
+    await code.status("Triton 3.7").waitFor();
+    await code.squiggle.waitFor({ state: "detached" });
+    await code.page.locator(".squiggly-warning").first().waitFor();
+  });
+
   step("says why a server is down, and starts the next one", async () => {
     const broken = write(at("broken"), "#!/bin/sh\necho No module named pygls >&2\nexit 3\n", 0o755);
     configure({ "tile-lsp.path": broken });
     await code.status("tile-lsp: stopped").locator('[aria-label*="status 3: No module named pygls"]').waitFor();
     await code.squiggle.waitFor({ state: "detached" });
-    const script = `#!/bin/sh\necho $$ >${at("pid")}\nexec ${path.join(VENV, "bin/tile-lsp")} "$@"\n`;
+    const script = `#!/bin/sh\necho $$ >${at("pid")}\nexec "${path.join(VENV, "bin/tile-lsp")}" "$@"\n`;
     configure({ "tile-lsp.path": write(at("wrapper"), script, 0o755) });
     await code.squiggle.waitFor();
   });

@@ -1,6 +1,6 @@
 // The configs of a report: a bar chart of their times, and a table.
 import { type Column, html, type Part, table } from "./markup";
-import type { Config } from "./schema";
+import type { Config, Report } from "./schema";
 import { duration, figure, kibibytes, link, OPEN_LISTING } from "./words";
 
 function nameOf(config: Config): string {
@@ -42,18 +42,22 @@ function spills({ spills }: Config): Part {
   return spills ? html`<span class="warn">${spills}</span>` : spills;
 }
 
-export function configsSection(configs: readonly Config[]): Part {
+export function configsSection({ configs, outputs }: Report): Part {
   const isTuned = configs.length > 1;
   const listings = (config: Config) =>
     Object.keys(config.code ?? {}).map(
       (stage) => html`${link(stage.toUpperCase(), OPEN_LISTING, configs.indexOf(config), stage)} `,
     );
-  const heading = ({ name, shown, code, ok, message }: Config) =>
+  const heading = ({ name, shown, ok, message }: Config) =>
     name &&
-    html`<code>${name}</code> ${isTuned && shown && !code && html`<span class="tag">shown below</span>`}
+    html`<code>${name}</code> ${isTuned && shown && outputs.length > 0 && html`<span class="tag">outputs shown</span>`}
       ${isTuned && !ok && html`<div class="bad">${message?.split("\n")[0]}</div>`}`;
   const columns: Column<Config>[] = [
-    { title: "Programs", isNumeric: true, cell: (each) => each.grid?.reduce((total, size) => total * size, 1) },
+    {
+      title: "Programs",
+      isNumeric: true,
+      cell: (each) => each.registers !== null && each.grid?.reduce((total, size) => total * size, 1),
+    },
     { title: "GB/s", isNumeric: true, cell: (each) => figure(each.gb_per_s) },
     { title: "TFLOP/s", isNumeric: true, cell: (each) => figure(each.tflop_per_s) },
     { title: "Registers", isNumeric: true, cell: (each) => each.registers },
@@ -62,5 +66,6 @@ export function configsSection(configs: readonly Config[]): Part {
     { title: "Code", cell: listings },
   ];
   const rows = table(configs, columns, heading);
-  return configs.length > 0 && html`<h2>${isTuned ? "Configs" : "Resources"}</h2>${chart(configs)}${rows}`;
+  const hasContent = isTuned || configs.some((each) => each.registers !== null || each.time_ms !== null || each.code);
+  return hasContent && html`<h2>${isTuned ? "Configs" : "Resources"}</h2>${chart(configs)}${rows}`;
 }

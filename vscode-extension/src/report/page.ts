@@ -80,11 +80,12 @@ function inputs({ inputs, comment }: Report): Part {
   ]);
   const override =
     comment &&
-    html`<p class="aside">To change them, edit this comment above the kernel:</p><pre class="block">${comment}</pre>`;
+    html`<p class="aside">To change them, put this comment above the kernel and edit it:</p><pre class="block">${comment}</pre>`;
   return inputs.length > 0 && html`<h2>Inputs</h2>${rows}${override}`;
 }
 
 export function page(report: Report, styleSheet: string, styleSource: string): string {
+  const [configs, outputs] = [configsSection(report), report.outputs.map(output)];
   return html`<!DOCTYPE html>
     <html lang="en">
     <head>
@@ -96,9 +97,8 @@ export function page(report: Report, styleSheet: string, styleSource: string): s
     <body>
       ${header(report)}
       ${faults(report)}
-      ${report.notes.map((note) => html`<p class="note">${note}</p>`)}
-      ${configsSection(report.configs)}
-      ${report.outputs.map(output)}
+      ${report.notes.map((note) => html`<p class="aside">${note}</p>`)}
+      ${report.time_ms === null ? [outputs, configs] : [configs, outputs]}
       ${report.printed && html`<h2>Printed</h2><pre class="block">${report.printed}</pre>`}
       ${inputs(report)}
     </body>

@@ -147,13 +147,13 @@ export function writeMap({ name, map }: Output): Part {
   return html`<figure>
     ${strayRow(
       strays.filter((each) => each.offset < 0),
-      "before its start",
+      "before the tensor",
     )}
     <svg class="map" role="img" aria-label="Which program writes which cells of ${name}"
       width="${width}" height="${height}" viewBox="0 0 ${width} ${height}">${cells(map, size)}</svg>
     ${strayRow(
       strays.filter((each) => each.offset >= 0),
-      "outside its cells",
+      "outside the tensor",
     )}
     <figcaption>${legend(map)}</figcaption>
   </figure>${strayTable(map)}`;

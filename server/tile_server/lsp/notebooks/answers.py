@@ -11,7 +11,7 @@ from tile_server.lsp.positions import Columns
 
 # "line 3 of helpers.py" is about another file.
 _LINES = re.compile(r"\bline (\d{1,9})\b(?! of \S+\.py)|\blines (\d{1,9}(?:(?:, | and )\d{1,9})+)\b")
-_PROSE = {"message", "title", "text", "value"}
+_PROSE = {"message", "title", "text", "value", "notes"}
 
 
 class _CrossesCells(Exception):
@@ -68,10 +68,12 @@ class Restater:
         return value
 
     def _fields(self, value: dict[str, Any]) -> dict[str, Any]:
-        return {
-            key: self.prose(each) if key in _PROSE and isinstance(each, str) else self.restated(each)
-            for key, each in value.items()
-        }
+        return {key: self._words(each) if key in _PROSE else self.restated(each) for key, each in value.items()}
+
+    def _words(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._words(each) for each in value]
+        return self._prose(value) if isinstance(value, str) else self.restated(value)
 
     def _position(self, position: dict[str, int]) -> dict[str, int]:
         if self.home is None:
@@ -94,7 +96,7 @@ class Restater:
             restated.setdefault(cell.uri, []).append({"range": extent, "newText": text})
         return restated
 
-    def prose(self, text: str) -> str:
+    def _prose(self, text: str) -> str:
         def place(spelt: str) -> str:
             cell = self.notebook.at(int(spelt) - 1)
             return f"line {int(spelt) - cell.first_line}" + ("" if cell == self.home else f" of cell {cell.number}")
