@@ -11,8 +11,10 @@ import { isProgram, onPath } from "../src/programs";
 export const ROOT = path.resolve("..");
 export const VENV = path.resolve(ROOT, process.env.TILE_LSP_VENV ?? ".venv");
 const PATIENCE_MS = 180_000;
-const EDITORS = path.join(ROOT, ".editors/newest/bin");
-const CODE_SERVER = [path.join(EDITORS, "code-server"), ...onPath("code-server")].find(isProgram);
+const EDITORS = path.join(ROOT, ".editors/newest");
+// The entry point is started directly, because the package's launcher fails in a path that has a space.
+const ENTRY = path.join(EDITORS, "share/code-server/out/node/entry.js");
+const CODE_SERVER = fs.existsSync(ENTRY) ? path.join(EDITORS, "bin/node") : onPath("code-server").find(isProgram);
 const CHROMIUM = ["chromium", "chromium-browser", "google-chrome"].flatMap(onPath).find(isProgram);
 const QUIET = {
   "workbench.startupEditor": "none",
@@ -72,7 +74,7 @@ export class Workbench {
     write(path.join(this.home, "data/User/settings.json"), { ...QUIET, ...this.settings });
     const env = {
       ...process.env,
-      PATH: [path.dirname(CODE_SERVER), ...searchPath].join(path.delimiter), // It needs its own Node.
+      PATH: [...searchPath, path.dirname(CODE_SERVER)].join(path.delimiter),
       XDG_DATA_HOME: this.home,
       EXTENSIONS_GALLERY: "{}",
       VSCODE_CLI: "1", // Or it takes PATH from the user's login shell.
@@ -81,6 +83,7 @@ export class Workbench {
     };
     const config = write(path.join(this.home, "config.yaml"), "bind-addr: 127.0.0.1:0\nauth: none\n");
     const flags = [
+      ...(fs.existsSync(ENTRY) ? [ENTRY] : []),
       "--config",
       config,
       "--user-data-dir",
