@@ -224,7 +224,7 @@ describe("in VS Code", { skip: !process.env.CI && MISSING }, () => {
     configure({ "tile-lsp.triton-version": "3.7", "tile-lsp.severity": { "shape-mismatch": "warning" } });
     await code.status("Triton 3.7").waitFor();
     await code.squiggle.waitFor({ state: "detached" });
-    await code.page.locator(".squiggly-warning").first().waitFor();
+    await code.inFront(".squiggly-warning").first().waitFor();
   });
 
   step("says why a server is down, and starts the next one", async () => {

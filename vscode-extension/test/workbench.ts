@@ -177,16 +177,21 @@ export class Workbench {
     return this.page.locator(".notification-toast", { hasText: text });
   }
 
+  /** A notebook in a background tab stays in the page. */
+  inFront(selector: string, hasText?: string | RegExp): Locator {
+    return this.page.locator(`${selector}:not([inert] *):visible`, { hasText });
+  }
+
   line(text: string): Locator {
-    return this.page.locator(".view-line", { hasText: text });
+    return this.inFront(".view-line", text);
   }
 
   lens(text: string | RegExp): Locator {
-    return this.page.locator(".codelens-decoration a", { hasText: text }).first();
+    return this.inFront(".codelens-decoration a", text).first();
   }
 
   get squiggle(): Locator {
-    return this.page.locator(".squiggly-error").first();
+    return this.inFront(".squiggly-error").first();
   }
 
   get report(): FrameLocator {
