@@ -90,6 +90,18 @@ def test_a_race_s_witness_races(code):
     assert faults(report)[0][0] == "race" and report["outputs"][0]["map"]["conflicts"], report["text"]
 
 
+def test_stores_of_equal_values_race_only_under_their_witness():
+    text = source("""
+        @triton.jit
+        def kernel(x_ptr, out_ptr):
+            at = tl.program_id(0) * 8 + tl.arange(0, 16)
+            tl.store(out_ptr + at, tl.load(x_ptr + at))
+        """)
+    report, line = report_of(text), line_of(text, "tl.store")
+    assert report["ok"] and "16 lanes write a value" in report["text"]
+    assert faults(report_of(text, witness=line)) == [("race", line)]
+
+
 def test_the_witness_of_a_kernel_with_no_launch_strays():
     text = source("""
         @triton.jit

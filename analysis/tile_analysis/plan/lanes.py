@@ -117,7 +117,7 @@ class Lanes:
 
 
 def _sampled(counts: Mapping[Atom, int], most: int = _MOST_POINTS) -> dict[Atom, Array]:
-    taken = dict(counts)
+    taken = {leaf: max(count, 0) for leaf, count in counts.items()}
     while math.prod(taken.values()) > most:
         widest = max(taken, key=taken.__getitem__)
         taken[widest] = (taken[widest] + 1) // 2

@@ -210,6 +210,7 @@ class _Planner:
             seed=wishes.seed,
             reference=wishes.reference,
             tolerance=wishes.tolerance,
+            is_strict=self._finding is not None and self._finding.code is not Code.OUT_OF_BOUNDS,
             inputs=list(self._inputs(draft, values, general, origin)),
             comment=comment_for(subject, general, layouts, set(scalars.open_strides)),
             notes=list(self._notes(draft)),
@@ -242,6 +243,8 @@ class _Planner:
     def _notes(self, draft: _Draft) -> Iterator[str]:
         if draft.call.site is None:
             yield "No launch gives the sizes and the grid, so they follow from the kernel's accesses and masks."
+        if not draft.call.is_sound:
+            yield "The launch does not match the kernel's parameters, so what it lacks was chosen."
 
 
 def _is_size(value: Value) -> bool:

@@ -45,6 +45,7 @@ class Plan(TypedDict):
     seed: int
     reference: str | None
     tolerance: float | None
+    is_strict: bool  # Two stores of one value count as a race too, as they do in the warning that is being shown.
     inputs: list[Input]
     comment: str
     notes: list[str]

@@ -72,6 +72,12 @@ def _uses(subject: Subject, name: str) -> Iterator[ast.AST]:
             yield node
 
 
+def _takes_an_item(node: ast.AST, name: str) -> bool:
+    """`scalar[None, None]` only adds axes."""
+    is_of_name = isinstance(node, ast.Subscript) and getattr(node.value, "id", "") == name
+    return is_of_name and not any(getattr(each, "value", 0) is None for each in ast.walk(node))
+
+
 def _by_its_uses(subject: Subject, name: str, value: Symbolic, regions: set[str]) -> Value:
     """For an argument of which not even the kind is known."""
     uses, is_constexpr = list(_uses(subject, name)), subject.parameters[name].is_constexpr
@@ -82,7 +88,7 @@ def _by_its_uses(subject: Subject, name: str, value: Symbolic, regions: set[str]
             raise Needed(name, "fp16[256, 256].descriptor(64, 64)", "it is a descriptor, and its block is not known")
     elif any(getattr(each.func, "id", "") == name for each in calls):
         raise Needed(name, "some_jit_function", "the kernel calls it")
-    elif any(isinstance(each, ast.Subscript) and getattr(each.value, "id", "") == name for each in uses):
+    elif any(_takes_an_item(each, name) for each in uses):
         raise Needed(name, "(1, 2)", "the kernel takes it for a tuple")
     if not is_constexpr and (name in regions or members & _TENSOR_ONLY):
         return tensors.as_tensor(value) or HostTensor(name, symbol(Kind.OPAQUE, f"{name}.dtype"), shaped_like=name)

@@ -70,6 +70,8 @@ class Tracer:
         self.events: list[_Event] = []
         self.faults: dict[tuple[object, ...], Fault] = {}
         self.operations = self.finished_operations = self.finished_programs = 0
+        self.repeated_stores = 0  # Lanes that write a cell which an earlier program wrote.
+        self._is_strict = buffers.plan["is_strict"]
         self.program = 0
         self._first_event = 0  # Of the current program.
         self._has_acquired = self._has_polled = False
@@ -182,7 +184,10 @@ class Tracer:
     ) -> None:
         """A store that leaves a cell's value as it is races with nothing."""
         now, rivals = len(self.events) - 1, []
-        changed = cells if bits is None else cells[region.memory[cells] != bits]
+        changed = cells if bits is None or self._is_strict else cells[region.memory[cells] != bits]
+        if access == "write" and may_race and not self._has_acquired:
+            earlier = history.last_write[cells]
+            self.repeated_stores += int(((earlier >= 0) & (earlier < self._first_event)).sum())
         if access == "read":
             rivals = [history.last_change, history.last_update]
         elif access == "write":
@@ -217,9 +222,9 @@ class Tracer:
     def _find_lanes_on_one_cell(self, region: Region, history: History, cells: Array, bits: Array) -> None:
         order = np.argsort(cells, kind="stable")
         cells, bits = cells[order], bits[order]
-        if (clashing := cells[1:][(cells[1:] == cells[:-1]) & (bits[1:] != bits[:-1])]).size:
+        if (clashing := cells[1:][(cells[1:] == cells[:-1]) & ((bits[1:] != bits[:-1]) | self._is_strict)]).size:
             history.in_race[clashing] = True
-            text = f"writes different values to {self._cell(region, clashing[0])} from two lanes of one store"
+            text = f"writes {self._cell(region, clashing[0])} from two lanes of one store"
             self._report("race", text, region.tensor["name"])
 
     @staticmethod

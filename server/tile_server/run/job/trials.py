@@ -114,6 +114,10 @@ class Bench:
         self._channel.send(stage=f"{'tracing' if has_gpu else 'running'}{label} in the interpreter")
         tracer, failure = self._traced(variant)
         trial.faults += list(tracer.faults.values())
+        if tracer.repeated_stores and not trial.faults:
+            trial.notes.append(
+                f"{tracer.repeated_stores} lanes write a value that another program has already written."
+            )
         printed = self._channel.printed.take()
         if failure and not has_gpu:
             advice = ". It compiles, so this may be a limit of Triton's interpreter; try it on a GPU."
