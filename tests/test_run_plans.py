@@ -69,6 +69,19 @@ def test_sizes_keep_to_the_wrapper_s_checks(check):
     assert planned.grid() == [rows, -(-width // values["BLOCK"]), 1] and width % values["BLOCK"]
 
 
+def test_a_wrapper_that_reads_only_the_first_axis_still_gets_matrices():
+    planned = Planned(
+        ROWS
+        + """
+def scale(x, gain, out):
+    width = gain.numel()
+    kernel[(x.shape[0], triton.cdiv(width, 16))](x, gain, out, x.stride(0), width, 0.1, 16)
+"""
+    )
+    (rows, width), values = planned.shapes["x_ptr"], planned.values
+    assert (values["stride"], values["width"], planned.shapes["out_ptr"]) == (width, width, [rows, width])
+
+
 def test_sizes_that_are_too_large_for_the_interpreter_are_kept_for_a_gpu():
     planned = Planned(EXAMPLES["matmul"].replace("150, 40", "4096, 4096").replace("40, 70", "4096, 4096"))
     assert planned.on_gpu["arguments"]["M"] == "4096" and planned.tensors["a_ptr"]["dtype"] == "fp16"

@@ -103,6 +103,13 @@ def test_each_example_matches_its_reference(editor, path):
     assert not editor.sent("window/showMessage")
 
 
+def test_a_document_that_is_no_file_runs(editor):
+    triton_folder(9)
+    editor.start(initializationOptions=SHOWS_REPORTS)
+    editor.open("untitled:Untitled-1", EXAMPLES[0].read_text())
+    assert execute(editor, command("untitled:Untitled-1"))["outputs"][0]["matches"]
+
+
 def test_a_witness_runs_from_its_code_action(editor):
     triton_folder(9)
     editor.start()

@@ -1,7 +1,6 @@
 """The launches of one kernel, with the values that the host passes, and a way to evaluate a wrapper again."""
 
 import contextlib
-import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -23,7 +22,7 @@ from tile_analysis.plan.fills import fill_made_by
 from tile_analysis.plan.wishes import Fill
 from tile_analysis.text.spans import Span
 
-_MOST_ROOTS, _MOST_CALLS = 8, 32
+_MOST_ROOTS, _MOST_CALLS = 16, 32
 
 
 class Entry(NamedTuple):
@@ -136,8 +135,8 @@ class Recorder(Evaluator):
         return next((each for each in calls if each.callers[:-1] == call.callers[: len(each.callers) - 1]), None)
 
     def roots(self, module: Module) -> Iterator[list[Entry]]:
-        """For each function that may lead to a launch, the callers first: with its defaults, then with any inputs."""
-        for definition in itertools.islice(reversed(_leading_to(self.definition, module)), _MOST_ROOTS):
+        """For each function that may lead to a launch, the callees first: with its defaults, then with any inputs."""
+        for definition in _leading_to(self.definition, module):
             closure = Closure(definition.node, Scope(definition.index, enclosing=definition.outer), definition.index)
             signature, given = definition.signature, {}
             with self._afresh(), self.inside(closure.scope):

@@ -8,7 +8,7 @@ from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.terms import Atom, Kind, Monomial, Term, constant
 from tile_analysis.plan.lanes import Lanes
-from tile_analysis.plan.roles import atoms_of, conditions_of
+from tile_analysis.plan.roles import TILE, atoms_of, conditions_of
 from tile_analysis.verify.proofs.polynomials import collected, monomial_term
 from tile_analysis.verify.search.sites import indices_by_stride
 from tile_analysis.verify.variables import is_private, varies
@@ -73,6 +73,13 @@ def _axis_strides(access: Access, values: Mapping[Atom, Term]) -> Iterator[int]:
         joined = set().union(*(each for each in bounded if each & own)) - own
         if not any(other < stride and leaves & joined for other, leaves in steps):
             yield stride
+
+
+def axes_in(access: Access) -> int:
+    """How many axes its address shows. A tile's size is no stride, and a field such as `+ 1` is an index."""
+    tiles = {leaf: constant(TILE) for size in access.shape or () for leaf in size.term.leaves}
+    groups = indices_by_stride(algebra.substitute(access.offset or constant(0), tiles))
+    return sum(varies(index) or (not factors and len(groups) > 1) for factors, index in groups.items())
 
 
 def axis_bounds(access: Access, tiles: Mapping[Atom, Term], order: Sequence[Atom]) -> list[Term | None]:

@@ -14,7 +14,7 @@ from tile_analysis.launch import binding
 from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.launch.values import Autotune, Heuristics, Kernel
 from tile_analysis.model.facts import Facts
-from tile_analysis.model.findings import Severity
+from tile_analysis.model.findings import Code, Severity
 from tile_analysis.model.terms import Atom, Kind, Term, constant, symbol
 from tile_analysis.model.values import Const, Symbolic, Tensor, Value
 from tile_analysis.plan.calls import Call, Recorder, tuned_names
@@ -76,6 +76,12 @@ class Subject:
             traces = self.passes(kernel, values, facts or Facts(), most)
             if traces and not all(map(errors_in, traces)):
                 break
+        if self._options.minor is not None and any(
+            each.code is Code.REMOVED_API for one in traces for each in one.findings
+        ):
+            # The job may have an older Triton than the one that the file is checked for.
+            self._options = replace(self._options, minor=None)
+            return self.trace(kernel, values, facts)
         if not traces:
             raise CannotPlan(f"The launch of `{self.definition.name}` passes something that a kernel cannot take.")
         return min(traces, key=errors_in)

@@ -19,7 +19,7 @@ from tile_analysis.plan.kernels import Subject, argument_terms
 from tile_analysis.plan.lanes import Lanes
 from tile_analysis.plan.records import TensorPlan, dense_strides, span_of_tensor
 from tile_analysis.plan.scalars import Scalars
-from tile_analysis.plan.settling import parts_of, settled, settled_term, terms_in
+from tile_analysis.plan.settling import parts_of, settled, settled_term, tensors_in, terms_in
 from tile_analysis.plan.wishes import Fill, TensorWish
 from tile_analysis.verify.variables import shared_leaves, twin
 
@@ -99,8 +99,7 @@ class _Tensors:
     def __init__(self, subject: Subject, call: Call, scalars: Scalars, grid: Grid, is_stale: bool) -> None:
         self._subject, self._scalars, self._grid, self._is_stale = subject, scalars, grid, is_stale
         self._call = call
-        parts = (part for name, value in scalars.values.items() for part in parts_of(name, value))
-        self._passed = {name: each for name, each in parts if isinstance(each, HostTensor)}
+        self._passed = tensors_in(scalars.values)
         self._accesses = _reached(scalars.trace)
         self._regions = {name: [each for each in self._accesses if each.region == name] for name in self._passed}
         self._fills = {name: fill for name in self._passed if (fill := self._known_fill(name))}
@@ -212,7 +211,19 @@ class _Tensors:
         return is_opaque or is_grid_open or self._is_stale or name in self._call.guessed
 
     def plans(self) -> list[TensorPlan]:
-        return [self.plan(name) for name in self._passed]
+        plans = [self.plan(name) for name in self._passed]
+        # Once sizes are constants, an address shows no axes. A tensor that is indexed like another has its shape.
+        for flat in (each for each in plans if each["grows"] and self._passed[each["name"]].sizes is None):
+            for model in (each for each in plans if len(each["shape"]) > len(flat["shape"]) == 1):
+                is_dense = (
+                    model["strides"] == dense_strides(model["shape"]) and span_of_tensor(model) == flat["shape"][0]
+                )
+                if is_dense and self._offsets(model["name"]) == self._offsets(flat["name"]):
+                    flat["shape"], flat["strides"] = [*model["shape"]], [*model["strides"]]
+        return plans
+
+    def _offsets(self, name: str) -> set[Term]:
+        return {settled_term(each.offset, self.strides) for each in self._regions[name] if each.offset}
 
 
 def lay_out(subject: Subject, call: Call, scalars: Scalars, is_stale: bool, witness: Mapping[str, int]) -> Layouts:
@@ -235,8 +246,8 @@ def _own_strides(subject: Subject, scalars: Scalars, plans: list[TensorPlan]) ->
     """For the sizes and strides that are passed, and that no access that we saw depends on."""
     found: dict[Atom, Term] = {}
     by_name = {each["name"]: each for each in plans}
-    for name, tensor in (part for key, value in scalars.values.items() for part in parts_of(key, value)):
-        if isinstance(tensor, HostTensor) and tensor.sizes is not None:
+    for name, tensor in tensors_in(scalars.values).items():
+        if tensor.sizes is not None:
             terms = (*tensor.sizes, *(tensors.strides_of(subject.host, tensor) or ()))
             pairs = zip(terms, (*by_name[name]["shape"], *by_name[name]["strides"]), strict=False)
             found |= {term.atom: constant(each) for term, each in pairs if term.atom and not term.atom.args}

@@ -26,6 +26,7 @@ from tile_analysis.verify.variables import shared_leaves
 
 # Some seconds of the interpreter's time.
 _MOST_EXECUTIONS, _MOST_INTERPRETED_CELLS = 6000, 1 << 22
+_MOST_WRAPPERS = 3
 _MOST_GPU_CELLS, _MOST_CELLS = 1 << 28, 1 << 30
 
 
@@ -75,6 +76,10 @@ def _unknowns(call: Call) -> int:
     return sum(each.op not in (Kind.CONSTEXPR, Kind.TEXT) for each in shared_leaves(*terms))
 
 
+def _has_inputs(root: Entry | None) -> bool:
+    return root is not None and any(True for each in root.inputs.values() for _ in terms_in(each))
+
+
 class _Planner:
     def __init__(self, report: FileReport, definition: Definition, finding: Finding | None) -> None:
         self._report, self._finding, self._world = report, finding, GlobalValues(report.files.project())
@@ -96,10 +101,15 @@ class _Planner:
     def _candidates(self) -> Iterator[tuple[Call, Entry | None]]:
         host, module = self._subject.host, self._report.module
         yield from ((each, None) for each in host.calls_from_script(module))
+        wrappers = 0
         for entries in host.roots(module):
+            # The outer wrappers of a large library take long to follow. A test may still give real sizes.
+            if wrappers >= _MOST_WRAPPERS and _has_inputs(entries[0]) and not self._finding:
+                continue
             for entry in entries[::-1] if self._finding else entries:
                 if calls := host.calls_from(entry):
                     yield from ((each, entry) for each in calls)
+                    wrappers += _has_inputs(entry)
                     break
 
     def _start(self) -> tuple[Call, OpenCall | None, bool]:
@@ -114,11 +124,17 @@ class _Planner:
                 False,
             )
 
-        def has_inputs(root: Entry | None) -> bool:
-            return root is not None and any(True for each in root.inputs.values() for _ in terms_in(each))
-
-        call, root = min(found, key=lambda pair: (not pair[0].is_sound, has_inputs(pair[1]), _unknowns(pair[0])))
-        if root is None or not has_inputs(root):
+        # Of equally good ones, an outer wrapper knows more of how the inputs relate.
+        call, root = min(
+            found,
+            key=lambda pair: (
+                not pair[0].is_sound,
+                _has_inputs(pair[1]),
+                _unknowns(pair[0]),
+                -len(pair[0].callers) * bool(pair[1]),
+            ),
+        )
+        if root is None or not _has_inputs(root):
             return call, OpenCall.from_example(subject, call), True
         opened = OpenCall(subject, call, root)
         opened.give_ranks()

@@ -87,3 +87,8 @@ def terms_in(value: Value) -> Iterator[Term]:
         yield from (*(value.sizes or ()), *(value.strides or ()), value.start)
     elif isinstance(value, Symbolic):
         yield value.term
+
+
+def tensors_in(values: Mapping[str, Value]) -> dict[str, HostTensor]:
+    parts = (part for name, value in values.items() for part in parts_of(name, value))
+    return {name: each for name, each in parts if isinstance(each, HostTensor)}

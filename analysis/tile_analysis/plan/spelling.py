@@ -11,10 +11,10 @@ from tile_analysis.model.terms import Atom, Kind, Term, of_atom
 from tile_analysis.model.values import Const, External, Symbolic, TupleValue, TypeValue, Value
 from tile_analysis.plan.calls import Call
 from tile_analysis.plan.kernels import Subject
+from tile_analysis.plan.kinds import FLOAT
 from tile_analysis.plan.layouts import Layouts
 from tile_analysis.plan.records import TensorPlan, spelt_fill, spelt_tensor
 from tile_analysis.plan.roles import Roles
-from tile_analysis.plan.scalars import FLOAT
 from tile_analysis.plan.settling import settled, terms_in
 from tile_analysis.plan.wishes import PREFIX, Needed, Verbatim
 

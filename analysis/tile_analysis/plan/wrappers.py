@@ -14,6 +14,7 @@ from tile_analysis.model.terms import ONE, Atom, Kind, Term, constant, of_atom, 
 from tile_analysis.model.values import NONE, Const, Symbolic, Value
 from tile_analysis.plan.calls import Call, Entry, input_named
 from tile_analysis.plan.choosing import choose_values
+from tile_analysis.plan.extents import axes_in
 from tile_analysis.plan.kernels import Subject, argument_terms
 from tile_analysis.plan.roles import Roles, atoms_of, is_aligned
 from tile_analysis.plan.settling import never_none, parts_of, settled, terms_in
@@ -125,8 +126,18 @@ class OpenCall:
             return None
         # An axis that is counted from the end suggests some before it.
         rank = max(max(axes, default=0) + 1, 1 - min(axes, default=0), 1 + (name in self._doubted and not axes))
+        rank = max(rank, self._axes_indexed(name)) if axes and min(axes) >= 0 else rank
         tests = [each for each in self.call.facts.conditions if leaf in each.leaves]
         return min(choose_values({leaf: constant(rank)}, tests)[leaf].value or 1, 8)
+
+    def _axes_indexed(self, name: str) -> int:
+        """The wrapper may ask only for the leading axes of a tensor that the kernel indexes further."""
+        values = {key: settled(each, {}) for key, each in self.subject.filled_in(self.call).items()}
+        own = {
+            key for key, each in values.items() if (tensor := tensors.as_tensor(each)) and tensor.shaped_like == name
+        }
+        trace = self.subject.trace(self.call.kernel, values)
+        return max((axes_in(each) for each in trace.accesses if each.region in own), default=1)
 
     def _tensor_names(self) -> set[str]:
         return {each.name for each in self.subject.host.used_as_tensor}

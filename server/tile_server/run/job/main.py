@@ -70,6 +70,9 @@ def _conclude(report: Report, plan: Plan, trials: list[Trial]) -> None:
     report["printed"] += shown.printed
     if report["time_ms"] is not None and report["time_ms"] < _TINY_MS:
         report["notes"].append("A launch this short hardly fills the GPU. Give larger sizes to measure its speed.")
+    is_chosen = any(each["origin"] == "chosen" for each in plan["inputs"])
+    if is_chosen and any(each["kind"] != "reference" for each in shown.faults):
+        report["notes"].append("Some inputs were chosen. If no caller passes such values, give real ones in a comment.")
     grown = {each["name"]: spelt_tensor(each) for each in plan["tensors"] if each["grows"]}
     for row in report["inputs"]:
         row["value"] = grown.get(row["name"], row["value"])

@@ -1,10 +1,10 @@
 """Which of a file's top-level statements run: all but the `__main__` block and those that lead to a launch."""
 
 import ast
-import copy
 from collections.abc import Iterable, Iterator
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_LAUNCH = "kernel[grid]"
 
 
 def names_assigned(statement: ast.AST) -> set[str]:
@@ -17,12 +17,14 @@ def names_assigned(statement: ast.AST) -> set[str]:
     return {name for child in ast.iter_child_nodes(statement) for name in names_assigned(child)}
 
 
-def _launches(nodes: Iterable[ast.AST], launchers: set[str]) -> bool:
+def _called_names(nodes: Iterable[ast.AST]) -> set[str]:
+    """With a name of its own for a direct launch."""
+    names = set()
     for call in (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Call)):
-        is_direct = isinstance(call.func, ast.Subscript) or any(each.arg == "grid" for each in call.keywords)
-        if is_direct or any(isinstance(each, ast.Name) and each.id in launchers for each in ast.walk(call.func)):
-            return True
-    return False
+        if isinstance(call.func, ast.Subscript) or any(each.arg == "grid" for each in call.keywords):
+            names.add(_LAUNCH)
+        names.update(each.id for each in ast.walk(call.func) if isinstance(each, ast.Name))
+    return names
 
 
 def _is_decorated_as_jit(node: ast.AST) -> bool:
@@ -32,8 +34,8 @@ def _is_decorated_as_jit(node: ast.AST) -> bool:
 def _launchers(tree: ast.Module) -> set[str]:
     """The functions and classes from which a launch may be reached."""
     definitions = [each for each in tree.body if isinstance(each, _DEFINITIONS) and not _is_decorated_as_jit(each)]
-    found: set[str] = set()
-    while more := {each.name for each in definitions if each.name not in found and _launches(each.body, found)}:
+    calls, found = [(each.name, _called_names(each.body)) for each in definitions], {_LAUNCH}
+    while more := {name for name, called in calls if called & found} - found:
         found |= more
     return found
 
@@ -46,7 +48,7 @@ class _WithoutLaunches(ast.NodeTransformer):
         if isinstance(node, (*_DEFINITIONS, ast.expr)):
             return node
         own = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr | ast.withitem)]
-        if isinstance(node, ast.stmt) and _launches(own, self._launchers):
+        if isinstance(node, ast.stmt) and _called_names(own) & self._launchers:
             self.skipped |= names_assigned(node)
             return ast.copy_location(ast.Pass(), node)
         return self.generic_visit(node)
@@ -55,7 +57,7 @@ class _WithoutLaunches(ast.NodeTransformer):
 def statements_to_run(tree: ast.Module) -> tuple[list[ast.stmt], set[str]]:
     """With the names that the others would have bound. `__main__` needs no care: the module has another name."""
     remover = _WithoutLaunches(_launchers(tree))
-    statements = [remover.visit(copy.deepcopy(each)) for each in tree.body]
+    statements = [remover.visit(each) for each in tree.body]
     return [each for each in statements if isinstance(each, ast.stmt)], remover.skipped
 
 
@@ -72,7 +74,7 @@ def statements_defining(tree: ast.Module, line: int) -> list[ast.stmt]:
     *around, kernel = next(_paths_to(tree, line, []), [tree])
     siblings = [each for node in around[1:] for each in ast.iter_child_nodes(node) if each is not kernel]
     needed = [each for each in siblings if isinstance(each, ast.Import | ast.ImportFrom) or _is_decorated_as_jit(each)]
-    found = [copy.deepcopy(each) for each in (*needed, kernel) if isinstance(each, ast.stmt)]
+    found = [each for each in (*needed, kernel) if isinstance(each, ast.stmt)]
     for each in found:
         if isinstance(each, ast.FunctionDef):
             each.decorator_list = [one for one in each.decorator_list if ast.unparse(one) != "staticmethod"]
