@@ -50,7 +50,7 @@ def test_a_prefix_gets_the_job_on_standard_input_and_finds_its_own_python(tmp_pa
 
 
 def test_the_timeout_ends_everything(tmp_path):
-    """The stand-in starts as slowly as Python might, but no machine is too slow for it."""
+    """Even a process that ignores the request to stop."""
     python = script(tmp_path / "python", f"trap '' TERM; sleep 300 & echo $$ $! > {tmp_path}/pids; wait")
     done = run("run", ADD, "--python", python, "--run-timeout", "2")
     assert done.returncode == 2 and "timed out after 2 seconds" in done.stderr and "run-timeout" in done.stderr

@@ -172,7 +172,9 @@ def test_a_wild_pointer_is_reported_and_not_followed():
     assert f"reads x_ptr[{-(2**30)}]" in report["message"] and report["outputs"][0]["stray"] == 8
 
 
-@pytest.mark.parametrize(("lock", "found"), [("pass", ["race"] * 2), ("while tl.atomic_cas(lock_ptr, 0, 1): pass", [])])
+@pytest.mark.parametrize(
+    ("lock", "found"), [("pass", ["race"] * 2), ("while tl.atomic_cas(lock_ptr, 0, 1) != 0: pass", [])]
+)
 def test_a_lock_orders_programs(lock, found):
     text = source(f"""
         @triton.jit

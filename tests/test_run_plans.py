@@ -82,6 +82,26 @@ def scale(x, gain, out):
     assert (values["stride"], values["width"], planned.shapes["out_ptr"]) == (width, width, [rows, width])
 
 
+def test_spread_strides_tell_the_rank_and_a_difference_stays_positive():
+    planned = Planned(
+        source("""
+        @triton.jit
+        def kernel(x_ptr, out_ptr, width, batch_stride, row_stride, column_stride, TAPS: tl.constexpr):
+            for tap in range(TAPS):
+                row, columns = tl.program_id(0), tl.arange(0, 64)
+                x = tl.load(x_ptr + (row + tap) * row_stride + columns * column_stride, mask=columns < width)
+                tl.atomic_add(out_ptr + row, tl.sum(x))
+
+        def smooth(x, taps: int):
+            out = x.new_zeros(x.shape[-2] - taps + 1)
+            kernel[(out.numel(),)](x, out, x.shape[-1], *x.stride(), TAPS=taps)
+        """)
+    )
+    _, rows, width = planned.shapes["x_ptr"]
+    assert planned.shapes["out_ptr"] == [rows - planned.values["TAPS"] + 1] >= [3]
+    assert (planned.values["row_stride"], planned.values["column_stride"]) == (width, 1)
+
+
 def test_sizes_that_are_too_large_for_the_interpreter_are_kept_for_a_gpu():
     planned = Planned(EXAMPLES["matmul"].replace("150, 40", "4096, 4096").replace("40, 70", "4096, 4096"))
     assert planned.on_gpu["arguments"]["M"] == "4096" and planned.tensors["a_ptr"]["dtype"] == "fp16"
@@ -158,6 +178,13 @@ def test_the_rest_follows_a_comment():
     assert Planned(EXAMPLES["attention"], "DIM=8").shapes["k_ptr"] == [2, 50, 8], "it wins over an assert"
     x = Planned(EXAMPLES["softmax"], "x_ptr=fp16[3, 5].strides(8, 1).rand(), x_stride=8").tensors["x_ptr"]
     assert (x["shape"], x["strides"], x["fill"]) == ([3, 5], [8, 1], "rand")
+
+
+def test_comments_add_up_and_belong_to_one_kernel():
+    other = ROWS.replace("def kernel", "def other") + "    # tile-lsp: run width=1\n"
+    own = "# tile-lsp: run BLOCK=8\n\n# More.\n" + ROWS.partition("\n\n")[2]
+    assert set(Planned(other + own).plan["pinned"]) == {"BLOCK"}
+    assert set(Planned(other + own, "epsilon=2.0").plan["pinned"]) == {"BLOCK", "epsilon"}
 
 
 @pytest.mark.parametrize(

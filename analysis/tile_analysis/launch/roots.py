@@ -107,8 +107,12 @@ def _input(host: Evaluator, definition: Definition, parameter: ast.arg) -> Symbo
     term, annotation = symbol(kind, parameter.arg), parameters.annotation_text(parameter.annotation)
     if annotation in ("torch.Tensor", "Tensor") and term.atom:
         host.used_as_tensor.add(term.atom)
+    return Symbolic(term, term, annotated_type(definition, parameter))
+
+
+def annotated_type(definition: Definition, parameter: ast.arg) -> type | None:
     may_be_none = getattr(definition.signature.defaults.get(parameter.arg), "value", 0) is None
-    return Symbolic(term, term, None if may_be_none else _ANNOTATED_TYPES.get(annotation))
+    return None if may_be_none else _ANNOTATED_TYPES.get(parameters.annotation_text(parameter.annotation))
 
 
 def _run_function(world: GlobalValues, definition: Definition) -> HostResult:

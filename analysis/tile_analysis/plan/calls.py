@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tile_analysis.index.definitions import Definition
@@ -11,7 +11,7 @@ from tile_analysis.launch import binding
 from tile_analysis.launch.evaluator import Evaluator
 from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.launch.host import Abandoned, OutOfSteps
-from tile_analysis.launch.roots import parametrized_cases
+from tile_analysis.launch.roots import annotated_type, parametrized_cases
 from tile_analysis.launch.tuning import OPTIONS
 from tile_analysis.launch.values import Arguments, Autotune, Closure, Heuristics, HostTensor, Kernel, Scope
 from tile_analysis.model.facts import Facts
@@ -20,6 +20,7 @@ from tile_analysis.model.terms import Kind, Term, symbol
 from tile_analysis.model.values import Const, Symbolic, Value
 from tile_analysis.plan.fills import fill_made_by
 from tile_analysis.plan.wishes import Fill
+from tile_analysis.syntax.trees import all_parameters
 from tile_analysis.text.spans import Span
 
 _MOST_ROOTS, _MOST_CALLS = 16, 32
@@ -62,6 +63,10 @@ def tuned_names(kernel: Kernel) -> set[str]:
         elif isinstance(layer, Autotune) and layer.configs:
             names |= set.intersection(*[{*each.values, *each.options} for each in layer.configs])
     return names
+
+
+def has_unread_configs(kernel: Kernel) -> bool:
+    return any(isinstance(each, Autotune) and not each.configs for each in kernel.layers)
 
 
 class Recorder(Evaluator):
@@ -141,7 +146,11 @@ class Recorder(Evaluator):
             signature, given = definition.signature, {}
             with self._afresh(), self.inside(closure.scope):
                 given = next(parametrized_cases(self, definition))
-            everything: dict[str, Value] = {name: given.get(name) or input_named(name) for name in signature.names}
+            everything: dict[str, Value] = {
+                each.arg: given.get(each.arg) or replace(input_named(each.arg), type=annotated_type(definition, each))
+                for each in all_parameters(definition.node.args)
+                if each.arg in signature.names
+            }
             needed = {
                 name: each for name, each in everything.items() if name in given or name not in signature.defaults
             }

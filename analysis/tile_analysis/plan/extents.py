@@ -67,6 +67,7 @@ def _axis_strides(access: Access, values: Mapping[Atom, Term]) -> Iterator[int]:
     """Indices that one bound covers, as a tile's number and the lane in it, are on one axis."""
     groups = indices_by_stride(access.offset or constant(0)).items()
     steps = [(_stride(factors, index, values), set(index.atoms())) for factors, index in groups if varies(index)]
+    steps = [each for each in steps if each[0]]
     indices = [each.args[0] for each in atoms_of(conditions_of(access)) if each.op == "le"]
     bounded = [set(filter(is_private, each.atoms())) for each in (*indices, *(axis.position for axis in access.axes))]
     for stride, own in steps:
@@ -98,4 +99,4 @@ def axis_bounds(access: Access, tiles: Mapping[Atom, Term], order: Sequence[Atom
 
 def _stride(factors: Monomial, index: Term, values: Mapping[Atom, Term]) -> int:
     common = math.gcd(*[factor for _, factor in index.parts])
-    return algebra.substitute(monomial_term(factors, common), values).value or 1
+    return algebra.substitute(monomial_term(factors, common), values).value or 0

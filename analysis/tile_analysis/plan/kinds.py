@@ -132,5 +132,11 @@ def _plain_guesses(subject: Subject, name: str) -> list[Value]:
     whole = Const(32 if parameter.is_constexpr and parameter.is_size else 3)
     dtype = [TypeValue(dtypes.only(dtypes.FP32))] * parameter.is_constexpr
     is_counted = any(isinstance(getattr(each, "op", None), _ON_INTEGERS) for each in uses)
-    is_integer = parameter.is_size or is_counted or not uses or (parameter.annotated and parameter.annotated.is_int)
-    return [whole, Const(FLOAT)] if is_integer else [Const(FLOAT), whole, Const(32), *dtype]
+    is_integer = (
+        parameter.is_constexpr
+        or parameter.is_size
+        or is_counted
+        or not uses
+        or (parameter.annotated and parameter.annotated.is_int)
+    )
+    return [whole, Const(FLOAT), Const(32), *dtype] if is_integer else [Const(FLOAT), whole]

@@ -8,12 +8,12 @@ from tile_analysis.check.files import FileReport
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.objects import JitFunction
 from tile_analysis.launch.globals import GlobalValues
-from tile_analysis.launch.values import Autotune, HostTensor, Kernel
+from tile_analysis.launch.values import HostTensor, Kernel
 from tile_analysis.model.findings import Code, Finding
 from tile_analysis.model.limits import LimitExceeded
 from tile_analysis.model.terms import Kind
 from tile_analysis.model.values import Const, Value
-from tile_analysis.plan.calls import Call, Entry
+from tile_analysis.plan.calls import Call, Entry, has_unread_configs
 from tile_analysis.plan.kernels import Subject
 from tile_analysis.plan.layouts import Layouts, lay_out
 from tile_analysis.plan.records import Input, Origin, Plan, span_of_tensor, spelt_tensor
@@ -214,8 +214,7 @@ class _Planner:
         values = {**layouts.values, **{name: each for name, each in options.items() if isinstance(each, Const)}}
         values |= {name: each for name, each in wishes.values.items() if name not in subject.parameters}
         pinned = [name for name in values if name in wishes.values]
-        has_unread_configs = any(isinstance(each, Autotune) and not each.configs for each in call.kernel.layers)
-        if has_unread_configs and call.grid is None and wishes.grid is None:
+        if has_unread_configs(call.kernel) and call.grid is None and wishes.grid is None:
             pinned = [*values]  # The grid was fitted to these very tiles.
         self._cut_at_witness(draft)
         return Plan(

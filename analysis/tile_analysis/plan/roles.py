@@ -12,7 +12,7 @@ from tile_analysis.plan.settling import never_none, settled_term
 from tile_analysis.verify.variables import is_private, shared_leaves
 
 TILE = 32
-_SHORT, _FREE = (5, 3, 2), (37, 50, 21)  # Counts of programs or passes, and sizes that nothing else suggests.
+_SHORT, _FREE = (5, 3, 4), (37, 50, 21)  # Counts of programs or passes, and sizes that nothing else suggests.
 _RAGGED_ENDS = (0.4, 0.2, 0.6)
 _DESCRIPTOR_ALIGNMENT = 16  # In bytes, and so enough in elements of any dtype.
 _DIVISIONS = ("div", "floordiv", "mod", "floormod")

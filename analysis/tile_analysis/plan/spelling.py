@@ -9,7 +9,7 @@ from tile_analysis.launch.values import HostDescriptor, HostTensor, Kernel
 from tile_analysis.model import dtypes
 from tile_analysis.model.terms import Atom, Kind, Term, of_atom
 from tile_analysis.model.values import Const, External, Symbolic, TupleValue, TypeValue, Value
-from tile_analysis.plan.calls import Call
+from tile_analysis.plan.calls import Call, has_unread_configs
 from tile_analysis.plan.kernels import Subject
 from tile_analysis.plan.kinds import FLOAT
 from tile_analysis.plan.layouts import Layouts
@@ -104,7 +104,9 @@ def _is_leaf(term: Term) -> bool:
 def comment_for(subject: Subject, general: Call, layouts: Layouts, strides: set[Atom]) -> str:
     """`general` is the launch from before its wrapper's inputs were chosen."""
     found = dict(_entries(subject, general, layouts, strides)) or _everything(layouts)
-    entries = {name: found[name] for name in subject.parameters if name in found}
+    is_left_to_configs = general.site is not None and has_unread_configs(general.kernel)
+    names = (name for name in subject.parameters if name in general.values or not is_left_to_configs)
+    entries = {name: found[name] for name in names if name in found}
     if guessed := layouts.grid.guessed:
         axes = [str(size) if axis in guessed else "auto" for axis, size in enumerate(layouts.grid.sizes)]
         used = max(axis for axis, size in enumerate(layouts.grid.sizes) if axis in guessed or size != 1)

@@ -74,11 +74,16 @@ class Wishes:
     texts: dict[str, str] = field(default_factory=dict)  # Each entry as it is written.
 
 
+def _is_preamble(line: str, indent: int) -> bool:
+    """A comment that is indented further belongs to the code before it."""
+    return not line.strip() or line[: indent + 1].lstrip().startswith("#")
+
+
 def comments_of(module: Module, definition: Definition) -> Iterator[tuple[int, str]]:
-    """Those in the run of comments above the kernel, and those inside it."""
+    """Those among the comments above the kernel, and those inside it."""
     lines, offset = normalize(module.text).split("\n"), module.first_lines[definition.chunk] - 1
     first = top = offset + first_line(definition.node)
-    while first > max(1, top - _MOST_LINES_ABOVE) and lines[first - 2].lstrip().startswith("#"):
+    while first > max(1, top - _MOST_LINES_ABOVE) and _is_preamble(lines[first - 2], definition.node.col_offset):
         first -= 1
     for number in range(first, offset + (definition.node.end_lineno or 0) + 1):
         if match := _COMMENT.search(lines[number - 1]):

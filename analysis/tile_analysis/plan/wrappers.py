@@ -108,9 +108,22 @@ class OpenCall:
                 }
             if not shaped:
                 return
-            if not self._follow({**self.entry.inputs, **shaped}):
+            if not self._take(shaped):
                 failed |= shaped.keys()
                 self._follow(self.entry.inputs)
+
+    def _take(self, shaped: dict[str, Value]) -> bool:
+        """Where the launch spreads `*x.stride()`, only the right rank makes its arguments match the parameters."""
+        inputs, (name, first) = self.entry.inputs, next(iter(shaped.items()))
+        is_reached = self._follow({**inputs, **shaped})
+        if is_reached and self.call.is_sound:
+            return True
+        if isinstance(first, HostTensor):
+            for rank in (len(first.sizes or ()) + more for more in (1, 2, -1)):
+                other = {**inputs, **shaped, name: _sized(name, rank, first.dtype)}
+                if rank > 0 and self._follow(other) and self.call.is_sound:
+                    return True
+        return self._follow({**inputs, **shaped} if is_reached else inputs) and is_reached
 
     def _rank(self, name: str, is_guessed: bool) -> int | None:
         leaf = Atom(Kind.SIZE, f"{name}.ndim")
@@ -207,7 +220,12 @@ class OpenCall:
         preferred = dict.fromkeys(self._dtype_leaves(demands), tensors.dtype_term(dtypes.FP32))
         preferred |= roles.preferred((leaves | shared_leaves(*demands)) - preferred.keys(), given, whole_tiles)
         preferred |= {leaf: each for leaf, each in given.items() if each.value is None}
-        niceties = [*self._as_in_the_example(leaves), *self._aligned_rows(), *roles.niceties(leaves)]
+        niceties = [
+            *_roomy(grid, made),
+            *self._as_in_the_example(leaves),
+            *self._aligned_rows(),
+            *roles.niceties(leaves),
+        ]
         chosen = choose_values(
             {leaf: each for leaf, each in preferred.items() if leaf.op != Kind.TEXT}, demands + niceties
         )
@@ -251,6 +269,13 @@ class OpenCall:
             if is_flag and isinstance(number := inputs[name], Const) and number.value in (0, 1):
                 inputs[name] = Const(bool(number.value))
         return inputs
+
+
+def _roomy(grid: list[Term], made: list[HostTensor]) -> Iterator[Term]:
+    """A size that is a difference, as that of a convolution's output, should leave something to do."""
+    for size in (*grid, *(term for each in made for term in each.sizes or ())):
+        if any(factor < 0 for _, factor in size.parts) and size.leaves:
+            yield algebra.at_most(constant(3), size)
 
 
 def _is_size(value: Value) -> bool:

@@ -44,6 +44,9 @@ def _fill_in(report: Report, request: Request, channel: Channel, sources: Source
     bench = Bench(request, plan, channel, machine, sources)
     report["printed"] = channel.printed.take()
     variants, trials = bench.variants(), list[Trial]()
+    # The plan has a value for whatever it could not see a config or a heuristic set.
+    unused = frozenset.intersection(*(each.supplied for each in variants)).difference(plan["pinned"])
+    report["inputs"] = [each for each in plan["inputs"] if each["name"] not in unused]
     for number, variant in enumerate(variants, 1):
         trials.append(bench.trial(variant, f" config {number} of {len(variants)}" if len(variants) > 1 else ""))
         is_late = time.monotonic() - channel.started > _SHARE_FOR_CONFIGS * request["timeout"]

@@ -19,6 +19,7 @@ class Variant:
     plan: Plan
     name: str = ""
     steps: tuple[_Step, ...] = ()
+    supplied: frozenset[str] = frozenset()  # The names that the steps set.
 
     def bind(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The keywords of the launch. Call it before each one, since hooks may prepare the tensors."""
@@ -40,7 +41,10 @@ def variants_of(layers: list[Any], plan: Plan, arguments: Mapping[str, Any]) -> 
         if isinstance(layer, triton.runtime.Autotuner):
             variants = [each for outer in variants for each in _tuned(outer, layer, arguments)]
         elif isinstance(layer, triton.runtime.Heuristics):
-            variants = [replace(each, steps=(*each.steps, *_heuristics(layer))) for each in variants]
+            variants = [
+                replace(each, steps=(*each.steps, *_heuristics(layer)), supplied=each.supplied.union(layer.values))
+                for each in variants
+            ]
     # What a comment pins can make configs equal.
     return list({each.name: each for each in variants}.values())
 
@@ -71,4 +75,9 @@ def _tuned(outer: Variant, tuner: Any, arguments: Mapping[str, Any]) -> Iterator
                 hook(dict(keywords))
 
         shown = [f"{name}={value}" for name, value in values.items() if _DEFAULT_OPTIONS.get(name) != value]
-        yield replace(outer, name=", ".join(filter(None, [outer.name, *shown])), steps=(*outer.steps, apply))
+        yield replace(
+            outer,
+            name=", ".join(filter(None, [outer.name, *shown])),
+            steps=(*outer.steps, apply),
+            supplied=outer.supplied.union(values),
+        )
