@@ -90,6 +90,9 @@ def test_the_launch_is_followed(host):
         FUNCTION.format("", "", "x", "fill(x)") + "Scale.apply(odd, None)",
         CLASSES
         + "layer = Layer(odd)\ndef widen(each):\n    each.width = 64\nhook(widen)\nfill(torch.empty(layer.width))",
+        CLASSES + "layer = Layer(odd)\nsetattr(layer, 'width', 64)\nfill(torch.empty(layer.width))",
+        CLASSES + "layer = Layer(odd)\nlayer.__dict__.update(width=64)\nfill(torch.empty(layer.width))",
+        "fill(torch.FloatTensor(torch.empty(2, 2, 64).size()))",
         "def f(x):\n    if x.device == torch.device('cpu'):\n        fill(x)\nf(odd)",
     ],
 )
@@ -292,4 +295,25 @@ def test_an_unseen_grid_may_keep_one_id_below_the_stride_of_another():
         @triton.jit
         def added(out_ptr):
             tl.store(out_ptr + tl.program_id(0) + tl.program_id(1), tl.program_id(1))  # warning: store-race
+    """)
+
+
+def test_a_loop_may_run_over_one_of_several_ranges():
+    expect("""
+        steps = tl.range if is_recent() else range
+
+        @triton.jit
+        def k(x_ptr, n):
+            for i in steps(n):
+                tl.atomic_add(x_ptr, i)
+    """)
+
+
+def test_the_smaller_of_a_tensor_and_a_number_may_be_the_number():
+    expect("""
+        @triton.jit
+        def k(x_ptr, n):
+            tl.store(x_ptr, n * 2)
+
+        k[(1,)](torch.zeros(1), min(torch.tensor(500), 128))
     """)

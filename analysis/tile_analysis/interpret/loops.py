@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from tile_analysis.index.objects import Variants
 from tile_analysis.interpret import calls, names
 from tile_analysis.interpret.branches import last_assignment
 from tile_analysis.interpret.carrying import Carried
@@ -78,7 +79,7 @@ def _reject_else(machine: Machine, node: ast.For | ast.While) -> None:
 
 def _range_call(machine: Machine, node: ast.For) -> Call | None:
     iterator = machine.evaluate(node.iter.func) if isinstance(node.iter, ast.Call) else None
-    if iterator is UNKNOWN:
+    if iterator is UNKNOWN or isinstance(iterator, Variants):
         return None
     if not isinstance(iterator, External) or iterator.path not in (_RANGE, _TL_RANGE, _STATIC_RANGE):
         message = "`for` takes only `range`, `tl.range` or `tl.static_range`"

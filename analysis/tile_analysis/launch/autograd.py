@@ -39,7 +39,9 @@ def _needs_gradient(host: Host, value: Value) -> Value:
     """Any tensor of floats may ask for one, so the code that makes it must compile."""
     if isinstance(value, Const | TupleValue):
         return Const(False)
-    types = tensors.possible_dtypes(host, value.dtype) if isinstance(value, HostTensor) else dtypes.SCALARS
+    # With open sizes this call stands for every other, and so it may not settle the question.
+    is_fixed = isinstance(value, HostTensor) and tensors.numel(host, value).value is not None
+    types = tensors.possible_dtypes(host, value.dtype) if is_fixed and isinstance(value, HostTensor) else dtypes.SCALARS
     is_float = types <= dtypes.FLOATS
     return Const(is_float) if is_float or types <= dtypes.INTEGERS else host.opaque(bool)
 

@@ -20,6 +20,7 @@ def escape(host: Host, arguments: Arguments) -> None:
 
 def forget_attributes(host: Host, owner: Term, tensors_only: bool) -> None:
     """As `module.half()` does, this reaches the objects inside the object too."""
+    host.exposed.add(owner)
     for key in [key for key, value in host.attributes.items() if key[0] == owner and value is not UNKNOWN]:
         value = host.attributes[key]
         if isinstance(value, Symbolic) and value.term in host.classes and value.term != owner:

@@ -90,6 +90,7 @@ class Host(ABC):
         self.axes_named: dict[str, set[int]] = {}  # For each tensor of unknown rank, the axes that are asked for.
         self.inherited: dict[Term, tuple[Symbolic, str]] = {}  # Attributes of instances that come from unseen bases.
         self.disturbed: set[str] = set()  # The storage of tensors that were resized or given other data.
+        self.exposed: set[Term] = set()  # The objects to which unseen code may have added attributes.
         self.doubted: set[str] = set()
         # For each `try` with handlers that is under way: has a check that we cannot follow had the chance to raise?
         self.handlers: list[bool] = []

@@ -2,7 +2,7 @@
 
 from tile_analysis.index.objects import ProjectModule, Wrapped
 from tile_analysis.launch import containers, tensor_methods, tensors, torch_api, triton_api, views
-from tile_analysis.launch.escapes import doubt
+from tile_analysis.launch.escapes import doubt, forget_attributes
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import over_choices
 from tile_analysis.launch.python_api import MATH_CONSTANTS
@@ -121,7 +121,10 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
         if name == "apply" and kind.find("backward") and not member:
             return Method(kind, name)
         if isinstance(member, Const) and not host.resolver.project.changes_attribute(host.scope.path, name):
-            return member if all(isinstance(each, HostClass) for each in kind.bases) else UNKNOWN
+            is_seen = owner.term not in host.exposed and all(isinstance(each, HostClass) for each in kind.bases)
+            return member if is_seen else UNKNOWN
+        if name == "__dict__":
+            forget_attributes(host, owner.term, tensors_only=False)
         term = symbol(Kind.OPAQUE, f"{name}#{atom}")
         host.inherited[term] = owner, name
         return Symbolic(term, term)

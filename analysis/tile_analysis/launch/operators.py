@@ -78,6 +78,8 @@ def _binary(host: Host, sign: str, left: Value, right: Value) -> Value:
     if sign in ("<", "<=", ">", ">=") and (order := _tuple_order(host, sign, left, right)):
         return order
     if any(_is_tensor(host, each) for each in (left, right)):
+        if sign in ("min", "max"):
+            return UNKNOWN  # Python's give one of their arguments, which may be the number.
         return copies.product(host, left, right) if sign == "@" else pointwise.operate(host, sign, (left, right))
     if any(isinstance(each, HostList | HostDict | Extents) for each in (left, right)):
         return _on_containers(host, sign, left, right)

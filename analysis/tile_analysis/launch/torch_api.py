@@ -8,7 +8,7 @@ from tile_analysis.launch.escapes import forget_attributes
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import truth
 from tile_analysis.launch.tensors import as_tensor, dtype_argument, dtype_term, fresh_tensor, size_terms
-from tile_analysis.launch.values import Arguments, Extents, HostTensor
+from tile_analysis.launch.values import Arguments, Extents, HostList, HostTensor
 from tile_analysis.model import algebra, dtypes, hardware
 from tile_analysis.model.merging import integer_type
 from tile_analysis.model.terms import ONE, ZERO, Term, constant
@@ -96,12 +96,10 @@ def _constructed(host: Host, name: str, arguments: Arguments) -> Value | None:
         return replace(make(host, positional[:1], tensors.default_float(host), arguments), contiguous=False)
     if (legacy := _LEGACY_TYPES.get(name.removeprefix("cuda."))) and positional:
         typed = Arguments([], {"dtype": tensors.torch_dtype(legacy) or UNKNOWN})
+        if isinstance(positional[0], HostList):
+            return _from_literal(host, positional[0], typed)
         are_sizes = arguments.is_complete and all(integer_type(each) is int for each in positional)
-        return (
-            make(host, positional, host.opaque().term, typed)
-            if are_sizes
-            else _from_literal(host, positional[0], typed)
-        )
+        return make(host, positional if are_sizes else [], host.opaque().term, typed)
     if name == "as_tensor" and len(arguments.values) == 1 and isinstance(arguments.values[0], HostTensor):
         return arguments.values[0]
     if name in ("tensor", "as_tensor") and positional:
