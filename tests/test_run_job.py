@@ -98,7 +98,7 @@ def test_stores_of_equal_values_race_only_under_their_witness():
             tl.store(out_ptr + at, tl.load(x_ptr + at))
         """)
     report, line = report_of(text), line_of(text, "tl.store")
-    assert report["ok"] and "16 lanes write a value" in report["text"]
+    assert report["ok"] and "16 lanes store the value" in report["text"]
     assert faults(report_of(text, witness=line)) == [("race", line)]
 
 
@@ -165,7 +165,7 @@ def test_a_wild_pointer_is_reported_and_not_followed():
         def kernel(x_ptr):
             far = tl.load(x_ptr - 2**30)
             tl.store(x_ptr + tl.arange(0, 16), far)
-            tl.store(tl.full((), 64, tl.int64).to(x_ptr.dtype), 1.0)
+            tl.store(x_ptr + 2**50, 1.0)
         """)
     report, first = report_of(text), line_of(text, "far =")
     assert faults(report) == [("stray", first + at) for at in range(3)]
@@ -204,12 +204,12 @@ def test_only_definitions_and_harmless_statements_run(tmp_path):
 
         result = outer()
         print(result)
-        print("imported")
+        open("{tmp_path}/unrelated", "w")
         if __name__ == "__main__":
             open("{tmp_path}/main", "w")
         """)
     report = report_of(text, "kernel", others={"helper": source("@triton.jit\ndef double(x):\n    return 2 * x\n")})
-    assert report["ok"] and report["outputs"][0]["matches"] and report["printed"] == "imported\n", report["text"]
+    assert report["ok"] and report["outputs"][0]["matches"] and report["printed"] == "", report["text"]
     assert not list(tmp_path.iterdir())
 
 
@@ -288,3 +288,119 @@ def test_a_tensor_whose_size_was_a_guess_grows():
         """)
     report = report_of(text)
     assert report["ok"] and report["inputs"][0]["value"] == "fp32[121]"
+
+
+def test_a_script_runs_only_what_its_kernel_needs(tmp_path):
+    text = source(f"""
+        import os
+        torch.set_default_device("meta")
+        os.environ["WIDTH"] = "8"
+        CONFIGS, BUILDERS = [], {{"plain": triton.Config}}
+        def add(configs, width):
+            configs.append(BUILDERS["plain"]({{"B": width}}))
+        for width in (int(os.environ["WIDTH"]), 16, 32):
+            if width > 16:
+                break
+            add(CONFIGS, width)
+            print("unneeded", width)
+        try:
+            FACTOR = tl.constexpr(3)
+        finally:
+            x = open("{tmp_path}/data", "w")
+        def set_up():
+            global EXPECTED
+            EXPECTED = 3
+        set_up()
+
+        # tile-lsp: run x_ptr=fp32[16], grid=16 // B, reference=lambda x: x * EXPECTED
+        @triton.autotune(CONFIGS, key=[])
+        @triton.jit
+        def kernel(x_ptr, B: tl.constexpr):
+            at = tl.program_id(0) * B + tl.arange(0, B)
+            x = tl.load(x_ptr + at)
+            tl.store(x_ptr + at, x * FACTOR)
+
+        def train():
+            torch.manual_seed(0)
+            open("{tmp_path}/model", "w")
+        train()
+        """)
+    report = report_of(text)
+    assert report["ok"] and report["outputs"][0]["matches"] and len(report["configs"]) == 2, report["text"]
+    assert report["printed"] == "" and not list(tmp_path.iterdir())
+
+
+def test_an_imported_file_runs_all_but_its_launches():
+    helper = source("""
+        torch.set_default_device("meta")
+        @triton.jit
+        def one():
+            return 1
+        class Op(torch.autograd.Function):
+            def forward(ctx):
+                one[(1,)]()
+        op = Op.apply
+        def test():
+            print("tested")
+            op()
+        test()
+        print("imported")
+        """)
+    text = source("from helper import one\n@triton.jit\ndef kernel(x_ptr):\n    tl.store(x_ptr, one())\n")
+    report = report_of(text, others={"helper": helper})
+    assert report["ok"] and report["printed"] == "imported\n", report["text"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [
+        ('x = tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [x], tl.float32, True, 1)', "Run it on a GPU"),
+        ("x = tl.load(x.to(tl.pointer_type(tl.float32)))", "can only be compiled"),
+        ("tl.static_assert(x.dtype == tl.uint16)", "No dtypes and values were found"),
+    ],
+)
+def test_a_limit_of_ours_is_no_fault_of_the_kernel(statement, words):
+    text = source(f"""
+        @triton.jit
+        def kernel(x_ptr, out_ptr):
+            x = tl.load(x_ptr)
+            {statement}
+            tl.store(out_ptr, x)
+        """)
+    report = report_of(text)
+    assert not report["ok"] and report["faults"] == [] and "could not run" in report["text"], report["text"]
+    assert words in report["message"] and f"line {line_of(text, statement)}" in report["message"]
+
+
+def test_a_comment_s_own_tensors_are_taken():
+    text = source("""
+        def order():
+            return torch.tensor(sorted(range(6), key=lambda each: -each))
+
+        # tile-lsp: run x_ptr=torch.arange(6, dtype=torch.float32), at_ptr=order(), reference=lambda x: x.flip(0)
+        @triton.jit
+        def kernel(x_ptr, at_ptr, out_ptr, n):
+            lanes = tl.arange(0, 8)
+            at = tl.load(at_ptr + lanes, mask=lanes < n, other=0)
+            tl.store(out_ptr + lanes, tl.load(x_ptr + at) + 0 * tl.load(x_ptr + lanes, lanes < n), mask=lanes < n)
+        """)
+    report = report_of(text)
+    assert report["ok"] and report["outputs"][0]["first"] == [5, 4, 3, 2, 1, 0], report["text"]
+
+
+@BOTH
+def test_configs_are_pruned_as_the_autotuner_would(minor):
+    text = source("""
+        PRUNING = {
+            "early_config_prune": lambda configs, named: [each for each in configs if each.kwargs["B"] <= named["n"]],
+            "perf_model": lambda B, **rest: -B,
+            "top_k": 1,
+        }
+        # tile-lsp: run x_ptr=fp32[16], n=16, grid=1
+        @triton.autotune([triton.Config({"B": each}) for each in (8, 16, 32)], key=[], prune_configs_by=PRUNING)
+        @triton.jit
+        def kernel(x_ptr, n, B: tl.constexpr):
+            tl.store(x_ptr + tl.arange(0, B), n)
+        """)
+    report = report_of(text, minor=minor)
+    assert report["ok"] and [row["name"][:4] for row in report["configs"]] == ["B=16"], report["text"]

@@ -228,4 +228,5 @@ def test_status_reads_the_settings(editor):
         initializationOptions={"tile-lsp": {"triton-version": "3.7", "python": sys.executable, "run-prefix": "env"}}
     )
     status = editor.request("tile-lsp/status")["result"]
+    assert status.pop("installedTriton") in (None, *(f"3.{minor}" for minor in range(2, 10)))
     assert status == {"tritonVersion": "3.7", "python": sys.executable, "device": "remote"}

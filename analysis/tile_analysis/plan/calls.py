@@ -1,5 +1,6 @@
 """The launches of one kernel, with the values that the host passes, and a way to evaluate a wrapper again."""
 
+import ast
 import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -119,6 +120,12 @@ class Recorder(Evaluator):
         self.axes_named, self.doubted, self.launches = {}, set(), []
         with contextlib.suppress(Abandoned, OutOfSteps, RecursionError, LimitExceeded):
             yield self._calls
+
+    def value_of(self, expression: str) -> Value | None:
+        """Among the globals of the kernel's file."""
+        with self._afresh():
+            return self.evaluate(ast.parse(expression, mode="eval").body)
+        return None
 
     def calls_from_script(self, module: Module) -> list[Call]:
         self.script = Scope(module.indexes[0], {"__name__": Const("__main__")})

@@ -10,15 +10,16 @@ from tile_analysis.check.options import Options
 from tile_analysis.check.versions import trace_of
 from tile_analysis.index.definitions import Definition
 from tile_analysis.interpret.interpreter import Trace
-from tile_analysis.launch import binding
+from tile_analysis.launch import binding, tensors
 from tile_analysis.launch.globals import GlobalValues
-from tile_analysis.launch.values import Autotune, Heuristics, Kernel
+from tile_analysis.launch.values import Autotune, Heuristics, HostTensor, Kernel
+from tile_analysis.model import dtypes
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Severity
 from tile_analysis.model.terms import Atom, Kind, Term, constant, symbol
 from tile_analysis.model.values import Const, Symbolic, Tensor, Value
 from tile_analysis.plan.calls import Call, Recorder, tuned_names
-from tile_analysis.plan.wishes import CannotPlan, Verbatim, Wishes
+from tile_analysis.plan.wishes import CannotPlan, TensorWish, Verbatim, Wishes
 
 _MOST_TRIED_CONFIGS = 4
 _ADDRESSING = ("load", "store", "atomic_", "make_block_ptr", "make_tensor_descriptor")
@@ -46,6 +47,23 @@ class Subject:
         self.definition, self.wishes, self._world, self._options = definition, wishes, world, options
         self.parameters = {each.name: each for each in world.parameters(definition)}
         self.host = Recorder(world, definition, set(wishes.values))
+        self.made_by_job: dict[str, str] = {}  # The comment's expressions for tensors, by parameter.
+        for name, wish in wishes.values.items():
+            if isinstance(wish, Verbatim) and (tensor := self._tensor_of(wish)):
+                self.wishes = replace(self.wishes, values={**self.wishes.values, name: tensor})
+                self.made_by_job[name] = wish.text
+
+    def _tensor_of(self, wish: Verbatim) -> TensorWish | None:
+        """If its shape shows, the other inputs can follow from it."""
+        value = self.host.value_of(wish.text)
+        if not isinstance(value, HostTensor) or value.sizes is None or any(each.leaves for each in value.sizes):
+            return None
+        dtype, strides = (
+            dtypes.sole(tensors.possible_dtypes(self.host, value.dtype)),
+            tensors.strides_of(self.host, value),
+        )
+        is_known = strides is not None and not any(each.leaves for each in strides)
+        return dtype and TensorWish(dtype, value.sizes, strides if is_known else None)
 
     def default(self, name: str) -> Value | None:
         return self._world.default_of(self.definition, name) if name in self.definition.signature.defaults else None

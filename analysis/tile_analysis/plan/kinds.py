@@ -14,11 +14,13 @@ from tile_analysis.plan.calls import Call
 from tile_analysis.plan.indices import index_reads
 from tile_analysis.plan.kernels import Subject, errors_in
 from tile_analysis.plan.settling import settled, tensors_in
-from tile_analysis.plan.wishes import Needed
+from tile_analysis.plan.wishes import Needed, TensorWish
 
-FLOAT = 0.5
+FLOATS = (0.5, 0.6, 0.7, 0.8, 0.9)  # Rising, since two may be the ends of a range.
+FLOAT = FLOATS[0]
 _MOST_REPAIRS = 4
 FP32, _FP16, _INT32 = map(tensors.dtype_term, (dtypes.FP32, dtypes.FP16, dtypes.INT32))
+_RARER = [tensors.dtype_term(each) for each in (dtypes.INT1, dtypes.INT64, dtypes.BF16, dtypes.UINT8)]
 _ON_INTEGERS = (ast.Mod, ast.FloorDiv, ast.LShift, ast.RShift, ast.BitAnd, ast.BitOr, ast.BitXor)
 _TENSOR_ONLY = {"dtype", "type"}
 _OF_DESCRIPTORS = {"load", "store", "gather", "scatter", "block_shape", "block_type"}
@@ -91,11 +93,15 @@ def typed(subject: Subject, call: Call, values: dict[str, Value], general: Trace
     }
     has_dot = any(getattr(node, "attr", "") == "dot" for each in general.entered for node in each.nodes)
     floats = [_FP16, FP32] if has_dot else [FP32, _FP16]
+    wished = (each.dtype for each in subject.wishes.values.values() if isinstance(each, TensorWish))
+    if has_dot and (narrow := next((each for each in wished if each.is_float), None)):
+        floats = list(dict.fromkeys([tensors.dtype_term(narrow), *floats]))[:2]
     options: dict[Atom | str, list[Term] | list[Value]] = {}
     for name, tensor in passed.items():
         for leaf in (each for each in tensor.dtype.leaves if each.op != Kind.TEXT):
             if leaf not in options or name in indices:
-                options[leaf] = [_INT32, *floats] if name in indices or name in locks else [*floats, _INT32]
+                usual = [_INT32, *floats] if name in indices or name in locks else [*floats, _INT32]
+                options[leaf] = [*usual, *_RARER]
     for name, value in values.items():
         if _is_open(value):
             options[name] = _plain_guesses(subject, name)

@@ -9,12 +9,12 @@ from tile_analysis.index.definitions import Definition
 from tile_analysis.index.objects import JitFunction
 from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.launch.values import HostTensor, Kernel
-from tile_analysis.model.findings import Code, Finding
+from tile_analysis.model.findings import Code, Finding, Severity
 from tile_analysis.model.limits import LimitExceeded
 from tile_analysis.model.terms import Kind
 from tile_analysis.model.values import Const, Value
 from tile_analysis.plan.calls import Call, Entry, has_unread_configs
-from tile_analysis.plan.kernels import Subject
+from tile_analysis.plan.kernels import Subject, errors_in
 from tile_analysis.plan.layouts import Layouts, lay_out
 from tile_analysis.plan.records import Input, Origin, Plan, span_of_tensor, spelt_tensor
 from tile_analysis.plan.scalars import Scalars, choose_scalars
@@ -218,7 +218,7 @@ class _Planner:
             pinned = [*values]  # The grid was fitted to these very tiles.
         self._cut_at_witness(draft)
         return Plan(
-            arguments={name: expression(name, each) for name, each in values.items()},
+            arguments={name: subject.made_by_job.get(name) or expression(name, each) for name, each in values.items()},
             pinned=pinned,
             tensors=layouts.tensors,
             grid=[str(each) for each in layouts.grid.terms],
@@ -226,10 +226,19 @@ class _Planner:
             reference=wishes.reference,
             tolerance=wishes.tolerance,
             is_strict=self._finding is not None and self._finding.code is not Code.OUT_OF_BOUNDS,
+            is_misfit=self._is_misfit(scalars),
             inputs=list(self._inputs(draft, values, general, origin)),
             comment=comment_for(subject, general, layouts, set(scalars.open_strides)),
             notes=list(self._notes(draft)),
         )
+
+    def _is_misfit(self, scalars: Scalars) -> bool:
+        """Neither the check nor the comment accounts for the errors."""
+        own = (each for each in self._report.own_kernels if each.definition.span == self._subject.definition.span)
+        findings = (finding for each in own for finding in each.findings)
+        is_known = any(each.severity is Severity.ERROR for each in findings)
+        is_wished = bool(self._subject.wishes.values and errors_in(scalars.general))
+        return bool(errors_in(scalars.trace)) and not (is_known or is_wished)
 
     def _cut_at_witness(self, draft: _Draft) -> None:
         """With no launch a tensor is as long as its accesses reach, but the warning says that one goes too far."""

@@ -46,6 +46,7 @@ class Plan(TypedDict):
     reference: str | None
     tolerance: float | None
     is_strict: bool  # Two stores of one value count as a race too, as they do in the warning that is being shown.
+    is_misfit: bool  # What we chose does not type-check, though the kernel may under other inputs.
     inputs: list[Input]
     comment: str
     notes: list[str]

@@ -9,7 +9,7 @@ from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.terms import ZERO, Atom, Kind, Term, constant, of_atom
 from tile_analysis.plan.settling import never_none, settled_term
-from tile_analysis.verify.variables import is_private, shared_leaves
+from tile_analysis.verify.variables import is_private, shared_leaves, varies
 
 TILE = 32
 _SHORT, _FREE = (5, 3, 4), (37, 50, 21)  # Counts of programs or passes, and sizes that nothing else suggests.
@@ -110,6 +110,8 @@ class Roles:
             return 4
         if self.is_flag(leaf):
             return 0
+        if whole_tiles < 2 and leaf in self._margins:
+            return 1
         if single := [tile for tile, repeats in bounds if not repeats]:
             return min(single) - min(single) // 4
         tile = max((tile for tile, _ in bounds), default=0)
@@ -118,7 +120,15 @@ class Roles:
         if leaf in self._divisors:
             return 2
         is_count = tile == 1 or any(leaf in monomial for each in self._grid for monomial, _ in each.parts)
-        return _SHORT[turn] if is_count or (leaf in self.used and leaf not in self._limits) else _FREE[turn]
+        is_short = is_count or not whole_tiles or (leaf in self.used and leaf not in self._limits)
+        return _SHORT[turn] if is_short else _FREE[turn]
+
+    @cached_property
+    def _margins(self) -> set[Atom]:
+        """Those that an index must reach, as it must a convolution's padding."""
+        gaps = (each.args[0] for each in atoms_of(self._tests) if each.op == "le" and varies(each.args[0]))
+        alone = (part for gap in gaps for part in gap.parts if len(part[0]) == 1 and part[1] > 0)
+        return {leaf for (leaf,), _ in alone if leaf.op in (Kind.INPUT, Kind.PARAMETER)}
 
     @cached_property
     def _divisors(self) -> set[Atom]:

@@ -1,6 +1,7 @@
 """A value for every scalar and a dtype for every tensor, wherever a launch leaves them open."""
 
 import ast
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,7 @@ from tile_analysis.model.values import Const, Symbolic, TypeValue, Value
 from tile_analysis.plan.calls import Call
 from tile_analysis.plan.choosing import choose_values
 from tile_analysis.plan.kernels import Subject, argument_terms
-from tile_analysis.plan.kinds import FLOAT, FP32, typed, with_kinds
+from tile_analysis.plan.kinds import FLOAT, FLOATS, FP32, typed, with_kinds
 from tile_analysis.plan.overrides import single_tiles, wished_extents, with_wishes, without_wished_sizes
 from tile_analysis.plan.roles import Roles, atoms_of, conditions_of
 from tile_analysis.plan.settling import parts_of, settled, settled_term, tensors_in, terms_in
@@ -71,10 +72,13 @@ def choose_scalars(subject: Subject, call: Call, whole_tiles: int, witness: Mapp
     ]
     demands += [*single_tiles(general, pairs), *call.facts.conditions, *general.conditions, *roles.niceties(leaves)]
     chosen = {leaf: each for leaf, each in choose_values(preferred, demands).items() if leaf in preferred}
+    open_names = [name for name, each in values.items() if isinstance(each, Symbolic)]
     values = {name: _as_constant(subject, name, each, chosen, roles) for name, each in values.items()}
     strides = [each for each in strides if each not in chosen]
     values = {name: _typed_stride(each, strides) for name, each in values.items()}
     values, trace = typed(subject, call, values, general)
+    floats = (name for name in open_names if values[name] == Const(FLOAT))
+    values |= {name: Const(each) for name, each in zip(floats, itertools.cycle(FLOATS))}
     return Scalars(values, chosen | wished, general if not wished else unsized, trace, strides, wished_grid)
 
 

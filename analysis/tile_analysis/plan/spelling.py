@@ -11,7 +11,7 @@ from tile_analysis.model.terms import Atom, Kind, Term, of_atom
 from tile_analysis.model.values import Const, External, Symbolic, TupleValue, TypeValue, Value
 from tile_analysis.plan.calls import Call, has_unread_configs
 from tile_analysis.plan.kernels import Subject
-from tile_analysis.plan.kinds import FLOAT
+from tile_analysis.plan.kinds import FLOATS
 from tile_analysis.plan.layouts import Layouts
 from tile_analysis.plan.records import TensorPlan, spelt_fill, spelt_tensor
 from tile_analysis.plan.roles import Roles
@@ -75,7 +75,7 @@ def _entries(subject: Subject, general: Call, layouts: Layouts, strides: set[Ato
     for name, value in sorted(numbers.items(), key=lambda pair: len(pair[1].term.key) * (not _is_leaf(pair[1].term))):
         is_simple = not any(atom.args for atom in value.term.atoms())
         # A float that the wrapper computes is beyond our terms, but follows from its inputs all the same.
-        is_computed = value.type is float and layouts.values[name] != Const(FLOAT)
+        is_computed = value.type is float and layouts.values[name] not in [*map(Const, FLOATS)]
         if (
             isinstance(layouts.values[name], Const)
             and is_simple

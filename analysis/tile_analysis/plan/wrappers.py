@@ -107,10 +107,24 @@ class OpenCall:
                     for name, rank in ranks[: 1 if is_guessed else None]
                 }
             if not shaped:
-                return
+                break
             if not self._take(shaped):
                 failed |= shaped.keys()
                 self._follow(self.entry.inputs)
+        if not self.call.is_sound:
+            self._share_one_rank()
+
+    def _share_one_rank(self) -> None:
+        """Where the strides of several tensors are spread, no single rank mends the launch."""
+        inputs = self.entry.inputs
+        own = {
+            name: each for name, each in inputs.items() if isinstance(each, HostTensor) and len(each.sizes or ()) > 1
+        }
+        for rank in range(2, 6) if len(own) > 1 else ():
+            shaped = {name: _sized(name, rank, each.dtype) for name, each in own.items()}
+            if self._follow({**inputs, **shaped}) and self.call.is_sound:
+                return
+        self._follow(inputs)
 
     def _take(self, shaped: dict[str, Value]) -> bool:
         """Where the launch spreads `*x.stride()`, only the right rank makes its arguments match the parameters."""

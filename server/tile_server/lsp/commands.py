@@ -21,11 +21,11 @@ from tile_server.lsp.lenses import COMPILE, RUN, VERDICTS, lenses, verdict_reaso
 from tile_server.lsp.progress import progress
 from tile_server.lsp.scheduler import Result, Scheduler
 from tile_server.lsp.showing import ReportViewer
-from tile_server.run.job.messages import Refusal, Report, blank_report
+from tile_server.run.job.messages import Fault, Refusal, Report, blank_report
 from tile_server.run.job.text import with_text
 from tile_server.run.orders import DEVICES, Order, chosen_kernel, request_for
 from tile_server.run.process import Cancelled, Job
-from tile_server.workspace.environment import gpu_name, interpreter_for
+from tile_server.workspace.environment import gpu_name, installed_minor, interpreter_for
 from tile_server.workspace.files import Unreadable, WorkspaceFiles, read_source
 from tile_server.workspace.settings import Settings
 
@@ -50,6 +50,13 @@ def _order(kind: str, arguments: object) -> tuple[str, Order]:
             )
             raise Refusal(f"The command's `{name}` must be {wanted}.")
     return values.pop("uri"), Order(kind, **values)
+
+
+def _with_their_cause(report: Report) -> list[Fault]:
+    """A diagnostic is read apart from the report, which alone shows the inputs."""
+    is_chosen = any(each["origin"] == "chosen" for each in report["inputs"])
+    note = f"\nnote: some inputs were chosen; `{report['comment']}` changes them" if is_chosen else ""
+    return [{**each, "message": each["message"] + note} for each in report["faults"]]
 
 
 class Commands:
@@ -85,7 +92,7 @@ class Commands:
             return await self._answer_lenses(params.text_document.uri)
 
         @server.feature(STATUS)
-        async def status(params: Any) -> dict[str, str]:
+        async def status(params: Any) -> dict[str, str | None]:
             await self._scheduler.settled()
             uri = params.get("uri") if isinstance(params, Mapping) else getattr(params, "uri", None)
             return self._status(path_of(uri) if isinstance(uri, str) else "")
@@ -98,10 +105,12 @@ class Commands:
     def _settings(self, path: str) -> Settings:
         return self._configuration.for_path(path, self._scheduler.roots)
 
-    def _status(self, path: str) -> dict[str, str]:
+    def _status(self, path: str) -> dict[str, str | None]:
         settings = self._settings(path)
         minor, runner = settings.options.minor, settings.runner
+        installed = installed_minor(runner.folder, runner.python)
         return {
+            "installedTriton": None if installed is None else f"3.{installed}",
             "tritonVersion": "any" if minor is None else f"3.{minor}",
             "python": interpreter_for(runner.folder, runner.python),
             "device": "remote" if runner.prefix else gpu_name() or "interpreter",
@@ -202,5 +211,5 @@ class Commands:
         except Cancelled:
             raise asyncio.CancelledError from None
         if document and report["configs"]:
-            self._publisher.on_compiled(document, request["line"], report["faults"], self._scheduler)
+            self._publisher.on_compiled(document, request["line"], _with_their_cause(report), self._scheduler)
         return report

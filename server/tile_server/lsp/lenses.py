@@ -55,6 +55,26 @@ def shown_witnesses(result: Result) -> list[Witnessed]:
     return [each for each in found if report and (located(report, each.finding.span), each.finding.code) in shown]
 
 
+def _command(title: str, name: str, result: Result, report: FileReport, kernel: KernelReport) -> types.Command:
+    argument = {"uri": result.document.uri, "kernel": kernel.definition.name, "line": line_of(report, kernel)}
+    return types.Command(title, command=name, arguments=[argument])
+
+
+def lens_actions(
+    result: Result, params: types.CodeActionParams, client: types.ClientCapabilities
+) -> Iterator[types.CodeAction]:
+    """For an editor that shows no lenses: their commands, on a kernel's decorators and signature."""
+    report = result.checked.report
+    if report is None or params.context.only or (client.text_document and client.text_document.code_lens):
+        return
+    for kernel in (each for each in report.own_kernels if each.is_entry_point):
+        node = kernel.definition.node
+        line = params.range.start.line + 1 - (line_of(report, kernel) - node.lineno)
+        if first_line(node) <= line < max(first_line(node.body[0]), node.lineno + 1):
+            for name, title in ((RUN, "Run this kernel"), (COMPILE, "Compile this kernel")):
+                yield types.CodeAction(title, command=_command(title, name, result, report, kernel))
+
+
 def lenses(result: Result, report: FileReport, run_title: str, is_trusted: bool) -> Iterator[types.CodeLens]:
     def at(line: int, command: types.Command) -> types.CodeLens:
         start = types.Position(line - 1, 0)
@@ -63,11 +83,8 @@ def lenses(result: Result, report: FileReport, run_title: str, is_trusted: bool)
     uri = result.document.uri
     for kernel in (each for each in report.own_kernels if each.is_entry_point):
         node, line = kernel.definition.node, line_of(report, kernel)
-        argument = {"uri": uri, "kernel": kernel.definition.name, "line": line}
         titles = {RUN: run_title, COMPILE: "Compile", VERDICTS: _verdict_title(kernel, result.checked.is_unsolved)}
         for command, title in titles.items():
             if is_trusted or command != COMPILE:
-                yield at(
-                    line - node.lineno + first_line(node), types.Command(title, command=command, arguments=[argument])
-                )
+                yield at(line - node.lineno + first_line(node), _command(title, command, result, report, kernel))
     yield from (at(each.line, witness_command(uri, report, each)) for each in shown_witnesses(result) if is_trusted)

@@ -55,7 +55,7 @@ def _small(count: int, generator: torch.Generator) -> torch.Tensor:
 class Storage:
     """One allocation, which several parameters may share. Its cells count from the start of the first guard zone."""
 
-    def __init__(self, tensors: list[TensorPlan], seed: int) -> None:
+    def __init__(self, tensors: list[TensorPlan], seed: int, given: torch.Tensor | None) -> None:
         first = next((each for each in tensors if each["fill"] != "empty"), tensors[0])
         dtype = getattr(torch, _TORCH_DTYPES.get(first["dtype"], first["dtype"]), None)
         if dtype is None:
@@ -64,7 +64,8 @@ class Storage:
         self.is_poisoned = first["fill"] == "empty"
         self.length = max(each["start"] + span_of_tensor(each) for each in tensors)
         generator = torch.Generator().manual_seed(zlib.crc32(f"{seed} {first['name']}".encode()))
-        body = _generated(first, self.length, dtype, generator).to(dtype).view(BITS[dtype.itemsize])
+        cells = _generated(first, self.length, dtype, generator) if given is None else given
+        body = cells.to(dtype).view(BITS[dtype.itemsize])
         # Unlike a constant, noise also shows a stray lane that copies one guard zone into another.
         noise = (torch.rand(2, GUARD_CELLS, generator=generator) * 100 + 20).to(dtype).view(body.dtype)
         self.initial = torch.cat([noise[0], body, noise[1]])
@@ -74,7 +75,7 @@ class Buffers:
     """A copy of each storage on one device, as integers of the same width so that equal means equal bits."""
 
     def __init__(self, plan: Plan, storages: Mapping[str, Storage], device: torch.device) -> None:
-        self.plan, self.storages = plan, storages
+        self.plan, self.storages, self.device = plan, storages, device
         self._initial = {name: each.initial.to(device) for name, each in storages.items()}
         self.bits = {name: each.clone() for name, each in self._initial.items()}
         self.tensors = {
@@ -83,11 +84,11 @@ class Buffers:
         }
 
     @staticmethod
-    def on_cpu(plan: Plan) -> "Buffers":
+    def on_cpu(plan: Plan, given: Mapping[str, torch.Tensor]) -> "Buffers":
         sharing: dict[str, list[TensorPlan]] = {}
         for tensor in plan["tensors"]:
             sharing.setdefault(tensor["storage"], []).append(tensor)
-        storages = {name: Storage(tensors, plan["seed"]) for name, tensors in sharing.items()}
+        storages = {name: Storage(tensors, plan["seed"], given.get(name)) for name, tensors in sharing.items()}
         return Buffers(plan, storages, torch.device("cpu"))
 
     def restore(self, storages: Iterable[str] | None = None) -> None:
@@ -98,18 +99,37 @@ class Buffers:
         return self.bits[storage] != self._initial[storage]
 
     def arguments(self, file_globals: Mapping[str, Any]) -> dict[str, Any]:
-        names = {"tl": tl, "torch": torch, **file_globals, "TENSORS": self.tensors}
-        names |= {"TensorDescriptor": TensorDescriptor, "namedtuple": namedtuple}
-        arguments = {}
-        for name, expression in self.plan["arguments"].items():
-            try:
-                arguments[name] = eval(expression, names)
-            except Exception as failure:
-                raise Refusal(
-                    f"The value of `{name}` could not be made ({described(failure)}). "
-                    f"Give it in a comment above the kernel: `# tile-lsp: run {name}=...`."
-                ) from None
-        return arguments
+        names = {**file_globals, "TENSORS": self.tensors}
+        return {name: _argument_value(name, each, names) for name, each in self.plan["arguments"].items()}
+
+
+def _argument_value(name: str, expression: str, names: Mapping[str, Any]) -> Any:
+    ours = {"TensorDescriptor": TensorDescriptor, "namedtuple": namedtuple}
+    try:
+        return eval(expression, {"tl": tl, "torch": torch, **names, **ours})
+    except Exception as failure:
+        raise Refusal(
+            f"The value of `{name}` could not be made ({described(failure)}). "
+            f"Give it in a comment above the kernel: `# tile-lsp: run {name}=...`."
+        ) from None
+
+
+def adopt_tensors(plan: Plan, file_globals: Mapping[str, Any]) -> dict[str, torch.Tensor]:
+    """Put the tensors that the comment's own expressions make into the plan. Returns their cells, by storage."""
+    given, spellings = {}, {torch_name: name for name, torch_name in _TORCH_DTYPES.items()}
+    torch.manual_seed(plan["seed"] % 2**63)
+    for name, expression in [each for each in plan["arguments"].items() if "TENSORS[" not in each[1]]:
+        if isinstance(value := _argument_value(name, expression, file_globals), torch.Tensor):
+            dtype = str(value.dtype).removeprefix("torch.")
+            tensor = TensorPlan(
+                name=name, dtype=spellings.get(dtype, dtype), shape=[*value.shape], strides=[*value.stride()],
+                storage=f"given {name}", start=0, fill="randn", numbers=[], grows=False, is_written=False,
+            )  # fmt: skip
+            plan["tensors"] = [each if each["name"] != name else tensor for each in plan["tensors"]]
+            plan["tensors"] += [] if tensor in plan["tensors"] else [tensor]
+            plan["arguments"][name] = f"TENSORS[{name!r}]"
+            given[tensor["storage"]] = value.detach().as_strided([span_of_tensor(tensor)], [1]).cpu()
+    return given
 
 
 def view_of(tensor: TensorPlan, cells: torch.Tensor) -> torch.Tensor:

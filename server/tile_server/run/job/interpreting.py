@@ -28,7 +28,7 @@ _MOST_SAMPLED = 100_000
 def _memory_replacements(tracer: Tracer) -> Iterator[Replacement]:
     builder, handle = interpreter.interpreter_builder, interpreter.TensorHandle
     load, store, dot = builder.create_masked_load, builder.create_masked_store, builder.create_dot
-    update, exchange = builder.create_atomic_rmw, builder.create_atomic_cas
+    update, exchange, to_pointer = builder.create_atomic_rmw, builder.create_atomic_cas, builder.create_int_to_ptr
 
     def traced(access: str, pointers: Any, mask: Any, value: Any = None) -> tuple[Any, Any]:
         width = max(pointers.get_element_ty().primitive_bitwidth // 8, 1)
@@ -56,6 +56,11 @@ def _memory_replacements(tracer: Tracer) -> Iterator[Replacement]:
         tracer.operations += 2 * left.data.size * right.data.shape[-1]
         return dot(left, right, *rest)
 
+    def noted_cast(*operands: Any) -> Any:
+        tracer.has_made_pointers = True
+        return to_pointer(*operands)
+
+    yield builder, "create_int_to_ptr", noted_cast
     yield builder, "create_masked_load", traced_load
     yield builder, "create_masked_store", traced_store
     yield builder, "create_atomic_rmw", traced_update
@@ -131,9 +136,9 @@ def _argument(parameter: Any, value: Any, tracer: Tracer) -> Any:
 
 
 def interpret_launch(function: Any, keywords: Mapping[str, Any], tracer: Tracer) -> None:
-    """A tracer with a deadline gets a fair sample of a large grid's programs."""
+    """A sample of a large grid is a fair one."""
     builder, count = interpreter.interpreter_builder, tracer.program_count
-    is_sampled = tracer.deadline is not None and count > 64
+    is_sampled = tracer.is_sample and count > 64
     order = random.Random(0).sample(range(count), min(count, _MOST_SAMPLED)) if is_sampled else range(count)
     with _interpreted_language(tracer), contextlib.suppress(OutOfTime):
         values = {each: keywords.get(each.name, each.default) for each in function.params}

@@ -15,12 +15,15 @@ from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
 from typing import Any, NamedTuple
 
+import torch
 import triton
 
 from tile_server.run.job.messages import Refusal, Request
+from tile_server.run.job.needs import names_read, only_needed
 from tile_server.run.job.toplevel import names_assigned, statements_defining, statements_to_run
 
 _MOST_LAYERS = 16
+_SCRIPT = "kernel_file"  # The name of a module that lies in no package.
 
 
 @contextlib.contextmanager
@@ -53,6 +56,14 @@ def def_line(function: Any) -> int:
 
 def described(failure: BaseException) -> str:
     return f"{type(failure).__name__}: {failure}".removesuffix(": ")[:1000]
+
+
+def _reset_torch() -> None:
+    """What a file may have set. The data is made on the CPU, and a reference must be more exact than the kernel."""
+    torch.set_default_device(None)
+    torch.set_default_dtype(torch.float32)
+    torch.set_float32_matmul_precision("highest")
+    torch.backends.cudnn.allow_tf32 = False
 
 
 class Mishap(NamedTuple):
@@ -95,7 +106,19 @@ class Sources(MetaPathFinder, Loader):
         self.modules.append(module)
         statements, skipped = statements_to_run(self._tree(str(module.__file__)))
         self._lost |= skipped
+        if module.__name__ == _SCRIPT:
+            statements, unneeded = only_needed(statements, self._request["line"], self._wanted())
+            self._lost |= unneeded
         self._execute(statements, module)
+
+    def _wanted(self) -> set[str]:
+        """The file's globals that the inputs and the reference are made of."""
+        names = set[str]()
+        for plan in filter(None, (self._request["plan"], self._request["gpu_plan"])):
+            for text in (*plan["arguments"].values(), plan["reference"] or ""):
+                with contextlib.suppress(SyntaxError):
+                    names |= names_read(ast.parse(text))
+        return names
 
     def _tree(self, path: str) -> ast.Module:
         return ast.parse("".join(self._lines[path]), path)
@@ -128,6 +151,7 @@ class Sources(MetaPathFinder, Loader):
             module = self._imported()
             if not self._kernel(module):
                 self._execute(statements_defining(self._tree(self._request["path"]), self._request["line"]), module)
+        _reset_torch()
         if layers := self._kernel(module):
             return module, layers
         raise Refusal(f"`{self._request['kernel']}` could not be defined: {self._blame()}.")
@@ -142,7 +166,7 @@ class Sources(MetaPathFinder, Loader):
             with contextlib.suppress(ImportError, SyntaxError):
                 if (found := importlib.import_module(self._request["module"])).__file__ == path:
                     return found
-        spec = spec_from_file_location("kernel_file", path, loader=self)
+        spec = spec_from_file_location(_SCRIPT, path, loader=self)
         assert spec is not None
         module = sys.modules[spec.name] = module_from_spec(spec)
         module.__file__ = path

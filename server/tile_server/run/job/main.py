@@ -61,12 +61,12 @@ def _fill_in(report: Report, request: Request, channel: Channel, sources: Source
 
 def _conclude(report: Report, plan: Plan, trials: list[Trial]) -> None:
     viable = [each for each in trials if not each.is_tuned_away] or trials
-    shown = min(viable, key=lambda each: (not each.faults, each.row["time_ms"] or 0))
+    shown = min(viable, key=lambda each: (not each.faults, not each.row["ok"], each.row["time_ms"] or 0))
     shown.row["shown"] = True
     faults = {(fault["kind"], fault["path"], fault["line"]): fault for each in viable[::-1] for fault in each.faults}
     keys = {(fault["kind"], fault["path"], fault["line"]) for fault in shown.faults}
     report["faults"] = [*shown.faults, *(fault for key, fault in faults.items() if key not in keys)][:_MOST_FAULTS]
-    report["ok"], report["message"] = not shown.faults, shown.row["message"]
+    report["ok"], report["message"] = shown.row["ok"], shown.row["message"]
     report["configs"], report["outputs"] = [each.row for each in trials], shown.outputs
     report["grid"], report["time_ms"] = shown.row["grid"], shown.row["time_ms"]
     report["notes"] += shown.notes
@@ -76,6 +76,8 @@ def _conclude(report: Report, plan: Plan, trials: list[Trial]) -> None:
     is_chosen = any(each["origin"] == "chosen" for each in plan["inputs"])
     if is_chosen and any(each["kind"] != "reference" for each in shown.faults):
         report["notes"].append("Some inputs were chosen. If no caller passes such values, give real ones in a comment.")
+    if is_chosen and any(each["nan"] for each in shown.outputs):
+        report["notes"].append("NaNs may come from the chosen data. `.rand()` in a comment makes a tensor positive.")
     grown = {each["name"]: spelt_tensor(each) for each in plan["tensors"] if each["grows"]}
     for row in report["inputs"]:
         row["value"] = grown.get(row["name"], row["value"])

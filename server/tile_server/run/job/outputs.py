@@ -43,7 +43,7 @@ def outputs_of(buffers: Buffers, tracer: Tracer | None) -> Iterator[tuple[Output
     explained = {each["storage"] for each in tensors if each["name"] in written}
     for tensor in tensors:
         is_changed = tensor["storage"] not in explained and bool(buffers.changed(tensor["storage"]).any())
-        is_meant = tensor["is_written"] and buffers.storages[tensor["storage"]].is_poisoned
+        is_meant = tensor["is_written"] and (buffers.storages[tensor["storage"]].is_poisoned or not written)
         if tensor["name"] in written or is_changed or is_meant:
             region, guards = regions.get(tensor["name"]), _written_guards(buffers, tensor)
             output = _summary(buffers, tensor, region, tracer)

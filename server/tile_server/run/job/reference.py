@@ -44,7 +44,7 @@ def _expected(
     tensors, name = buffers.tensors, str(buffers.plan["reference"])
     inputs = {each["name"]: tensors[each["name"]] for each in buffers.plan["tensors"] if each["fill"] != "empty"}
     try:
-        with torch.no_grad():
+        with torch.no_grad(), buffers.device:
             result = _called(eval(name, {"torch": torch, **file_globals}), keywords, inputs)
     except Exception as failure:
         raise Refusal(f"the reference `{name}` failed with {described(failure)}") from None

@@ -36,7 +36,7 @@ def _report_lines(report: Report) -> Iterator[str]:
 
 def _headline(report: Report) -> str:
     device, name = report["device"], report["kernel"] or os.path.basename(report["path"] or "") or "tile-lsp"
-    if not report["configs"] and not report["faults"]:
+    if not report["ok"] and not report["faults"]:
         return f"{name}: could not {report['kind']}"
     if report["faults"] and report["faults"][0]["kind"] == "compile":
         where = f"to compile for {report['target']}"
@@ -49,11 +49,14 @@ def _headline(report: Report) -> str:
     return f"{name}: {verb} {where}{took} (Triton {report['triton']})"
 
 
-def _fault_line(fault: Fault, home: str | None) -> str:
+def place_of(fault: Fault, home: str | None) -> str:
     elsewhere = f" of {os.path.basename(fault['path'])}" if fault["path"] and fault["path"] != home else ""
-    place = f" at line {fault['line']}{elsewhere}" if fault["line"] else ""
+    return f" at line {fault['line']}{elsewhere}" if fault["line"] else ""
+
+
+def _fault_line(fault: Fault, home: str | None) -> str:
     label = {"compile": "compiler error", "stray": "stray access", "reference": "wrong result"}
-    return f"{label.get(fault['kind'], fault['kind'])}{place}: {fault['message']}"
+    return f"{label.get(fault['kind'], fault['kind'])}{place_of(fault, home)}: {fault['message']}"
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -3,12 +3,12 @@
 import ast
 from collections.abc import Iterable, Iterator
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _LAUNCH = "kernel[grid]"
 
 
 def names_assigned(statement: ast.AST) -> set[str]:
-    if isinstance(statement, _DEFINITIONS):
+    if isinstance(statement, DEFINITIONS):
         return {statement.name}
     if isinstance(statement, ast.alias):
         return {(statement.asname or statement.name).partition(".")[0]}
@@ -17,11 +17,17 @@ def names_assigned(statement: ast.AST) -> set[str]:
     return {name for child in ast.iter_child_nodes(statement) for name in names_assigned(child)}
 
 
-def _called_names(nodes: Iterable[ast.AST]) -> set[str]:
-    """With a name of its own for a direct launch."""
+def _takes_a_grid(callee: ast.expr, tables: set[str]) -> bool:
+    if not isinstance(callee, ast.Subscript) or isinstance(callee.slice, ast.Constant):
+        return False
+    return getattr(callee.value, "id", "") not in tables
+
+
+def _called_names(nodes: Iterable[ast.AST], tables: set[str]) -> set[str]:
+    """With a name of its own for a direct launch. Calling an item of one of the `tables` is none."""
     names = set()
     for call in (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Call)):
-        if isinstance(call.func, ast.Subscript) or any(each.arg == "grid" for each in call.keywords):
+        if _takes_a_grid(call.func, tables) or any(each.arg == "grid" for each in call.keywords):
             names.add(_LAUNCH)
         names.update(each.id for each in ast.walk(call.func) if isinstance(each, ast.Name))
     return names
@@ -31,24 +37,29 @@ def _is_decorated_as_jit(node: ast.AST) -> bool:
     return any("jit" in ast.unparse(each) for each in getattr(node, "decorator_list", ()))
 
 
-def _launchers(tree: ast.Module) -> set[str]:
-    """The functions and classes from which a launch may be reached."""
-    definitions = [each for each in tree.body if isinstance(each, _DEFINITIONS) and not _is_decorated_as_jit(each)]
-    calls, found = [(each.name, _called_names(each.body)) for each in definitions], {_LAUNCH}
+def _launchers(tree: ast.Module, tables: set[str]) -> set[str]:
+    """The functions and classes from which a launch may be reached, and their aliases."""
+    definitions = [each for each in tree.body if isinstance(each, DEFINITIONS) and not _is_decorated_as_jit(each)]
+    calls, found = [(each.name, _called_names(each.body, tables)) for each in definitions], {_LAUNCH}
+    for alias in (each for each in tree.body if isinstance(each, ast.Assign)):
+        mentioned = {each.id for each in ast.walk(alias.value) if isinstance(each, ast.Name)}
+        calls += [(name, mentioned) for name in names_assigned(alias)]
     while more := {name for name, called in calls if called & found} - found:
         found |= more
     return found
 
 
 class _WithoutLaunches(ast.NodeTransformer):
-    def __init__(self, launchers: set[str]) -> None:
-        self._launchers, self.skipped = launchers, set[str]()
+    def __init__(self, tree: ast.Module) -> None:
+        literals = (each for each in tree.body if isinstance(getattr(each, "value", None), ast.Dict | ast.List))
+        self._tables = set[str]().union(*map(names_assigned, literals))
+        self._launchers, self.skipped = _launchers(tree, self._tables), set[str]()
 
     def visit(self, node: ast.AST) -> ast.AST:
-        if isinstance(node, (*_DEFINITIONS, ast.expr)):
+        if isinstance(node, (*DEFINITIONS, ast.expr)):
             return node
         own = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr | ast.withitem)]
-        if isinstance(node, ast.stmt) and _called_names(own) & self._launchers:
+        if isinstance(node, ast.stmt) and _called_names(own, self._tables) & self._launchers:
             self.skipped |= names_assigned(node)
             return ast.copy_location(ast.Pass(), node)
         return self.generic_visit(node)
@@ -56,7 +67,7 @@ class _WithoutLaunches(ast.NodeTransformer):
 
 def statements_to_run(tree: ast.Module) -> tuple[list[ast.stmt], set[str]]:
     """With the names that the others would have bound. `__main__` needs no care: the module has another name."""
-    remover = _WithoutLaunches(_launchers(tree))
+    remover = _WithoutLaunches(tree)
     statements = [remover.visit(each) for each in tree.body]
     return [each for each in statements if isinstance(each, ast.stmt)], remover.skipped
 

@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass, field
 from types import SimpleNamespace
@@ -26,7 +27,11 @@ _VERBS = {"read": "reads", "poll": "reads", "write": "writes", "atomic": "update
 
 
 class OutOfTime(Exception):
-    """Ends a trace that is only a sample."""
+    """Ends a trace before its last program."""
+
+
+class UnknownAddress(Exception):
+    """The kernel made a pointer of an integer. Only its caller knows the memory that this stands for."""
 
 
 class _Event(NamedTuple):
@@ -57,9 +62,13 @@ class Region:
 
 
 class Tracer:
-    def __init__(self, buffers: Buffers, grid: list[int], paths: Container[str], seconds: float | None) -> None:
+    def __init__(
+        self, buffers: Buffers, grid: list[int], paths: Container[str], seconds: float, is_sample: bool
+    ) -> None:
+        """A sample may end inside a program. Any other trace ends between two, so that an endless one times out."""
         self.grid, self.program_count, self._paths = grid, math.prod(grid), paths
-        self.deadline = None if seconds is None else time.monotonic() + seconds
+        self._deadline, self.is_sample = time.monotonic() + seconds, is_sample
+        self.has_made_pointers = False
         self.has_histories = sum(each.length for each in buffers.storages.values()) <= _MOST_RECORDED_CELLS
         self._histories = {name: History(len(bits)) for name, bits in buffers.bits.items() if self.has_histories}
         self.regions = [
@@ -70,7 +79,7 @@ class Tracer:
         self.events: list[_Event] = []
         self.faults: dict[tuple[object, ...], Fault] = {}
         self.operations = self.finished_operations = self.finished_programs = 0
-        self.repeated_stores = 0  # Lanes that write a cell which an earlier program wrote.
+        self.repeated_stores = Counter[int | None]()  # By line, the lanes that repeat another program's store.
         self._is_strict = buffers.plan["is_strict"]
         self.program = 0
         self._first_event = 0  # Of the current program.
@@ -95,11 +104,12 @@ class Tracer:
 
     def check_time(self) -> None:
         grace = 0 if self.finished_programs else _FIRST_PROGRAM_SECONDS
-        if self.deadline is not None and time.monotonic() > self.deadline + grace:
+        if self.is_sample and time.monotonic() > self._deadline + grace:
             raise OutOfTime
 
     def begin_program(self, number: int) -> list[int]:
-        self.check_time()
+        if self.finished_programs and time.monotonic() > self._deadline:
+            raise OutOfTime
         self.program, self._first_event = number, len(self.events)
         self._has_acquired = self._has_polled = False
         return self.coordinates(number)
@@ -133,6 +143,8 @@ class Tracer:
         addresses, safe = np.zeros(zones.shape, np.uint64), np.zeros(zones.shape, bool)
         for zone in np.unique(zones[active]).tolist():
             if not 1 <= zone <= len(self.regions):
+                if self.has_made_pointers:
+                    raise UnknownAddress
                 self._report("stray", f"{_VERBS[access]} an address that is in no tensor")
                 continue
             region, lanes = self.regions[zone - 1], active & (zones == zone)
@@ -187,7 +199,7 @@ class Tracer:
         changed = cells if bits is None or self._is_strict else cells[region.memory[cells] != bits]
         if access == "write" and may_race and not self._has_acquired:
             earlier = history.last_write[cells]
-            self.repeated_stores += int(((earlier >= 0) & (earlier < self._first_event)).sum())
+            self.repeated_stores[self.events[-1].line] += int(((earlier >= 0) & (earlier < self._first_event)).sum())
         if access == "read":
             rivals = [history.last_change, history.last_update]
         elif access == "write":

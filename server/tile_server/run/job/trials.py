@@ -1,6 +1,7 @@
 """One config from start to end: compile it, trace it, and on a GPU launch and time it."""
 
 import math
+import time
 import traceback
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,7 +11,7 @@ import torch
 import triton
 
 from tile_analysis.plan.records import Plan, dense_strides, span_of_tensor
-from tile_server.run.job.buffers import Buffers
+from tile_server.run.job.buffers import Buffers, adopt_tensors
 from tile_server.run.job.channel import Channel
 from tile_server.run.job.compiling import compiler_fault, is_tuned_away, note_resources, stages_of
 from tile_server.run.job.devices import Machine
@@ -19,11 +20,14 @@ from tile_server.run.job.loading import Sources, def_line, described, layers_of
 from tile_server.run.job.messages import ConfigRow, Fault, Output, Request, blank_row
 from tile_server.run.job.outputs import outputs_of
 from tile_server.run.job.reference import compare_with_reference
+from tile_server.run.job.text import place_of
 from tile_server.run.job.timing import timed
-from tile_server.run.job.tracing import Tracer
+from tile_server.run.job.tracing import Tracer, UnknownAddress
 from tile_server.run.job.variants import Variant, variants_of
 
 _TRACE_SECONDS = 1.0  # For each config, where the GPU gives the results and the trace only adds to them.
+_SIZING_SECONDS = 10.0  # For the first, if the trace has to show how large a tensor must be.
+_SHARE_FOR_PROGRAMS = 0.8  # Of the timeout. The interpreter starts no further program after that.
 _MOST_GROWTHS, _MOST_GROWN_CELLS = 4, 1 << 24
 _GPU_ADVICE = "Run it with `--device cpu` to find the line."
 
@@ -35,6 +39,7 @@ class Trial:
     outputs: list[Output] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     printed: str = ""
+    obstacle: str | None = None  # Why it did not run to its end, where that is no fault of the kernel's.
     is_tuned_away: bool = False  # It failed in a way that makes an autotuner go on to the next config.
     broke_the_gpu: bool = False
 
@@ -48,6 +53,8 @@ class Bench:
         self._globals, self._function = vars(module), self._layers[-1]
         stacks = (layers_of(each) for loaded in sources.modules for each in list(vars(loaded).values()))
         self._functions = [self._function, *(each[-1] for each in stacks if each)]
+        self._given = adopt_tensors(plan, self._globals)
+        self._trace_seconds = _SIZING_SECONDS if any(each["grows"] for each in plan["tensors"]) else _TRACE_SECONDS
         self._allocate()
         if machine.has_gpu:
             # Descriptors that a kernel makes need scratch memory, and the wrapper that provides it does not run.
@@ -55,7 +62,7 @@ class Bench:
             triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, device=device))
 
     def _allocate(self) -> None:
-        self._host = self._device = Buffers.on_cpu(self._plan)
+        self._host = self._device = Buffers.on_cpu(self._plan, self._given)
         self._host_arguments = self._arguments = self._host.arguments(self._globals)
         if self._machine.has_gpu:
             self._device = Buffers(self._plan, self._host.storages, self._machine.driver.get_active_torch_device())
@@ -75,15 +82,18 @@ class Bench:
                 self._run(variant, trial, label, has_tf32="tf32" in compiled.asm["ttir"])
         except Exception as failure:
             trial.faults.append(self._failure(failure))
-        trial.row["ok"] = not trial.faults
-        trial.row["message"] = trial.faults[0]["message"] if trial.faults else None
+        trial.row["ok"] = not (trial.faults or trial.obstacle)
+        trial.row["message"] = trial.faults[0]["message"] if trial.faults else trial.obstacle
         return trial
 
-    def _failure(self, failure: Exception, advice: str = "") -> Fault:
+    def _failure(self, failure: Exception) -> Fault:
         frames = traceback.extract_tb(failure.__traceback__)
         own = [each for each in frames if each.filename in self._request["sources"]]
         path, line = (own[-1].filename, own[-1].lineno) if own else (None, None)
-        return Fault(kind="error", message=f"{described(failure)}{advice}", path=path, line=line)
+        return Fault(kind="error", message=described(failure), path=path, line=line)
+
+    def _place(self, fault: Fault) -> str:
+        return place_of(fault, self._request["path"])
 
     def _compiled(self, variant: Variant, trial: Trial) -> Any:
         keywords, row = variant.bind(self._arguments), trial.row
@@ -92,7 +102,14 @@ class Bench:
             with self._channel.complaints.active():
                 compiled = self._function.run(grid=tuple(variant.grid(keywords)), warmup=True, **keywords)
         except Exception as failure:
-            trial.faults.append(compiler_fault(failure, self._functions, self._channel.complaints.take()))
+            fault = compiler_fault(failure, self._functions, self._channel.complaints.take())
+            if self._plan["is_misfit"]:
+                trial.obstacle = (
+                    f"No dtypes and values were found under which it compiles, so give them in a run comment. "
+                    f"Under the chosen ones, it fails{self._place(fault)}: {fault['message']}"
+                )
+            else:
+                trial.faults.append(fault)
             trial.is_tuned_away = is_tuned_away(failure)
             self._channel.printed.take()  # Triton prints the IR that it rejects.
             return None
@@ -113,22 +130,20 @@ class Bench:
         has_gpu = self._machine.has_gpu
         self._channel.send(stage=f"{'tracing' if has_gpu else 'running'}{label} in the interpreter")
         tracer, failure = self._traced(variant)
+        self._trace_seconds = _TRACE_SECONDS
         trial.faults += list(tracer.faults.values())
-        if tracer.repeated_stores and not trial.faults:
-            trial.notes.append(
-                f"{tracer.repeated_stores} lanes write a value that another program has already written."
-            )
+        trial.notes += () if trial.faults else _repeat_notes(tracer)
         printed = self._channel.printed.take()
-        if failure and not has_gpu:
-            advice = ". It compiles, so this may be a limit of Triton's interpreter; try it on a GPU."
-            trial.faults.append(self._failure(failure, advice))
+        is_stopped = isinstance(failure, UnknownAddress) or not (has_gpu or tracer.is_complete)
+        if is_stopped:
+            self._explain_stop(trial, tracer, failure)
         elif has_gpu:
             trial.notes += _trace_notes(tracer, failure)
             self._channel.send(stage=f"running{label} on the GPU")
             self._launch_once(variant, trial)
             printed = self._channel.printed.take()
         trial.printed = printed or trial.printed
-        if trial.broke_the_gpu or trial.is_tuned_away or (failure and not has_gpu):
+        if trial.broke_the_gpu or trial.is_tuned_away or is_stopped:
             return
         for output, fault in outputs_of(self._device, None if failure else tracer):
             trial.outputs.append(output)
@@ -145,13 +160,37 @@ class Bench:
             self._time(variant, trial.row, None if failure else tracer, changed)
         self._channel.printed.take()
 
+    def _explain_stop(self, trial: Trial, tracer: Tracer, failure: Exception | None) -> None:
+        if failure is None:
+            trial.obstacle = (
+                f"The interpreter got through only {tracer.finished_programs:,} of {tracer.program_count:,} programs "
+                "in time. Give smaller inputs, or raise `run-timeout`."
+            )
+            return
+        fault, raised_in = self._failure(failure), traceback.extract_tb(failure.__traceback__)[-1].filename
+        if isinstance(failure, UnknownAddress):
+            trial.obstacle = (
+                f"It follows a pointer that it made from an integer{self._place(fault)}. Addresses cannot be "
+                "derived, so this kernel can only be compiled."
+            )
+        elif isinstance(failure, AssertionError) and raised_in in self._request["sources"]:
+            trial.faults.append(fault)
+        else:
+            trial.obstacle = (
+                f"It compiles, but Triton's interpreter stops{self._place(fault)} with {fault['message'].rstrip('.')}. "
+                "Run it on a GPU; `run-prefix` reaches one elsewhere."
+            )
+
     def _traced(self, variant: Variant) -> tuple[Tracer, Exception | None]:
         for growths in range(_MOST_GROWTHS + 1):
             self._host.restore()
             self._channel.printed.take()
             keywords = variant.bind(self._host_arguments)
-            seconds = _TRACE_SECONDS if self._machine.has_gpu else None
-            tracer = Tracer(self._host, variant.grid(keywords), self._request["sources"], seconds)
+            left = self._channel.started + _SHARE_FOR_PROGRAMS * self._request["timeout"] - time.monotonic()
+            seconds = min(self._trace_seconds, left) if self._machine.has_gpu else left
+            tracer = Tracer(
+                self._host, variant.grid(keywords), self._request["sources"], seconds, self._machine.has_gpu
+            )
             try:
                 interpret_launch(self._function, keywords, tracer)
             except Exception as failure:
@@ -171,7 +210,7 @@ class Bench:
             trial.is_tuned_away = is_tuned_away(failure)
             trial.broke_the_gpu = not trial.is_tuned_away  # After a fault, every call to the GPU fails.
             message = described(failure).partition("\n")[0].rstrip(".")
-            is_stray = "illegal" in message or "misaligned" in message
+            is_stray = "illegal memory" in message or "misaligned" in message
             message += f". {_GPU_ADVICE}" if is_stray and not trial.faults else ""
             trial.faults.append(Fault(kind="stray" if is_stray else "error", message=message, path=None, line=None))
 
@@ -190,6 +229,15 @@ class Bench:
         if tracer and tracer.finished_programs and median > 0:
             operations = tracer.finished_operations * tracer.program_count / tracer.finished_programs
             row["gb_per_s"], row["tflop_per_s"] = tracer.moved_bytes() / median / 1e6, operations / median / 1e9 or None
+
+
+def _repeat_notes(tracer: Tracer) -> list[str]:
+    return [
+        f"At line {line}, {count} lanes store the value that another program has already stored there. The verdicts "
+        "count that as a race, but under these inputs it changes no result."
+        for line, count in tracer.repeated_stores.most_common(1)
+        if count
+    ]
 
 
 def _trace_notes(tracer: Tracer, failure: Exception | None) -> list[str]:

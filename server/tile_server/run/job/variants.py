@@ -8,6 +8,7 @@ from typing import Any
 import triton
 
 from tile_analysis.plan.records import Plan
+from tile_server.run.job.loading import replaced
 
 _Step = Callable[[dict[str, Any]], None]
 _DEFAULT_OPTIONS = {"num_ctas": 1}
@@ -56,14 +57,25 @@ def _heuristics(layer: Any) -> Iterator[_Step]:
     return (step_for(name, function) for name, function in layer.values.items())
 
 
+def _pruned(outer: Variant, tuner: Any, arguments: Mapping[str, Any]) -> list[Any]:
+    """A pruner may look for an argument among the positional ones or the keywords; `perf_model` takes it once."""
+    configs, tuned = list(tuner.configs), {name for each in tuner.configs for name in each.all_kwargs()}
+    if len(configs) > 1:
+        tuner.nargs = {name: each for name, each in outer.bind(arguments).items() if name not in tuned}
+        early, tuner.early_config_prune = tuner.early_config_prune, None
+        for keywords in (tuner.nargs, dict[str, Any]()) if early else ():
+            with contextlib.suppress(Exception):  # It often asks the card, which may not be there.
+                configs = list(early(configs, tuner.nargs, **keywords)) or configs
+                break
+        with contextlib.suppress(Exception), replaced(tuner, "configs", configs):
+            configs = tuner.prune_configs({}) or configs
+        tuner.early_config_prune = early
+    return configs
+
+
 def _tuned(outer: Variant, tuner: Any, arguments: Mapping[str, Any]) -> Iterator[Variant]:
-    configs = tuner.configs
-    # A function that prunes often asks the card, which may not be there.
-    with contextlib.suppress(Exception):
-        tuner.nargs = outer.bind(arguments)
-        configs = tuner.prune_configs(dict(tuner.nargs)) if len(configs) > 1 else configs
     pinned = {name: arguments[name] for name in outer.plan["pinned"]}
-    for config in configs:
+    for config in _pruned(outer, tuner, arguments):
         values = {name: pinned.get(name, value) for name, value in config.all_kwargs().items()}
 
         def apply(keywords: dict[str, Any], values: dict[str, Any] = values, hook: Any = config.pre_hook) -> None:
