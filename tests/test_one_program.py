@@ -107,3 +107,39 @@ def test_a_kernel_with_no_program_id():
     (summary,) = summaries(expect(text + '  # hint: store-race "only on a grid of one"').report)
     assert summary.races == "proved" and "the grid has one program on axes 0, 1 and 2" in summary.assumptions
     assert not analyse(source(text + "\nk[(1,)](torch.empty(16), 16)")).codes("store-race")
+
+
+def test_a_store_waits_for_the_pieces_that_it_reduces():
+    expect("""
+        @triton.jit
+        def rescale(x_ptr, scales_ptr, WIDTH: tl.constexpr, ROWS: tl.constexpr):
+            rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
+            cells = tl.program_id(0) * ROWS * WIDTH + tl.arange(0, ROWS * WIDTH)
+            x = tl.load(x_ptr + cells) * tl.load(scales_ptr + cells // WIDTH)
+            tl.store(scales_ptr + rows, tl.max(tl.reshape(x, (ROWS, WIDTH)), 1))
+
+        @triton.jit
+        def reset(x_ptr, scales_ptr, WIDTH: tl.constexpr, ROWS: tl.constexpr):
+            rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
+            cells = tl.program_id(0) * ROWS * WIDTH + tl.arange(0, ROWS * WIDTH)
+            tl.store(x_ptr + cells, tl.load(scales_ptr + cells // WIDTH))
+            tl.store(scales_ptr + rows, 1.0)  # warning: missing-barrier
+    """)
+
+
+TABLE = """
+    @triton.jit
+    def starts(counts_ptr, starts_ptr, out_ptr):
+        lanes, own = tl.arange(0, 8), tl.program_id(0)
+        tl.store(starts_ptr + lanes, tl.cumsum(tl.load(counts_ptr + lanes)) + {shift}){at_store}
+        {barrier}
+        tl.store(out_ptr + own, tl.load(starts_ptr + own)){at_load}
+
+    starts[(8,)](*[torch.zeros(8, dtype=torch.int32) for _ in range(3)])
+"""
+
+
+def test_a_table_that_every_program_fills_alike_needs_only_a_barrier():
+    expect(TABLE.format(shift=0, barrier="", at_store="", at_load="  # warning: missing-barrier"))
+    expect(TABLE.format(shift=0, barrier="tl.debug_barrier()", at_store="", at_load=""))
+    expect(TABLE.format(shift="own", barrier="tl.debug_barrier()", at_store="  # warning: store-race", at_load=""))

@@ -21,6 +21,9 @@ def race_between_programs(inquiry: Inquiry, first: Access, second: Access, solve
     found = meetings(inquiry.sites, first, second)
     if not found or (first is not second and found[0].is_vague):
         return None
+    is_read_back = (first.effect, second.effect) == (Effect.WRITE, Effect.READ)
+    if is_read_back and same_value.is_made_by_every_program(inquiry.sites, found[0].first):
+        return None  # The reader has made the same store itself, so all that it needs is a barrier.
     unguarded = _under_no_common_lock(inquiry, found[0])
     if unguarded is None:
         return None

@@ -6,11 +6,14 @@ from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.findings import Code, Finding, Note, Severity
+from tile_analysis.model.marks import MIXED_SOURCE
+from tile_analysis.model.shapes import element_count
 from tile_analysis.model.terms import ONE, ZERO, Term, of_atom
 from tile_analysis.model.values import PROGRAM_SOURCES
 from tile_analysis.verify.between_programs import other_access
 from tile_analysis.verify.inquiry import VERBS, Inquiry
 from tile_analysis.verify.ordering import Exposure
+from tile_analysis.verify.proofs.polynomials import divided
 from tile_analysis.verify.search import same_value
 from tile_analysis.verify.search.collisions import Meeting, agree_on, agree_on_atoms, in_second, meetings
 from tile_analysis.verify.search.sites import Site
@@ -22,12 +25,22 @@ from tile_analysis.verify.terms_of import all_sources
 def is_reduced_into(trace: Trace, exposure: Exposure) -> bool:
     """Whether the later store holds a reduction of the earlier read, and so waits for the lanes that it reduces."""
     read, store = exposure.earlier, exposure.later
-    if read.effect is not Effect.READ or read.position > store.position or _rank(store) >= _rank(read):
+    if read.effect is not Effect.READ or read.position > store.position or not _is_narrower(store, read):
         return False
     # In a loop, what is stored may come from an earlier pass's read.
     if exposure.loop is not None or exposure.same_passes:
         return exposure.loop is None and read.name in store.sources
     return read.name in all_sources(trace, store.sources)
+
+
+def _is_narrower(store: Access, read: Access) -> bool:
+    """It has fewer axes, or it holds one value for each piece of a tile that was reshaped."""
+    if _rank(store) < _rank(read):
+        return True
+    if MIXED_SOURCE not in store.sources or not store.shape or not read.shape:
+        return False
+    pieces = divided(element_count(read.shape).term, element_count(store.shape).term)
+    return pieces is not None and pieces != ONE
 
 
 def _rank(access: Access) -> int:

@@ -19,6 +19,16 @@ def may_differ(sites: Sites, site: Site) -> list[Term]:
     return [algebra.negation(agree_on(each)) for each in found if each is not None]
 
 
+def is_made_by_every_program(sites: Sites, site: Site) -> bool:
+    """Whether all programs make this store, once, with the same values in the same cells."""
+    store = site.access
+    sources = all_sources(sites.trace, store.sources)
+    where = None if store.loops else _exact(sites, site, [site.offset, store.mask, store.path])
+    if where is None or any(each.mentions(Kind.PROGRAM) for each in where):
+        return False
+    return _is_repeatable(sites.trace, sources) and not any(isinstance(each, Atom) for each in sources)
+
+
 def _is_repeatable(trace: Trace, sources: set[str]) -> bool:
     changed = {None, *changed_regions(trace)}
     return sources.isdisjoint({UNKNOWN_SOURCE, *(each.name for each in trace.accesses if each.region in changed)})
