@@ -317,3 +317,19 @@ def test_the_smaller_of_a_tensor_and_a_number_may_be_the_number():
 
         k[(1,)](torch.zeros(1), min(torch.tensor(500), 128))
     """)
+
+
+@pytest.mark.parametrize(
+    ("out", "mark"), [("torch.empty_like(gate)", ""), ("torch.empty_like(x)", "  # warning: unknown-name")]
+)
+def test_the_model_of_a_new_tensor_is_not_none(out, mark):
+    expect(f"""
+        @triton.jit
+        def k(out_ptr, gate_ptr, HAS_GATE: tl.constexpr):
+            if HAS_GATE:
+                gate = tl.load(gate_ptr)
+            tl.store(out_ptr, gate){mark}
+
+        def f(x, gate=None):
+            k[(1,)]({out}, gate, gate is not None)
+    """)

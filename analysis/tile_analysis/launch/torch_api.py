@@ -107,7 +107,10 @@ def _constructed(host: Host, name: str, arguments: Arguments) -> Value | None:
     if name in ("cat", "concat", "stack") and "out" not in arguments.keywords:
         return _joined(host, name, arguments)
     if name in _LIKE:
-        source = as_tensor(arguments.get(0, "input")) or fresh_tensor(host, host.opaque().term, None, contiguous=False)
+        model = arguments.get(0, "input")
+        if isinstance(model, Symbolic) and as_tensor(model):
+            host.facts = host.facts.assume(algebra.negation(algebra.is_none(model.term)))  # Or torch would raise.
+        source = as_tensor(model) or fresh_tensor(host, host.opaque().term, None, contiguous=False)
         dtype = _requested_dtype(host, arguments, source.dtype)
         if "memory_format" in arguments.keywords:
             return fresh_tensor(host, dtype, tensors.sizes_of(host, source), contiguous=False)
