@@ -333,3 +333,16 @@ def test_the_model_of_a_new_tensor_is_not_none(out, mark):
         def f(x, gate=None):
             k[(1,)]({out}, gate, gate is not None)
     """)
+
+
+def test_a_constexpr_that_a_script_replaces_has_no_one_value():
+    expect("""
+        WIDTH = tl.constexpr(4)
+
+        @triton.jit
+        def k(x_ptr):
+            tl.store(x_ptr + tl.arange(0, WIDTH), 1.0)
+
+        k[(1,)](torch.empty(4))
+        WIDTH = tl.constexpr(64)
+    """)

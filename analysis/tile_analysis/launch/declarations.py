@@ -9,7 +9,7 @@ from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import over_choices
 from tile_analysis.launch.values import Arguments, Autotune, Closure, Heuristics, HostClass, Kernel, Scope
 from tile_analysis.model.values import UNKNOWN, Choice, External, Unbound, Value
-from tile_analysis.syntax.trees import Function
+from tile_analysis.syntax.trees import Function, walk
 
 # These are never the project's own, even where a folder of theirs is in reach.
 _MODELLED = ("triton", "torch", "math", "itertools", "functools", "typing", "collections", "sys", "pytest", "numpy")
@@ -98,7 +98,7 @@ def execute_function(host: Host, node: Function) -> None:
 
 
 def _decorator_names(node: Function) -> set[str]:
-    return {each.id for decorator in node.decorator_list for each in ast.walk(decorator) if isinstance(each, ast.Name)}
+    return {each.id for each in walk(*node.decorator_list) if isinstance(each, ast.Name)}
 
 
 def execute_class(host: Host, node: ast.ClassDef) -> None:

@@ -29,7 +29,7 @@ from tile_analysis.model.values import (
     as_size,
     of_term,
 )
-from tile_analysis.syntax.trees import parameter_defaults
+from tile_analysis.syntax.trees import parameter_defaults, walk
 
 _RESHAPING_IN_PLACE = {"resize_", "unsqueeze_", "squeeze_", "t_", "transpose_", "set_", "as_strided_", "resize_as_"}
 _ROUNDINGS = (External("math.ceil"), External("math.floor"))
@@ -87,8 +87,9 @@ def _unpacked(host: Host, targets: list[ast.expr], value: Value) -> list[Value]:
 
 
 def branch_on(host: Host, test: ast.expr, condition: Term) -> Branch:
-    tests_a_local = any(isinstance(node, ast.Name) and node.id in host.scope.names for node in ast.walk(test))
-    return Branch(condition, len(host.frames) > 1 and tests_a_local and hardware.hides_more(condition))
+    if len(host.frames) == 1 or not hardware.hides_more(condition):
+        return Branch(condition)
+    return Branch(condition, any(isinstance(node, ast.Name) and node.id in host.scope.names for node in walk(test)))
 
 
 def _spread(host: Host, nodes: Sequence[ast.expr]) -> tuple[list[Value], bool]:

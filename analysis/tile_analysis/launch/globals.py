@@ -78,8 +78,12 @@ class GlobalValues:
         host = self._host(bindings[0].owner, enclosing, name)
         host.wanted = name
         for index, statement in bindings:
-            host.scope.index = index
+            host.scope.index, earlier = index, host.scope.names.get(name)
             if host.execute([statement]):
+                return UNKNOWN
+            # A script or a notebook that replaces a constexpr has launched its kernels with each value.
+            is_replaced = isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign)
+            if is_replaced and isinstance(earlier, Wrapped) and host.scope.names.get(name) != earlier:
                 return UNKNOWN
         value = host.scope.names.get(name)
         return value and declarations.preferring_triton(value)

@@ -27,7 +27,8 @@ def _arms(address: Term, regions: Mapping[Atom, str], condition: Term, depth: in
     # An argument of unknown type may be an integer, so a known pointer goes first, and then the signature's order.
     for base in sorted((atom for atom in regions if atom in addends), key=lambda atom: atom.op != Kind.REGION):
         offset = address - of_atom(base)
-        if not any(atom == base or atom.op == Kind.REGION for atom in _values(offset)):
+        is_plain = base not in offset.leaves and not offset.mentions(Kind.REGION)
+        if is_plain or not any(atom == base or atom.op == Kind.REGION for atom in _values(offset)):
             yield Placement(condition, regions[base], offset)
             return
     choices = [
