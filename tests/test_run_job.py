@@ -119,6 +119,16 @@ def test_the_witness_of_a_kernel_with_no_launch_strays():
     [
         ("x = x * x + x.sum(0) - tl.cumsum(x, 0)", "x * x + x.sum() - x.cumsum(0)", {"dtype": "bf16"}),
         (
+            "top, at = tl.max(x, 0, return_indices=True); x = tl.where(lanes == at, top, -top)",
+            "torch.where(torch.arange(64) == x.argmax(), x.max(), -x.max())",
+            {"dtype": "bf16"},
+        ),
+        (
+            "tl.store(out_ptr + lanes, x); tl.atomic_add(out_ptr + lanes // 2, x); x = tl.load(out_ptr + lanes)",
+            "x.index_add(0, torch.arange(64) // 2, x)",
+            {"dtype": "bf16"},
+        ),
+        (
             "x = tl.where(x > 0 and not x > 1, min(x, 0.5), x)",
             "torch.where((x > 0) & (x <= 1), x.clamp(max=0.5), x)",
             {},
@@ -135,7 +145,7 @@ def test_the_witness_of_a_kernel_with_no_launch_strays():
             },
         ),
     ],
-    ids=["bf16", "logic", "counter", "unrolled", "sort", "aliases"],
+    ids=["bf16", "argmax", "atomic", "logic", "counter", "unrolled", "sort", "aliases"],
 )
 def test_the_interpreter_computes_what_compiled_code_does(minor, expression, reference, options):
     report = report_of(elementwise(expression, reference, **options), minor=minor)
@@ -404,3 +414,22 @@ def test_configs_are_pruned_as_the_autotuner_would(minor):
         """)
     report = report_of(text, minor=minor)
     assert report["ok"] and [row["name"][:4] for row in report["configs"]] == ["B=16"], report["text"]
+
+
+def test_a_race_under_made_up_indices_is_a_note_and_under_given_ones_a_fault():
+    text = source("""
+        @triton.jit
+        def kernel(out_ptr, starts_ptr):
+            pid = tl.program_id(0)
+            tl.store(out_ptr + tl.load(starts_ptr + pid) + tl.arange(0, 16), pid)
+        """)
+    report = report_of(text)
+    assert report["ok"] and "Under the values chosen for `starts_ptr`" in report["text"], report["text"]
+    given = text.replace("@triton.jit", "@triton.jit  # tile-lsp: run starts_ptr=int32.values(0, 15), grid=2")
+    assert faults(report_of(given)) == [("race", line_of(text, "tl.store"))]
+
+
+def test_atomic_stores_do_not_race():
+    text = source("@triton.jit\ndef kernel(last_ptr):\n    tl.atomic_store(last_ptr, tl.program_id(0))\n")
+    report = report_of(text)
+    assert report["ok"] and report["grid"][0] > 1, report["text"]

@@ -247,3 +247,50 @@ def test_values_are_found_for_conditions_like_those_of_wrappers(seed):
     ]
     chosen = choose_values({each.atom: constant(generator.randint(1, 99)) for each in sizes}, conditions)
     assert [algebra.substitute(each, chosen) for each in conditions] == [TRUE] * 5
+
+
+def test_an_input_that_is_passed_on_as_an_option_gets_a_legal_value():
+    wrapper = WRAPPER.format(check="").replace("epsilon=1e-3", "epsilon, warps").replace("warps=2", "warps=warps")
+    assert Planned(ROWS + wrapper).values["num_warps"] == 4
+
+
+def test_a_mask_is_boolean_and_two_floats_differ():
+    planned = Planned(
+        source("""
+        @triton.jit
+        def kernel(x_ptr, keep_ptr, low, high):
+            at = tl.arange(0, 8)
+            tl.store(x_ptr + at, 1 / (high - low), mask=tl.load(keep_ptr + at))
+        """)
+    )
+    assert planned.tensors["keep_ptr"]["dtype"] == "int1" and planned.values["low"] < planned.values["high"]
+
+
+def test_a_dot_s_operands_follow_the_comment_s_dtype():
+    kernel = EXAMPLES["matmul"].partition("\ndef matmul(")[0]
+    assert Planned(kernel, "a_ptr=bf16").tensors["b_ptr"]["dtype"] == "bf16"
+
+
+def test_tensors_whose_strides_are_spread_share_a_rank():
+    planned = Planned(
+        source("""
+        @triton.jit
+        def kernel(x_ptr, y_ptr, x0, x1, x2, y0, y1, y2, WIDTH: tl.constexpr):
+            i, j, k = tl.program_id(0), tl.program_id(1), tl.arange(0, WIDTH)
+            tl.store(y_ptr + i * y0 + j * y1 + k * y2, tl.load(x_ptr + i * x0 + j * x1 + k * x2))
+
+        def copy(x, y):
+            assert x.shape[-1] == y.shape[-1]
+            kernel[(x.shape[0], x.shape[1])](x, y, *x.stride(), *y.stride(), x.shape[-1])
+        """)
+    )
+    assert [len(each) for each in planned.shapes.values()] == [3, 3] and not planned.plan["notes"]
+
+
+def test_a_test_s_empty_case_is_passed_over():
+    test = """
+@pytest.mark.parametrize("width", [0, 1, 100])
+def test(width):
+    scale(torch.randn(3, width), torch.randn(width))
+"""
+    assert Planned("import pytest\n" + ROWS + WRAPPER.format(check="") + test).shapes["x_ptr"] == [3, 100]

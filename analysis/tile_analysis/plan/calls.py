@@ -17,7 +17,7 @@ from tile_analysis.launch.tuning import OPTIONS
 from tile_analysis.launch.values import Arguments, Autotune, Closure, Heuristics, HostTensor, Kernel, Scope
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.limits import LimitExceeded
-from tile_analysis.model.terms import Kind, Term, symbol
+from tile_analysis.model.terms import Atom, Kind, Term, constant, symbol
 from tile_analysis.model.values import Const, Symbolic, Value
 from tile_analysis.plan.fills import fill_made_by
 from tile_analysis.plan.wishes import Fill
@@ -25,6 +25,7 @@ from tile_analysis.syntax.trees import all_parameters
 from tile_analysis.text.spans import Span
 
 _MOST_ROOTS, _MOST_CALLS = 16, 32
+_USUAL_OPTIONS = {"num_warps": 4, "num_stages": 2, "num_ctas": 1, "maxnreg": 255, "waves_per_eu": 0}
 
 
 class Entry(NamedTuple):
@@ -64,6 +65,13 @@ def tuned_names(kernel: Kernel) -> set[str]:
         elif isinstance(layer, Autotune) and layer.configs:
             names |= set.intersection(*[{*each.values, *each.options} for each in layer.configs])
     return names
+
+
+def usual_options(call: Call) -> dict[Atom, Term]:
+    """For the unknowns that are passed on as launch options, which allow few values."""
+    passed = ((call.values.get(name), number) for name, number in _USUAL_OPTIONS.items())
+    atoms = ((each.term.atom, number) for each, number in passed if isinstance(each, Symbolic))
+    return {atom: constant(number) for atom, number in atoms if atom and not atom.args}
 
 
 def has_unread_configs(kernel: Kernel) -> bool:
@@ -152,7 +160,7 @@ class Recorder(Evaluator):
             closure = Closure(definition.node, Scope(definition.index, enclosing=definition.outer), definition.index)
             signature, given = definition.signature, {}
             with self._afresh(), self.inside(closure.scope):
-                given = next(parametrized_cases(self, definition))
+                given = min(parametrized_cases(self, definition), key=_edge_cases)
             everything: dict[str, Value] = {
                 each.arg: given.get(each.arg) or replace(input_named(each.arg), type=annotated_type(definition, each))
                 for each in all_parameters(definition.node.args)
@@ -162,6 +170,11 @@ class Recorder(Evaluator):
                 name: each for name, each in everything.items() if name in given or name not in signature.defaults
             }
             yield [Entry(closure, needed, {}), Entry(closure, everything, {})]
+
+
+def _edge_cases(case: Mapping[str, Value]) -> int:
+    """Tests often start with a size of 0 or 1, which shows little of a kernel."""
+    return sum(isinstance(each, Const) and type(each.value) is int and each.value < 2 for each in case.values())
 
 
 def _placeholder(name: str) -> Symbolic:

@@ -33,6 +33,11 @@ def index_reads(accesses: Sequence[Access]) -> dict[str, list[Atom]]:
     return {region: atoms for region, atoms in found.items() if region in read}
 
 
+def steering_regions(access: Access) -> set[str]:
+    """Those whose contents decide which cells it touches."""
+    return set(filter(None, map(region_read_by, atoms_of(_steering_terms(access)))))
+
+
 def are_offsets(reads: Sequence[Atom]) -> bool:
     """Two neighbours are read, as the start and the end of a sequence are."""
     starts = [each.args[0] for each in reads if not each.args[0].mentions(Kind.LANE)]

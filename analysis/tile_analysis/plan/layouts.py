@@ -14,7 +14,7 @@ from tile_analysis.model.terms import ONE, Atom, Kind, Term, constant, symbol
 from tile_analysis.model.values import PROGRAM_SOURCES, Const, Value
 from tile_analysis.plan import extents, grids
 from tile_analysis.plan.calls import Call, tuned_names
-from tile_analysis.plan.indices import IndexRanges, contents_of, index_reads
+from tile_analysis.plan.indices import IndexRanges, contents_of, index_reads, steering_regions
 from tile_analysis.plan.kernels import Subject, argument_terms
 from tile_analysis.plan.lanes import Lanes
 from tile_analysis.plan.records import TensorPlan, dense_strides, span_of_tensor
@@ -103,6 +103,7 @@ class _Tensors:
         self._accesses = _reached(scalars.trace)
         self._regions = {name: [each for each in self._accesses if each.region == name] for name in self._passed}
         self._fills = {name: fill for name in self._passed if (fill := self._known_fill(name))}
+        self._made_up = self._passed.keys() - {name for name, each in self._fills.items() if each.numbers}
         self.lanes = self._with_indices()
         self.strides = extents.fitted_strides(self.lanes, self._regions, scalars.open_strides)
 
@@ -175,6 +176,9 @@ class _Tensors:
             numbers=list(fill.numbers),
             grows=False,
             is_written=any(each.effect is not Effect.READ for each in accesses),
+            steered_by=sorted(
+                self._made_up & set[str]().union(*map(steering_regions, accesses)) - {*self._subject.made_by_job}
+            ),
         )
 
     def _default_fill(self, accesses: Sequence[Access]) -> Fill:

@@ -28,6 +28,7 @@ class TensorPlan(TypedDict):
     numbers: list[float]
     grows: bool  # Nothing fixes its size, so an access past its end means that we made it too small.
     is_written: bool
+    steered_by: list[str]  # The index tensors of its accesses whose values we made up.
 
 
 class Input(TypedDict):

@@ -10,7 +10,7 @@ from tile_analysis.launch.values import HostDescriptor
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.terms import Atom, Kind, Term, constant, of_atom
 from tile_analysis.model.values import Const, Symbolic, TypeValue, Value
-from tile_analysis.plan.calls import Call
+from tile_analysis.plan.calls import Call, usual_options
 from tile_analysis.plan.choosing import choose_values
 from tile_analysis.plan.kernels import Subject, argument_terms
 from tile_analysis.plan.kinds import FLOAT, FLOATS, FP32, typed, with_kinds
@@ -60,6 +60,7 @@ def choose_scalars(subject: Subject, call: Call, whole_tiles: int, witness: Mapp
     leaves = {each for each in (roles.used & {*ordered}) | integers if each.op != Kind.TEXT} - {*strides} - open_dtypes
     given = {leaf: constant(witness[key]) for leaf in leaves for key in _witness_keys(leaf) if key in witness}
     preferred = roles.preferred(leaves, given, whole_tiles) | _compared_modes(general, leaves)
+    preferred |= usual_options(replace(call, values=values))
     preferred |= dict.fromkeys(open_dtypes & shared_leaves(*call.facts.conditions), FP32)
     demands = [algebra.equal(of_atom(leaf), each) for leaf, each in given.items()]
     tiles = {leaf: each for leaf, each in preferred.items() if leaf in roles.tiles}

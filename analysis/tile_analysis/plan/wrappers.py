@@ -5,6 +5,7 @@ With constants for inputs, the host code folds to what it would really pass, thr
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import permutations
 from math import prod
 
 from tile_analysis.launch import tensors
@@ -12,7 +13,7 @@ from tile_analysis.launch.values import HostDescriptor, HostTensor
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.terms import ONE, Atom, Kind, Term, constant, of_atom, symbol
 from tile_analysis.model.values import NONE, Const, Symbolic, Value
-from tile_analysis.plan.calls import Call, Entry, input_named
+from tile_analysis.plan.calls import Call, Entry, input_named, usual_options
 from tile_analysis.plan.choosing import choose_values
 from tile_analysis.plan.extents import axes_in
 from tile_analysis.plan.kernels import Subject, argument_terms
@@ -37,7 +38,7 @@ class OpenCall:
     def __init__(self, subject: Subject, call: Call, entry: Entry) -> None:
         self.subject, self.call, self.entry = subject, call, entry
         self.examples: dict[Atom, Term] = {}  # What the file itself passes.
-        self._doubted = set(subject.host.doubted)
+        self._doubted, self._has_forced_rank = set(subject.host.doubted), False
 
     @staticmethod
     def from_example(subject: Subject, call: Call) -> "OpenCall | None":
@@ -111,20 +112,24 @@ class OpenCall:
             if not self._take(shaped):
                 failed |= shaped.keys()
                 self._follow(self.entry.inputs)
-        if not self.call.is_sound:
+        if self._has_forced_rank or not self.call.is_sound:
             self._share_one_rank()
 
     def _share_one_rank(self) -> None:
-        """Where the strides of several tensors are spread, no single rank mends the launch."""
-        inputs = self.entry.inputs
-        own = {
-            name: each for name, each in inputs.items() if isinstance(each, HostTensor) and len(each.sizes or ()) > 1
-        }
-        for rank in range(2, 6) if len(own) > 1 else ():
-            shaped = {name: _sized(name, rank, each.dtype) for name, each in own.items()}
-            if self._follow({**inputs, **shaped}) and self.call.is_sound:
-                return
-        self._follow(inputs)
+        """Where the strides of several tensors are spread, only the sum of their ranks is known."""
+        inputs, was_sound = self.entry.inputs, self.call.is_sound
+        sized = {name: each for name, each in inputs.items() if isinstance(each, HostTensor) and each.sizes}
+        ranks = {name: len(each.sizes or ()) for name, each in sized.items()}
+
+        def is_sound_with(changed: Mapping[str, int]) -> bool:
+            shaped = {name: _sized(name, rank, sized[name].dtype) for name, rank in changed.items()}
+            return self._follow({**inputs, **shaped}) and self.call.is_sound
+
+        spread = [
+            name for name, rank in ranks.items() if (not is_sound_with({name: rank + 1}) if was_sound else rank > 1)
+        ]
+        if len(spread) < 2 or not any(is_sound_with(dict.fromkeys(spread, rank)) for rank in range(1, 6)):
+            self._follow(inputs)
 
     def _take(self, shaped: dict[str, Value]) -> bool:
         """Where the launch spreads `*x.stride()`, only the right rank makes its arguments match the parameters."""
@@ -136,6 +141,7 @@ class OpenCall:
             for rank in (len(first.sizes or ()) + more for more in (1, 2, -1)):
                 other = {**inputs, **shaped, name: _sized(name, rank, first.dtype)}
                 if rank > 0 and self._follow(other) and self.call.is_sound:
+                    self._has_forced_rank = True
                     return True
         return self._follow({**inputs, **shaped} if is_reached else inputs) and is_reached
 
@@ -201,6 +207,14 @@ class OpenCall:
             model = first.setdefault((leaf.name.rpartition(".")[2], self.examples[leaf]), leaf)
             yield algebra.equal(of_atom(leaf), of_atom(model))
 
+    def _like_their_peers(self, leaves: set[Atom], followed: set[Atom]) -> Iterator[Term]:
+        """A size that the kernel does not follow is likely that of a tensor of the same rank which it does."""
+        shapes = [each.sizes for each in self.entry.inputs.values() if isinstance(each, HostTensor) and each.sizes]
+        for shape, other in permutations(shapes, 2):
+            for size, model in zip(shape, other, strict=True) if len(shape) == len(other) else ():
+                if size.atom in leaves - followed - self.examples.keys() and model.atom in followed:
+                    yield algebra.equal(size, model)
+
     def closed(self, whole_tiles: int, keeps_example: bool, witness: Mapping[str, int]) -> Call:
         """The launch under inputs of our choice. Sizes that the code never reads stay open."""
         subject, call = self.subject, self.call
@@ -234,9 +248,11 @@ class OpenCall:
         preferred = dict.fromkeys(self._dtype_leaves(demands), tensors.dtype_term(dtypes.FP32))
         preferred |= roles.preferred((leaves | shared_leaves(*demands)) - preferred.keys(), given, whole_tiles)
         preferred |= {leaf: each for leaf, each in given.items() if each.value is None}
+        preferred |= usual_options(call)
         niceties = [
             *_roomy(grid, made),
             *self._as_in_the_example(leaves),
+            *self._like_their_peers(leaves, roles.used - roles.strides),
             *self._aligned_rows(),
             *roles.niceties(leaves),
         ]

@@ -73,12 +73,40 @@ def _converting(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def _reducing(original: Callable[..., Any]) -> Callable[..., Any]:
     def apply(reduction: Any, tiles: Any) -> Any:
-        if len(tiles) > 1 or not _is_narrow(tiles[0].handle):
+        if not any(_is_narrow(each.handle) for each in tiles):
             return original(reduction, tiles)
-        results = original(reduction, (tiles[0].to(tl.float32),))
-        return [each.to(tiles[0].dtype) for each in (results if isinstance(results, list | tuple) else [results])]
+        results = original(reduction, tuple(each.to(tl.float32) if _is_narrow(each.handle) else each for each in tiles))
+        results = results if isinstance(results, list | tuple) else [results]
+        return [each.to(tile.dtype) for each, tile in zip(results, tiles, strict=True)]
 
     return apply
+
+
+def _updating(original: Callable[..., Any]) -> Callable[..., Any]:
+    """The only atomic on a narrow float is an addition. Lanes on one cell take turns."""
+
+    def update(operation: Any, pointers: Any, value: Any, mask: Any, *rest: Any) -> Any:
+        if not _is_narrow(value):
+            return original(operation, pointers, value, mask, *rest)
+        before, added = np.zeros(pointers.data.size, value.data.dtype), _widened(value).data.ravel()
+        waiting = np.flatnonzero(mask.data)
+        while waiting.size:
+            addresses, firsts = np.unique(pointers.data.ravel()[waiting], return_index=True)
+            lanes, every = waiting[firsts], np.ones(firsts.size, bool)
+            before[lanes] = interpreter._interpreter.load(addresses, every, before[lanes], before.dtype)
+            total = _widened(interpreter.TensorHandle(before[lanes], value.dtype)).data + added[lanes]
+            interpreter._interpreter.store(addresses, _narrowed(total, value.dtype).data, every)
+            waiting = np.delete(waiting, firsts)
+        return interpreter.TensorHandle(before.reshape(pointers.data.shape), value.dtype)
+
+    return update
+
+
+def _printing(original: Callable[..., Any]) -> Callable[..., Any]:
+    def show(prefix: str, is_hex: bool, values: Any, *rest: Any) -> Any:
+        return original(prefix, is_hex, values if is_hex else [*map(_widened, values)], *rest)
+
+    return show
 
 
 def _libdevice_function(name: str) -> Callable[..., Any]:
@@ -105,6 +133,8 @@ def arithmetic_replacements() -> Iterator[Replacement]:
         yield builder, name, _through_fp32(getattr(builder, name), keeps_type=name != "create_dot")
     for name in ("cast_impl", "create_fp_to_fp"):
         yield builder, name, _converting(getattr(builder, name))
+    yield builder, "create_atomic_rmw", _updating(builder.create_atomic_rmw)
+    yield builder, "create_print", _printing(builder.create_print)
     yield builder, "get_bf16", lambda number: _narrowed([number], tl.bfloat16)
     for kind in (interpreter.ReduceOps, interpreter.ScanOps):
         yield kind, "apply_impl", _reducing(kind.apply_impl)

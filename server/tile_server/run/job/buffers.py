@@ -124,6 +124,7 @@ def adopt_tensors(plan: Plan, file_globals: Mapping[str, Any]) -> dict[str, torc
             tensor = TensorPlan(
                 name=name, dtype=spellings.get(dtype, dtype), shape=[*value.shape], strides=[*value.stride()],
                 storage=f"given {name}", start=0, fill="randn", numbers=[], grows=False, is_written=False,
+                steered_by=[],
             )  # fmt: skip
             plan["tensors"] = [each if each["name"] != name else tensor for each in plan["tensors"]]
             plan["tensors"] += [] if tensor in plan["tensors"] else [tensor]

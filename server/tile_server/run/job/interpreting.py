@@ -44,6 +44,10 @@ def _memory_replacements(tracer: Tracer) -> Iterator[Replacement]:
         pointers, mask = traced("write", pointers, mask, value)
         return store(pointers, value, mask, *rest)
 
+    def traced_atomic_store(pointers: Any, value: Any, mask: Any, *rest: Any) -> Any:
+        pointers, mask = traced("atomic", pointers, mask)
+        return store(pointers, value, mask, None)
+
     def traced_update(operation: Any, pointers: Any, value: Any, mask: Any, *rest: Any) -> Any:
         pointers, mask = traced("atomic", pointers, mask)
         return update(operation, pointers, value, mask, *rest)
@@ -63,6 +67,7 @@ def _memory_replacements(tracer: Tracer) -> Iterator[Replacement]:
     yield builder, "create_int_to_ptr", noted_cast
     yield builder, "create_masked_load", traced_load
     yield builder, "create_masked_store", traced_store
+    yield builder, "create_atomic_store", traced_atomic_store  # Only newer Tritons have it.
     yield builder, "create_atomic_rmw", traced_update
     yield builder, "create_atomic_cas", traced_exchange
     yield builder, "create_dot", counted_dot

@@ -7,6 +7,7 @@ import contextlib
 import importlib
 import linecache
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.abc import Loader, MetaPathFinder
@@ -73,8 +74,15 @@ class Mishap(NamedTuple):
     statement: ast.stmt
     failure: BaseException
 
+    @property
+    def missing_name(self) -> str:
+        """What an earlier failure may have left unbound."""
+        match = re.match(r"(?:name|cannot import name|.*module '.*' has no attribute) '(\w+)'", str(self.failure))
+        return match[1] if match else ""
+
     def text(self, home: str) -> str:
-        file = "" if self.path == home else f" of {os.path.basename(self.path)}"
+        parts = self.path.split(os.sep)[-2 if self.path.endswith("__init__.py") else -1 :]
+        file = "" if self.path == home else f" of {'/'.join(parts)}"
         return f"line {self.statement.lineno}{file} failed with {described(self.failure)}"
 
 
@@ -135,7 +143,7 @@ class Sources(MetaPathFinder, Loader):
     def notes(self) -> list[str]:
         """The failures that no other failure, and no skipped launch, explains."""
         lost = self._lost.union(*(names_assigned(each.statement) for each in self.mishaps))
-        own = [each for each in self.mishaps if not (isinstance(each.failure, NameError) and each.failure.name in lost)]
+        own = [each for each in self.mishaps if each.missing_name not in lost]
         return [f"On import, {each.text(self._request['path'])}. The rest went on." for each in own[:3]]
 
     def load(self) -> tuple[ModuleType, list[Any]]:
@@ -185,7 +193,5 @@ class Sources(MetaPathFinder, Loader):
         for mishap in reversed(self.mishaps):
             if wanted in names_assigned(mishap.statement):
                 blamed = mishap
-                is_about_a_name = isinstance(mishap.failure, NameError | ImportError)
-                wanted = str(getattr(mishap.failure, "name_from", None) or getattr(mishap.failure, "name", ""))
-                wanted = wanted if is_about_a_name else ""
+                wanted = mishap.missing_name
         return blamed.text(self._request["path"]) if blamed else "a decorator hides its jit function"

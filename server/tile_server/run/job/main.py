@@ -26,7 +26,8 @@ def execute(request: Request, channel: Channel) -> Report:
         report["message"] = str(refusal)
     except Exception as failure:
         report["message"] = f"The {request['kind']} could not be set up: {described(failure)}"
-    report["notes"] += sources.notes() if not report["ok"] else []
+    if not report["ok"] and {each["kind"] for each in report["faults"]} <= {"compile", "error"}:
+        report["notes"] += sources.notes()
     return report
 
 

@@ -78,6 +78,7 @@ class Tracer:
         self._zones = {id(tensor): zone for zone, tensor in enumerate(buffers.tensors.values(), 1)}
         self.events: list[_Event] = []
         self.faults: dict[tuple[object, ...], Fault] = {}
+        self.doubts: dict[str, tuple[Fault, list[str]]] = {}  # By kind, a fault that these made-up indices may cause.
         self.operations = self.finished_operations = self.finished_programs = 0
         self.repeated_stores = Counter[int | None]()  # By line, the lanes that repeat another program's store.
         self._is_strict = buffers.plan["is_strict"]
@@ -159,11 +160,14 @@ class Tracer:
             self._has_polled |= access == "poll"
         return addresses, safe
 
-    def _report(self, kind: Any, text: str, *key: object) -> None:
+    def _report(self, kind: Any, text: str, region: Region | None = None) -> None:
         """Once for each line."""
         _, _, path, line = self.events[-1]
         fault = Fault(kind=kind, message=f"program {self.spelt(self.program)} {text}", path=path, line=line)
-        self.faults.setdefault((kind, path, line, *key), fault)
+        if region and region.tensor["steered_by"]:
+            self.doubts.setdefault(kind, (fault, region.tensor["steered_by"]))
+        else:
+            self.faults.setdefault((kind, path, line, region and region.tensor["name"]), fault)
 
     def _touch(self, region: Region, access: str, byte_offsets: Array, width: int, values: Array | None) -> None:
         size, changes = region.memory.itemsize, _VERBS[access] != "reads"
@@ -183,7 +187,7 @@ class Tracer:
     def _stray(self, region: Region, access: str, offsets: list[int], changes: bool) -> None:
         name, span = region.tensor["name"], span_of_tensor(region.tensor)
         text = f"{_VERBS[access]} {name}[{offsets[0]}], but the tensor spans {span} element{'s' * (span != 1)}"
-        self._report("stray", text, name)
+        self._report("stray", text, region)
         region.written_outside.update(offsets if changes and len(region.written_outside) < 1 << 20 else ())
         program, line = self.coordinates(self.program), self.events[-1].line
         region.strays += [
@@ -229,7 +233,7 @@ class Tracer:
                 f"{_VERBS[self.events[-1].access]} {self._cell(region, cells[racing][0])}, which program "
                 f"{self.spelt(other.program)} {_VERBS[other.access]} at line {other.line}, with no order between them"
             )
-            self._report("race", text, region.tensor["name"])
+            self._report("race", text, region)
 
     def _find_lanes_on_one_cell(self, region: Region, history: History, cells: Array, bits: Array) -> None:
         order = np.argsort(cells, kind="stable")
@@ -237,7 +241,7 @@ class Tracer:
         if (clashing := cells[1:][(cells[1:] == cells[:-1]) & ((bits[1:] != bits[:-1]) | self._is_strict)]).size:
             history.in_race[clashing] = True
             text = f"writes {self._cell(region, clashing[0])} from two lanes of one store"
-            self._report("race", text, region.tensor["name"])
+            self._report("race", text, region)
 
     @staticmethod
     def _cell(region: Region, cell: int) -> str:

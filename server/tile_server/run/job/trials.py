@@ -133,9 +133,13 @@ class Bench:
         self._trace_seconds = _TRACE_SECONDS
         trial.faults += list(tracer.faults.values())
         trial.notes += () if trial.faults else _repeat_notes(tracer)
+        trial.notes += () if tracer.program_count else ["The grid is empty, so no program ran."]
+        trial.notes += [self._doubted(*tracer.doubts["race"])] if "race" in tracer.doubts else []
         printed = self._channel.printed.take()
         is_stopped = isinstance(failure, UnknownAddress) or not (has_gpu or tracer.is_complete)
-        if is_stopped:
+        if "stray" in tracer.doubts and not trial.faults:
+            trial.obstacle, is_stopped = self._doubted(*tracer.doubts["stray"]), True
+        elif is_stopped:
             self._explain_stop(trial, tracer, failure)
         elif has_gpu:
             trial.notes += _trace_notes(tracer, failure)
@@ -159,6 +163,13 @@ class Bench:
             self._channel.send(stage=f"timing{label}")
             self._time(variant, trial.row, None if failure else tracer, changed)
         self._channel.printed.take()
+
+    def _doubted(self, fault: Fault, indices: list[str]) -> str:
+        return (
+            f"Under the values chosen for {' and '.join(f'`{each}`' for each in indices)}{self._place(fault) and ','}"
+            f"{self._place(fault)}, {fault['message']}. Callers may never pass such values, so give real ones in a "
+            f"run comment, as in `{indices[0]}=int32.values(0, 5, 9)`."
+        )
 
     def _explain_stop(self, trial: Trial, tracer: Tracer, failure: Exception | None) -> None:
         if failure is None:
