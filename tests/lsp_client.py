@@ -11,9 +11,13 @@ PATIENCE = 60
 
 
 class Editor:
-    def __init__(self, *arguments, command=COMMAND):
+    def __init__(self, *arguments, command=COMMAND, **options):
         self.process = subprocess.Popen(
-            [command, "--stdio", *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+            [command, "--stdio", *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            **options,
         )
         self.settings, self.received, self.versions = None, [], {}
         self._inbox, self._last_id = queue.Queue(), 0

@@ -149,6 +149,43 @@ def test_the_version_is_read_from_the_project_s_environment(tmp_path, installed,
     assert codes(tmp_path) == found
 
 
+@pytest.mark.parametrize(
+    ("site", "python"),
+    [
+        ("usr/local/lib/python3.12/dist-packages", "usr/bin/python3"),
+        ("usr/lib64/python3.12/site-packages", "usr/bin/python3"),
+        (".local/lib/python3.12/site-packages", "usr/bin/python3"),
+        ("usr/local/lib/python3.12/dist-packages", "env/bin/python"),
+    ],
+)
+def test_the_version_is_read_from_every_folder_that_the_interpreter_searches(tmp_path, site, python):
+    others = ("usr/lib/python3/dist-packages", "usr/local/lib/python3.10/dist-packages/triton-3.9.0.dist-info")
+    for folder in (*others, "usr/bin", "env/bin", "env/lib/python3.12/site-packages", f"{site}/triton-3.6.0.dist-info"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "usr/bin/python3.12").touch(0o755)
+    (tmp_path / python).symlink_to(tmp_path / "usr/bin/python3.12")
+    (tmp_path / "env/pyvenv.cfg").write_text(f"home = {tmp_path}/usr/bin\ninclude-system-site-packages = true\n")
+    found = codes("--python", tmp_path / python, "-", input=CHAINED, env={"HOME": str(tmp_path)})
+    assert found == ["unsupported-syntax"]
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "told"),
+    [
+        ('"$0" check "$1" >&-', 1, "1 error"),
+        ('"$0" check "$1" 2>&-', 1, "shape-mismatch"),
+        ('"$0" check - <&-', 2, "standard input is closed"),
+        ('cp "$1" k.ipynb; "$0" check k.ipynb', 1, "it is a notebook"),
+        ('mkdir gone; cd gone; rmdir ../gone; "$0" check "$1"', 2, "the current folder has been deleted"),
+    ],
+)
+def test_awkward_shells(tmp_path, script, status, told):
+    (tmp_path / "k.py").write_text(BAD, encoding="utf-8")
+    command = ["sh", "-c", script, COMMAND, tmp_path / "k.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=False)
+    assert (done.returncode, told in done.stdout + done.stderr, "Traceback" in done.stderr) == (status, True, False)
+
+
 def test_checking_runs_nothing_and_imports_nothing_heavy(tmp_path):
     trap = f"open({str(tmp_path / 'ran')!r}, 'w')\n"
     (tmp_path / "helper.py").write_text(trap + "N = 4\n")

@@ -2,9 +2,9 @@
 
 import pytest
 
+from code_actions import actions_in, applied, codes_in, serving
 from compilers import run_under
 from lsp_client import Editor
-from test_actions import actions_in, applied, codes_in
 from tile_server.cli.main import main
 
 TITLE = "Convert this kernel's block pointers to tensor descriptors"
@@ -130,10 +130,7 @@ UNMET = [
 
 @pytest.fixture(scope="module")
 def editor():
-    editor = Editor()
-    editor.start(initializationOptions={"triton-version": "3.9"})
-    yield editor
-    assert editor.end()[1] == ""
+    yield from serving("3.9")
 
 
 def output(minor, path, text):

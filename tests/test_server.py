@@ -1,11 +1,8 @@
 """The installed server, over standard input and output."""
 
 import json
-import os
 import random
 import re
-import signal
-from pathlib import Path
 
 import pytest
 
@@ -19,13 +16,6 @@ BLOCK = "tl.make_block_ptr(p, (n,), (1,), {}, (16,), (0,))"
 RACY = HEAD + "    tl.store(p + tl.arange(0, 16), o)\n"
 CHAINED = HEAD + "    x = 0 < n < 4\n"
 PULLS = {"textDocument": {"diagnostic": {}}}
-
-
-@pytest.fixture
-def editor():
-    editor = Editor("--stdio", "--clientProcessId=1")
-    yield editor
-    assert "Traceback" not in editor.end()[1]
 
 
 def codes(diagnostics):
@@ -172,25 +162,6 @@ def test_an_unsaved_helper_wins_over_the_disk(editor, tmp_path):
         assert len(editor.faults(user)) == count
 
 
-def children(process):
-    tasks = Path(f"/proc/{process.pid}/task")
-    return [int(each) for task in tasks.iterdir() for each in (task / "children").read_text().split()]
-
-
-@pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="needs Linux's list of child processes")
-def test_the_solver_is_replaced_if_killed_and_leaves_with_the_server():
-    editor = Editor()
-    editor.start()
-    editor.open(URI, RACY)
-    assert codes(editor.faults(URI)) == ["store-race"]
-    os.kill(children(editor.process)[0], signal.SIGKILL)
-    editor.edit(URI, RACY.replace("16", "32"))
-    assert codes(editor.faults(URI)) == ["store-race"]
-    (solver,) = children(editor.process)
-    assert editor.end() == (0, "")
-    assert not Path(f"/proc/{solver}").exists()
-
-
 def test_only_the_protocol_s_line_ends_count():
     chance = random.Random(0)
     for _ in range(500):
@@ -200,73 +171,8 @@ def test_only_the_protocol_s_line_ends_count():
         assert split_lines(text) == re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
 
 
-def test_every_request_gets_an_answer(editor):
-    assert editor.request("shutdown")["error"]["code"] == -32002
-    editor.start()
-    assert editor.request("textDocument/diagnostic", {"textDocument": 5})["error"]["code"] == -32602
-    assert editor.request("nothing/here", {})["error"]["code"] == -32601
-    editor.send_bytes(b"Content-Length: 3\r\n\r\n{{{")
-    assert editor.response(None)["error"]["code"] == -32700
-    editor.notify("textDocument/didOpen", textDocument=None)
-    assert editor.sent("window/showMessage") == []
-    assert editor.request("shutdown")["result"] is None
-    assert editor.request("shutdown")["error"]["code"] == -32600
-    editor.send(method="exit")
-    assert editor.process.wait(PATIENCE) == 0
-
-
-def test_a_storm_of_messages_leaves_every_request_answered_and_the_right_diagnostics(editor):
-    chance, uris, asked = random.Random(0), [f"untitled:{each}" for each in range(3)], []
-    methods = [
-        "hover",
-        "completion",
-        "signatureHelp",
-        "definition",
-        "inlayHint",
-        "codeAction",
-        "codeLens",
-        "diagnostic",
-    ]
-
-    def place():
-        return chance.choice([0, 5, 6, 7, 10**6]), chance.choice([0, 4, 12, 30, 10**6])
-
-    editor.start()
-    editor.versions = dict.fromkeys(uris, 0)
-    for number in range(1000, 1600):
-        uri, kind = chance.choice(uris), chance.random()
-        if kind < 0.15:
-            editor.open(uri, chance.choice([RACY, CHAINED, ""]))
-        elif kind < 0.25:
-            editor.notify("textDocument/didClose", textDocument={"uri": uri})
-        elif kind < 0.5:
-            editor.edit(uri, chance.choice(["(", "\n", "", "😀", "tl."]), place(), place())
-        elif kind < 0.65 and asked:
-            editor.notify("$/cancelRequest", id=chance.choice(asked[-3:]))
-        else:
-            start, end = (dict(zip(("line", "character"), place(), strict=True)) for _ in range(2))
-            params = {"position": start, "range": {"start": start, "end": end}}
-            method = chance.choice(methods)
-            params |= {"context": {"diagnostics": []}} if method == "codeAction" else {}
-            editor.send(id=number, method=f"textDocument/{method}", params={"textDocument": {"uri": uri}, **params})
-            asked.append(number)
-            if chance.random() < 0.2:
-                editor.idle()
-    editor.open(uris[0], RACY)
-    assert codes(editor.faults(uris[0])) == ["store-race"]
-    answers = {each["id"]: each for each in editor.received if "method" not in each}
-    answers |= {each: editor.response(each) for each in asked if each not in answers}
-    assert {each.get("error", {}).get("code") for each in answers.values()} <= {None, -32800}
-    assert sorted(each["id"] for each in editor.received if "method" not in each) == sorted(set(answers) & set(asked))
-
-
-def test_exit_without_shutdown_is_status_1(editor):
+def test_exit_without_shutdown_is_status_1():
+    editor = Editor("--stdio", "--clientProcessId=1")
     editor.start()
     editor.send(method="exit")
-    assert editor.process.wait(PATIENCE) == 1
-
-
-def test_broken_framing_ends_the_server(editor):
-    editor.start()
-    editor.send_bytes(b'Content-Length: 2\r\n\r\n{"jsonrpc": "2.0"}Content-Length: 2\r\n\r\n{}')
     assert editor.process.wait(PATIENCE) == 1

@@ -1,12 +1,12 @@
 """The `tile-lsp` command. A subcommand is imported only when it runs: pygls alone takes longer than a check."""
 
 import argparse
-import io
 import os
 import sys
 from collections.abc import Sequence
 
 from tile_analysis.model import limits
+from tile_server.cli import streams
 from tile_server.cli.errors import CannotRun
 
 
@@ -98,6 +98,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     sys.setrecursionlimit(limits.PYTHON_FRAMES)
+    streams.replace_closed()
     parser = _parser()
     arguments = parser.parse_args(argv)
     if arguments.version:
@@ -105,27 +106,44 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         print(f"tile-lsp {own_version()}")
         return 0
-    if arguments.command is None:
-        if not arguments.stdio:
-            parser.error("give a command, or --stdio to run the language server")
-        from tile_server.lsp.serve import serve
-
-        return serve()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    if arguments.command is None and not arguments.stdio:
+        parser.error("give a command, or --stdio to run the language server")
     try:
+        if arguments.command is None:
+            return _serve()
+        _require_current_folder()
+        streams.print_any_character()
         status = _run(arguments)
         sys.stdout.flush()
-    except CannotRun as failure:
-        print(f"tile-lsp: {failure}", file=sys.stderr)
-        return 2
     except KeyboardInterrupt:
         return 130
-    except OSError as failure:
-        # Python would try to flush again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as failure:  # Python's own status, 1, would mean that the kernels have faults.
+        if isinstance(failure, OSError):
+            streams.discard_output()
         if not isinstance(failure, BrokenPipeError):
-            print(f"tile-lsp: {failure}", file=sys.stderr)
+            print(f"tile-lsp: {_cause(failure)}", file=sys.stderr)
         return 2
     return status
+
+
+def _serve() -> int:
+    if sys.stdin is None:
+        raise CannotRun("standard input is closed")
+    from tile_server.lsp.serve import serve
+
+    return serve()
+
+
+def _require_current_folder() -> None:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        raise CannotRun("the current folder has been deleted") from None
+
+
+def _cause(failure: Exception) -> str:
+    if isinstance(failure, CannotRun | OSError):
+        return str(failure)
+    from tile_analysis.model.findings import failure_text
+
+    return "it ran out of memory" if isinstance(failure, MemoryError) else f"it failed ({failure_text(failure)})"

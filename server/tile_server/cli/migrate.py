@@ -3,7 +3,6 @@
 import argparse
 import os
 import sys
-from typing import NoReturn
 
 from tile_analysis.check.options import Options
 from tile_analysis.index.project import Project
@@ -12,21 +11,20 @@ from tile_analysis.model.findings import failure_text
 from tile_analysis.text.spans import Location
 from tile_analysis.text.wording import counted
 from tile_server.cli.errors import CannotRun
+from tile_server.cli.inputs import require_paths, resolver_for
 from tile_server.cli.terminal import printable
 from tile_server.workspace.discovery import discover
 from tile_server.workspace.files import Unreadable, WorkspaceFiles, read_source
 from tile_server.workspace.rewriting import diff, rewrite_source
-from tile_server.workspace.settings import SettingsResolver, parse_layer
 
 _SIGNS = ("make_block_ptr", "advance", "boundary_check", "padding_option")
 
 
 def migrate(arguments: argparse.Namespace) -> int:
-    for path in arguments.paths:
-        if not os.path.lexists(path):
-            _give_up(f"{path}: no such file or folder")
-    flags = {"exclude": ",".join(arguments.exclude)} if arguments.exclude else {}
-    resolver = SettingsResolver(parse_layer(flags, "the command line", _give_up), _give_up)
+    if "-" in arguments.paths:
+        raise CannotRun("`migrate` rewrites files, and does not read standard input")
+    require_paths(arguments.paths)
+    resolver = resolver_for({"exclude": ",".join(arguments.exclude or ())})
     paths = {os.path.realpath(shown): shown for shown in discover(arguments.paths, resolver)}
     files = WorkspaceFiles([os.getcwd()])
     project = Project(files)
@@ -67,10 +65,6 @@ def _cause(failure: Exception) -> str:
 def _tell(shown: str, outcome: str, reasons: list[tuple[str, Location, str]]) -> None:
     for subject, place, reason in reasons:
         print(printable(f"{shown}:{place.line}:{place.column}: {subject} {outcome}: {reason}"), file=sys.stderr)
-
-
-def _give_up(reason: str) -> NoReturn:
-    raise CannotRun(reason)
 
 
 def _migrated(

@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tile_server.workspace.settings import SECTION, Settings, SettingsResolver, is_setting, parse_layer
+from tile_analysis.model.findings import failure_text
+from tile_server.workspace.files import current_folder
+from tile_server.workspace.settings import SECTION, Runner, Settings, SettingsResolver, is_setting, parse_layer
 
 # Editors keep settings for their own side of the connection in the same section.
 _FOR_THE_CLIENT = {"trace", "server", "path", "enable", "client"}
@@ -67,9 +69,14 @@ class Configuration:
 
     def for_path(self, path: str, roots: list[str]) -> Settings:
         """A document that is no file counts as lying in the first workspace folder."""
-        folder = os.path.dirname(path) if os.path.isabs(path) else next(iter(roots), os.getcwd())
+        folder = os.path.dirname(path) if os.path.isabs(path) else next(iter(roots), current_folder())
         root = max((each for each in roots if (folder + os.sep).startswith(each + os.sep)), key=len, default="")
         if root not in self._resolvers:
             editor = self._editor.get(root, self._editor.get("", {}))
             self._resolvers[root] = SettingsResolver({**self._initial, **editor}, self._once, root or None)
-        return self._resolvers[root].for_folder(folder)
+        try:
+            return self._resolvers[root].for_folder(folder)
+        except Exception as failure:
+            fault = f"a failure in reading the settings for {folder} ({failure_text(failure)})"
+            self._once(f"the defaults apply, because of {fault}")
+            return Settings(runner=Runner(fault=fault))

@@ -1,5 +1,6 @@
 """The editor's open documents, as immutable snapshots."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +14,11 @@ from tile_server.lsp.positions import Columns, split_lines
 
 def path_of(uri: str) -> str:
     """A document that is no file, such as an untitled one, goes by its URI."""
-    path = to_fs_path(uri) if uri.startswith("file:") else None
-    return os.path.normpath(path) if path and "\0" not in path else uri
+    with contextlib.suppress(ValueError):
+        path = to_fs_path(uri) if uri.startswith("file:") else None
+        if path and b"\0" not in os.fsencode(path):
+            return os.path.normpath(path)
+    return uri
 
 
 @dataclass(frozen=True, eq=False)

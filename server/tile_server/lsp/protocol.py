@@ -9,10 +9,13 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
+from tile_analysis.model.findings import failure_text
+from tile_server.lsp.leniency import tolerated
 from tile_server.lsp.notebooks.bridge import SYNC, Bridge
 from tile_server.lsp.positions import Columns
 
 logger = logging.getLogger(__name__)
+_NOTIFICATIONS = {method for method, (_, answer, *_) in types.METHOD_TO_TYPES.items() if answer is None} - {types.EXIT}
 
 
 class Protocol(LanguageServerProtocol):
@@ -47,33 +50,53 @@ class Protocol(LanguageServerProtocol):
         except (ValueError, RecursionError) as failure:
             self._refuse(None, types.ErrorCodes.ParseError, f"the message is not JSON: {failure}")
             return
-        if (
-            not isinstance(data, dict)
-            or data.get("jsonrpc") != self.VERSION
-            or not isinstance(data.get("method", ""), str)
-        ):
-            self._refuse(
-                data.get("id") if isinstance(data, dict) else None,
-                types.ErrorCodes.InvalidRequest,
-                "the message is not JSON-RPC 2.0",
-            )
+        if not _is_json_rpc(data):
+            request = data.get("id") if isinstance(data, dict) else None
+            request = request if type(request) in (int, str) else None
+            self._refuse(request, types.ErrorCodes.InvalidRequest, "the message is not JSON-RPC 2.0")
             return
         method = data.get("method")
-        fault = self._fault_of_timing(method)
-        if fault is None:
-            if method is not None:
-                data.setdefault("params", None)  # pygls needs the key for any method that it does not know.
-            try:
-                self._dispatch(data)
-            except JsonRpcException:
-                fault = types.ErrorCodes.InvalidParams, f"the parameters of {method} are not valid"
-        if fault and method and "id" in data:
+        fault = self._fault_of_timing(method) or self._fault_in_handling(method, data)
+        if fault and method is not None and "id" in data:
             self._refuse(data["id"], *fault)
         elif fault:
             logger.warning("dropped a message: %s", fault[1])
 
+    def _fault_in_handling(self, method: str | None, data: dict[str, Any]) -> tuple[int, str] | None:
+        # pygls would handle it as a notification, and never answer.
+        if "id" in data and method in _NOTIFICATIONS:
+            return types.ErrorCodes.InvalidRequest, f"{method} is a notification, and takes no id"
+        try:
+            if method is not None:
+                # pygls needs the key for any method that it does not know.
+                data = {**data, "params": tolerated(method, data.get("params"), self._are_capabilities)}
+            self._dispatch(data)
+        except JsonRpcException:
+            self._give_up_on_edited(data)
+            return types.ErrorCodes.InvalidParams, f"the parameters of {method or 'an answer'} are not valid"
+        except Exception as failure:
+            return types.ErrorCodes.InternalError, f"{method or 'an answer'} failed: {failure_text(failure)}"
+        return None
+
+    def _are_capabilities(self, value: object) -> bool:
+        try:
+            self._converter.structure(value, types.ClientCapabilities)
+        except Exception:
+            return False
+        return True
+
+    def _give_up_on_edited(self, data: dict[str, Any]) -> None:
+        """After a lost edit, our text is not the editor's, and each diagnostic could be a false one."""
+        match data:
+            case {"method": types.TEXT_DOCUMENT_DID_CHANGE, "params": {"textDocument": {"uri": str(uri)}}}:
+                self._dispatch(
+                    {**data, "method": types.TEXT_DOCUMENT_DID_CLOSE, "params": {"textDocument": {"uri": uri}}}
+                )
+                text = f"tile-lsp: an edit to {uri} could not be read, so it is not checked until it is opened again"
+                self.notify(types.WINDOW_SHOW_MESSAGE, types.ShowMessageParams(types.MessageType.Warning, text))
+
     def _dispatch(self, data: dict[str, Any]) -> None:
-        if "method" in data and isinstance(data.get("id"), int | str):
+        if "method" in data and "id" in data:
             data = self._notebooks.asking(data)
         message = self.structure_message(data)
         if "id" in data or not data.get("method", "").startswith("notebookDocument/"):
@@ -111,6 +134,15 @@ class Protocol(LanguageServerProtocol):
 
     def _refuse(self, request: object, code: int, message: str) -> None:
         self._send_data({"jsonrpc": self.VERSION, "id": request, "error": {"code": int(code), "message": message}})
+
+
+def _is_json_rpc(data: Any) -> bool:
+    if not isinstance(data, dict) or data.get("jsonrpc") != Protocol.VERSION:
+        return False
+    if "method" not in data:
+        return True  # An answer is never answered.
+    is_named = isinstance(data["method"], str) and type(data.get("id", 0)) in (int, str)
+    return is_named and data.keys().isdisjoint(("result", "error"))
 
 
 def pulls_diagnostics(capabilities: types.ClientCapabilities) -> bool:

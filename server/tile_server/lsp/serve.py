@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 import logging
 import os
 import signal
@@ -41,7 +42,7 @@ class _Connection:
         """pygls calls this on `exit`."""
         self.leave(0 if self._protocol.was_shut_down else 1)
 
-    def read(self, reader: BinaryIO, loop: asyncio.AbstractEventLoop) -> None:
+    def read(self, reader: io.BufferedReader, loop: asyncio.AbstractEventLoop) -> None:
         status = 0
         try:
             for body in messages(reader):
@@ -52,7 +53,7 @@ class _Connection:
         loop.call_soon_threadsafe(self.leave, status)
 
 
-async def _serve(reader: BinaryIO, writer: BinaryIO) -> None:
+async def _serve(reader: io.BufferedReader, writer: BinaryIO) -> None:
     session, loop = Session(), asyncio.get_running_loop()
     connection = _Connection(session, writer)
     with contextlib.suppress(NotImplementedError):  # Windows

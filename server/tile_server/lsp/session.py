@@ -29,7 +29,8 @@ _CONFIGURATION_SECONDS = 3
 class _Server(LanguageServer):
     def report_server_error(self, error: Exception, source: Any) -> None:
         """pygls would show the user a pop-up for each request that a client makes in vain."""
-        logger.warning("%s", error)
+        if not isinstance(error, JsonRpcException):  # That one is in the answer.
+            logger.warning("%s", error)
 
 
 class Session:
@@ -76,8 +77,11 @@ class Session:
         self.scheduler.analyst.close()
 
     def _on_result(self, result: Result) -> None:
-        self.publisher.on_result(result, self.scheduler.documents)
-        self.commands.on_result(result)
+        try:
+            self.publisher.on_result(result, self.scheduler.documents)
+            self.commands.on_result(result)
+        except Exception:  # It would end the scheduler, and every other document's diagnostics with it.
+            logger.exception("the result for %s could not be sent", result.document.uri)
 
     def _warn(self, message: str) -> None:
         self.server.window_show_message(types.ShowMessageParams(types.MessageType.Warning, f"tile-lsp: {message}"))

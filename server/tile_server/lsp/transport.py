@@ -1,19 +1,22 @@
 """Framing on standard input and output. pygls's own reader stays alive but deaf after a wrong Content-Length."""
 
+import io
 import os
+import re
 import sys
 from collections.abc import Iterator
 from typing import BinaryIO
 
 _LONGEST_HEADER = 1024
 _LARGEST_MESSAGE = 256 * 2**20
+_START_OF_HEADER = re.compile(rb"[\w-]*(?::|\Z)|[\r\n]")
 
 
 class BrokenFraming(Exception):
     """There is no telling where the next message starts."""
 
 
-def claim_standard_streams() -> tuple[BinaryIO, BinaryIO]:
+def claim_standard_streams() -> tuple[io.BufferedReader, BinaryIO]:
     """Keep the protocol's streams to ourselves, so that a stray `print` goes to standard error."""
     reader, writer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     sys.stdout.flush()
@@ -21,10 +24,17 @@ def claim_standard_streams() -> tuple[BinaryIO, BinaryIO]:
     return reader, writer
 
 
-def messages(stream: BinaryIO) -> Iterator[bytes]:
+def _header(stream: io.BufferedReader) -> bytes:
+    """The rest of a body has no line end, and a client that waits for its answer will never send one."""
+    if not _START_OF_HEADER.match(arrived := stream.peek(1)):
+        raise BrokenFraming(f"expected a header, got {arrived[:60]!r}")
+    return stream.readline(_LONGEST_HEADER)
+
+
+def messages(stream: io.BufferedReader) -> Iterator[bytes]:
     """Yield each body, until the stream ends."""
     length: int | None = None
-    while line := stream.readline(_LONGEST_HEADER):
+    while line := _header(stream):
         if line.strip():
             name, colon, value = line.partition(b":")
             if not colon or not name.replace(b"-", b"").isalnum():

@@ -2,13 +2,16 @@
 
 import contextlib
 import json
+import logging
 import os
 import subprocess
 import sys
 import threading
+import time
 
 from tile_analysis.verify.smt import Answer
 
+logger = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 20
 
 
@@ -21,9 +24,11 @@ class SolverProcess:
 
     def solve(self, problem: str) -> Answer:
         """Implements the analysis's `Solve`. A process that has died is replaced once."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         for _ in range(2):
-            if self._closed:
-                break
+            # One that the watchdog has killed would be as slow again.
+            if self._closed or time.monotonic() >= deadline:
+                return Answer()
             process = self._process = self._process or self._start()
             watchdog = threading.Timer(_PATIENCE_SECONDS, process.kill)
             watchdog.daemon = True
@@ -39,6 +44,8 @@ class SolverProcess:
                 return answer
             finally:
                 watchdog.cancel()
+        if not self._closed:
+            logger.warning("the solver's process ended twice on one question, so races and bounds may stay unknown")
         return Answer()
 
     @staticmethod

@@ -12,12 +12,15 @@ from tile_analysis.model.dialects import NEWEST, OLDEST
 from tile_server.workspace.files import ancestors
 
 _DISTRIBUTION = re.compile(r"(?:pytorch_)?triton(?:_(?:rocm|windows|xpu|nightly))?-3\.(\d+)[.+-].*(?:dist|egg)-info")
+_VERSIONED = re.compile(r"python3\.\d+t?")
+# For the system's Python, pip installs under `local`, and Debian's own packages serve every version.
+_SITES = ("local/lib*/{}/*-packages", "lib*/{}/*-packages", "lib/python3/dist-packages", "Lib/site-packages")
 # AMD, WSL and Windows.
 _OTHER_GPU_FILES = ("/dev/kfd", "/usr/lib/wsl/lib/libcuda.so.1", r"C:\Windows\System32\nvcuda.dll")
 
 
 def installed_minor(folder: str, python: str | None) -> int | None:
-    """Of the first environment that there is: the chosen interpreter's, the project's, the active one, our own."""
+    """Of the first environment that there is: the chosen interpreter's, the project's, the active one, the default."""
     for site_folders in _environments(folder, python):
         if site_folders:
             minor = _minor_in(site_folders)
@@ -31,7 +34,7 @@ def _minor_in(site_folders: list[str]) -> int | None:
 
 
 def interpreter_for(folder: str, python: str | None) -> str:
-    """In the same order. Our own environment may be a private one, so it counts only if it has Triton."""
+    """In the same order. The default is our own if it has Triton, since it may be a private one; else the PATH's."""
     places = ("bin/python", "Scripts/python.exe", "python.exe")
     candidates = (os.path.join(prefix, place) for prefix in _prefixes(folder) for place in places)
     own = sys.executable if _minor_in(sys.path) else shutil.which("python3") or sys.executable
@@ -53,10 +56,40 @@ def gpu_name() -> str | None:
 
 def _environments(folder: str, python: str | None) -> Iterator[list[str]]:
     if python:
-        interpreter_folder = os.path.dirname(os.path.abspath(python))
-        yield _site_folders(os.path.dirname(interpreter_folder)) or _site_folders(interpreter_folder)
-    yield from map(_site_folders, _prefixes(folder))
-    yield [each for each in sys.path if each]
+        yield _seen_by(python)
+    yield from map(_seen_in, _prefixes(folder))
+    on_path = None if _minor_in(sys.path) else shutil.which("python3")
+    yield _seen_by(on_path) if on_path else [each for each in sys.path if each]
+
+
+def _seen_by(python: str) -> list[str]:
+    """On Windows, the interpreter may lie in its prefix itself."""
+    folder = os.path.dirname(os.path.abspath(python))
+    version = _VERSIONED.fullmatch(os.path.basename(os.path.realpath(python)))
+    return _seen_in(os.path.dirname(folder), version and version[0]) or _seen_in(folder)
+
+
+def _seen_in(prefix: str, version: str | None = None) -> list[str]:
+    """The folders of packages that Python searches under a prefix, in its order."""
+    config = _venv_config(prefix)
+    own = _site_folders(prefix, version if config is None else None)
+    version = version or next(
+        (match[0] for each in reversed(own) for match in _VERSIONED.finditer(each[len(prefix) :])), None
+    )
+    user = _site_folders(os.path.expanduser("~/.local"), version) if own and version else []
+    if config is None:
+        return user + own
+    if config.get("include-system-site-packages", "").lower() != "true" or not os.path.isabs(config.get("home", "")):
+        return own
+    return own + user + (_site_folders(os.path.dirname(config["home"]), version) or _site_folders(config["home"], None))
+
+
+def _venv_config(prefix: str) -> dict[str, str] | None:
+    path = os.path.join(prefix, "pyvenv.cfg")
+    if os.path.isfile(path):
+        with contextlib.suppress(OSError), open(path, errors="replace") as file:
+            return {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in file)}
+    return None
 
 
 def _prefixes(folder: str) -> Iterator[str]:
@@ -67,9 +100,9 @@ def _prefixes(folder: str) -> Iterator[str]:
     yield from filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
 
 
-def _site_folders(prefix: str) -> list[str]:
-    patterns = ("lib/python3*/site-packages", "Lib/site-packages", "lib/python3*/dist-packages")
-    return [found for pattern in patterns for found in sorted(glob.glob(os.path.join(glob.escape(prefix), pattern)))]
+def _site_folders(prefix: str, version: str | None) -> list[str]:
+    patterns = (os.path.join(glob.escape(prefix), each.format(version or "python3.*")) for each in _SITES)
+    return [found for pattern in patterns for found in sorted(glob.glob(pattern))]
 
 
 def _entries(folder: str) -> list[str]:

@@ -9,8 +9,10 @@ from tile_server.workspace.files import Unreadable
 def unchecked(path: str, failure: Exception) -> Diagnostic:
     if isinstance(failure, Unreadable):
         code, reason = failure.code, str(failure)
-    elif isinstance(failure, RecursionError | MemoryError):
+    elif isinstance(failure, RecursionError):
         code, reason = Code.LIMIT_EXCEEDED, "it is nested too deeply"
+    elif isinstance(failure, MemoryError):
+        code, reason = Code.LIMIT_EXCEEDED, "there is not enough memory"
     else:
         code, reason = Code.INTERNAL_ERROR, f"tile-lsp failed on it ({failure_text(failure)})"
     return Diagnostic(Location(path, 1, 1, 1, 1), Severity.WARNING, code, f"this file is not checked: {reason}")

@@ -44,11 +44,16 @@ def decode(data: bytes) -> str:
 
 
 def read_source(path: str) -> str:
+    if path.endswith(".ipynb"):  # Its JSON is valid Python, with no kernel in it.
+        raise Unreadable("it is a notebook; open it in an editor, or convert it to a script")
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):  # Opening a pipe would wait for ever.
-            raise Unreadable("it is not a regular file")
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
+            raise Unreadable("it is not a regular file; to check a pipe, give `-` and send it to standard input")
+        if status.st_size > limits.FILE_BYTES:
+            raise too_large()
         with open(path, "rb") as file:
-            return decode(file.read(limits.FILE_BYTES + 1))
+            return decode(file.read())
     except (OSError, ValueError) as failure:
         raise Unreadable(getattr(failure, "strerror", None) or str(failure)) from None
 
@@ -102,6 +107,14 @@ class WorkspaceFiles:
             yield folder
             yield os.path.join(folder, "src")
         yield from folders[:1] if folders[:1] == packages[:1] else ()
+
+
+def current_folder() -> str:
+    """A server outlives the folder that it was started in, as when another branch is checked out."""
+    try:
+        return os.getcwd()
+    except OSError:
+        return os.sep
 
 
 def ancestors(path: str) -> Iterator[str]:

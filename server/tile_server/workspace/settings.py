@@ -18,7 +18,7 @@ from tile_analysis.model.dtypes import DType
 from tile_analysis.model.findings import Code, Severity
 from tile_analysis.text.wording import did_you_mean, listed
 from tile_server.workspace.environment import installed_minor
-from tile_server.workspace.files import ancestors
+from tile_server.workspace.files import ancestors, current_folder
 
 SECTION = "tile-lsp"
 # A file in a repository never chooses a program to execute.
@@ -200,7 +200,8 @@ class Settings:
         """A pattern matches a path relative to the root, or the name of the file or of any folder on the way."""
         if not self.exclude or not os.path.isabs(path):
             return False
-        parts = os.path.relpath(path, self.root).split(os.sep)
+        is_on_same_drive = os.path.splitdrive(path)[0].lower() == os.path.splitdrive(self.root)[0].lower()
+        parts = (os.path.relpath(path, self.root) if is_on_same_drive else path).split(os.sep)
         candidates = [*parts, *("/".join(parts[: end + 1]) for end in range(len(parts)))]
         patterns = [each.removeprefix("./").rstrip("/") for each in self.exclude]
         patterns += [each.removeprefix("**/") for each in patterns]
@@ -212,7 +213,7 @@ class SettingsResolver:
 
     def __init__(self, overrides: Mapping[str, Any], complain: Complain, root: str | None = None) -> None:
         self._overrides, self._complain = overrides, complain
-        self._root = root or os.getcwd()  # What an overriding `exclude` is relative to.
+        self._root = root or current_folder()  # What an overriding `exclude` is relative to.
         self._by_folder: dict[str, Settings] = {}
 
     def for_folder(self, folder: str) -> Settings:
@@ -259,8 +260,9 @@ def nearest_table(folder: str, complain: Complain) -> tuple[str | None, dict[str
         try:
             with open(path, encoding="utf-8-sig") as file:
                 tools = tomllib.loads(file.read()).get("tool")
-        except (OSError, ValueError) as failure:
-            complain(f"{path} cannot be read: {getattr(failure, 'strerror', None) or failure}")
+        except (OSError, ValueError, RecursionError) as failure:
+            reason = "it is nested too deeply" if isinstance(failure, RecursionError) else failure
+            complain(f"{path} cannot be read: {getattr(failure, 'strerror', None) or reason}")
             break
         if isinstance(tools, dict) and SECTION in tools:
             return parent, parse_layer(tools[SECTION], f"[tool.{SECTION}] in {path}", complain, from_file=True)

@@ -1,0 +1,22 @@
+"""The paths and settings that a command is given. A bad one ends it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import NoReturn
+
+from tile_server.cli.errors import CannotRun
+from tile_server.workspace.settings import SettingsResolver, parse_layer
+
+
+def require_paths(paths: Iterable[str]) -> None:
+    for path in paths:
+        if not os.path.lexists(path):
+            raise CannotRun(f"{path}: no such file or folder")
+
+
+def resolver_for(flags: Mapping[str, object]) -> SettingsResolver:
+    return SettingsResolver(parse_layer(flags, "the command line", _give_up), _give_up)
+
+
+def _give_up(reason: str) -> NoReturn:
+    raise CannotRun(reason)
