@@ -43,7 +43,10 @@ def argument_terms(trace: Trace) -> dict[Atom, Term]:
 class Subject:
     """The kernel, and what every step of its planning needs."""
 
-    def __init__(self, world: GlobalValues, definition: Definition, options: Options, wishes: Wishes) -> None:
+    def __init__(
+        self, world: GlobalValues, definition: Definition, options: Options, wishes: Wishes, is_rejected: bool
+    ) -> None:
+        self.is_rejected = is_rejected  # The check has found an error in it, which a run should show.
         self.definition, self.wishes, self._world, self._options = definition, wishes, world, options
         self.parameters = {each.name: each for each in world.parameters(definition)}
         self.host = Recorder(world, definition, set(wishes.values))

@@ -105,6 +105,8 @@ def typed(subject: Subject, call: Call, values: dict[str, Value], general: Trace
     for name, value in values.items():
         if _is_open(value):
             options[name] = _plain_guesses(subject, name)
+        elif value == NONE and not (subject.is_rejected or name in subject.wishes.values or name in subject.addressed):
+            options[name] = list[Value]((NONE, Const(FLOAT)))  # A wrapper's default, which its callers may never leave.
 
     def under(picks: Mapping[Atom | str, int]) -> tuple[dict[str, Value], Trace]:
         picked = {key: options[key][at] for key, at in picks.items()}

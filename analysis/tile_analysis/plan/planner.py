@@ -12,7 +12,7 @@ from tile_analysis.launch.values import HostTensor, Kernel
 from tile_analysis.model.findings import Code, Finding, Severity
 from tile_analysis.model.limits import LimitExceeded
 from tile_analysis.model.terms import Kind
-from tile_analysis.model.values import Const, Value
+from tile_analysis.model.values import NONE, Const, Value
 from tile_analysis.plan.calls import Call, Entry, has_unread_configs
 from tile_analysis.plan.kernels import Subject, errors_in
 from tile_analysis.plan.layouts import Layouts, lay_out
@@ -87,7 +87,11 @@ class _Planner:
         wishes = wishes_of(report.module, definition, constexprs)
         if finding:
             wishes = replace(wishes, values={}, grid=None, reference=None, texts={})
-        self._subject = Subject(self._world, definition, report.options, wishes)
+        findings = (
+            one for each in report.own_kernels if each.definition.span == definition.span for one in each.findings
+        )
+        is_rejected = any(each.severity is Severity.ERROR for each in findings)
+        self._subject = Subject(self._world, definition, report.options, wishes, is_rejected)
         self._witness: Mapping[str, int] = dict(finding.witness or ()) if finding else {}
 
     def _is_meant(self, call: Call, root: Entry | None) -> bool:
@@ -234,11 +238,8 @@ class _Planner:
 
     def _is_misfit(self, scalars: Scalars) -> bool:
         """Neither the check nor the comment accounts for the errors."""
-        own = (each for each in self._report.own_kernels if each.definition.span == self._subject.definition.span)
-        findings = (finding for each in own for finding in each.findings)
-        is_known = any(each.severity is Severity.ERROR for each in findings)
         is_wished = bool(self._subject.wishes.values and errors_in(scalars.general))
-        return bool(errors_in(scalars.trace)) and not (is_known or is_wished)
+        return bool(errors_in(scalars.trace)) and not (self._subject.is_rejected or is_wished)
 
     def _cut_at_witness(self, draft: _Draft) -> None:
         """With no launch a tensor is as long as its accesses reach, but the warning says that one goes too far."""
@@ -256,6 +257,7 @@ class _Planner:
             passed = general.values.get(name) or self._subject.default(name)
             grows = name in tensors and tensors[name]["grows"]
             is_fixed = passed is not None and not grows and not shared_leaves(*terms_in(passed))
+            is_fixed &= passed != NONE or value == NONE
             is_open = grows or name not in draft.call.values
             own: Origin = "launch" if is_fixed else "chosen" if is_open and origin == "launch" else origin
             own = "comment" if name in self._subject.wishes.values else own
