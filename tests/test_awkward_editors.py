@@ -208,7 +208,9 @@ def test_a_storm_of_messages_leaves_every_request_answered_and_the_right_diagnos
                 editor.idle()
     editor.open(uris[0], RACY)
     assert codes(editor.faults(uris[0])) == ["store-race"]
-    answers = {each["id"]: each for each in editor.received if "method" not in each}
-    answers |= {each: editor.response(each) for each in asked if each not in answers}
-    assert {each.get("error", {}).get("code") for each in answers.values()} <= {None, -32800}
-    assert sorted(each["id"] for each in editor.received if "method" not in each) == sorted(set(answers) & set(asked))
+    for number in asked:
+        if all(each.get("id") != number for each in editor.received):
+            editor.received.append(editor.response(number))
+    answers = [each for each in editor.received if "method" not in each]
+    assert {each.get("error", {}).get("code") for each in answers} <= {None, -32800}
+    assert sorted(each["id"] for each in answers) == asked

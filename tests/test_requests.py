@@ -230,6 +230,18 @@ def test_between_a_launch_and_its_kernel(editor):
     assert [(each["name"], each["detail"]) for each in ask(editor, "documentSymbol", text)] == [("k", "Triton kernel")]
 
 
+@pytest.mark.parametrize(
+    "imports", ["from compat import triton, tl", "from compat import *", "import triton\ntl = triton.language"]
+)
+def test_the_language_is_known_however_it_gets_its_name(imports):
+    text = f"{imports}\n@triton.jit\ndef k(p):\n    x = tl.arange(0, 16)[:, None]\n"
+    sound, half_typed = (analyse(each, others={"compat": IMPORTS}).report for each in (text, text + "    tl.\n"))
+    line = text.count("\n")
+    assert "load" in [each.label for each in completions(Cursor(half_typed, line + 1, 8))]
+    ((action, _),) = offered(Cursor(sound, line, 27), [Purpose.REWRITE], [], [])
+    assert action.edits[0].text == "tl.expand_dims(tl.arange(0, 16), 1)"
+
+
 def test_no_place_in_a_half_typed_file_fails():
     chance, answered = random.Random(1), 0
     for path in sorted((ROOT / "examples").rglob("*.py")):

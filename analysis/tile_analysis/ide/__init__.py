@@ -1,1 +1,1 @@
-"""What an editor asks for. Everything here reads a finished report, and checks nothing again."""
+"""What an editor asks for. Everything here starts from a finished report, and changes nothing in it."""

@@ -6,6 +6,8 @@ from functools import cached_property
 
 from tile_analysis.check.files import FileReport
 from tile_analysis.check.kernels import KernelReport, Run
+from tile_analysis.launch.globals import GlobalValues
+from tile_analysis.migrate.vocabulary import Vocabulary
 from tile_analysis.model.dialects import NEWEST, Dialect
 from tile_analysis.model.values import UNKNOWN, Value
 from tile_analysis.text.spans import Fragment, Location, Span, covers, locate
@@ -55,7 +57,18 @@ class Cursor:
 
     @property
     def dialect(self) -> Dialect:
-        return self.runs[-1].trace.dialect if self.runs else Dialect(NEWEST, "cuda:90")
+        options = self.report.options
+        return self.runs[-1].trace.dialect if self.runs else Dialect(options.minor or NEWEST, options.target)
+
+    @cached_property
+    def world(self) -> GlobalValues:
+        """The project that made the report belongs to another thread, and may have moved on."""
+        return GlobalValues(self.report.files.project())
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary | None:
+        """That of the kernel. It does not need the line at hand to parse."""
+        return Vocabulary(self.kernel.definition, self.world) if self.kernel else None
 
     @cached_property
     def nodes(self) -> list[ast.AST]:

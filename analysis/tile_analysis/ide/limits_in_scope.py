@@ -12,7 +12,6 @@ from tile_analysis.model.accesses import Access
 from tile_analysis.model.terms import ONE, Atom, Kind, Term
 from tile_analysis.model.values import Tensor, as_size
 from tile_analysis.syntax.trees import scope_statements
-from tile_analysis.text.edits import edited
 from tile_analysis.text.spans import covers
 from tile_analysis.verify.proofs.polynomials import coefficient, divided
 from tile_analysis.verify.sharing import layout_of
@@ -143,7 +142,7 @@ class Surroundings:
         if node.lineno != node.end_lineno or any(covers(span, each) for each in made):
             return None
         can_move = self._scopes.can_move(node, statement, self._statement)
-        return Operand(edited(span), node, not is_arithmetic) if can_move else None
+        return Operand(span.text, node, not is_arithmetic) if can_move else None
 
     def _has(self, operand: Operand, *wanted: dtypes.DType) -> bool:
         value = self._trace.values.get(operand.node)

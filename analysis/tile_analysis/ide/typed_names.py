@@ -2,21 +2,21 @@
 
 import ast
 
-from tile_analysis.ide import aliases
 from tile_analysis.ide.cursor import Cursor
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.objects import JitFunction
-from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.launch.values import Kernel
 from tile_analysis.model.findings import Rejected
 from tile_analysis.model.values import UNKNOWN, BlockPointer, Descriptor, External, Tensor, Value
 from tile_analysis.ops import api, dispatch
 
 
+def _path_of(cursor: Cursor, dotted: str) -> str:
+    return cursor.vocabulary.path(tuple(dotted.split("."))) if cursor.vocabulary else ""
+
+
 def namespace_named(cursor: Cursor, dotted: str) -> str | None:
-    assert cursor.kernel is not None
-    path = aliases.path_of(cursor.report.module, cursor.kernel.definition, dotted)
-    return path if path and api.is_namespace(path) else None
+    return path if api.is_namespace(path := _path_of(cursor, dotted)) else None
 
 
 def last_mention(cursor: Cursor, name: str) -> ast.AST | None:
@@ -62,13 +62,12 @@ def op_in(cursor: Cursor, namespace: str, name: str) -> str | None:
 
 def op_named(cursor: Cursor, dotted: str) -> str | None:
     """A function of `triton.language`, or a method."""
-    assert cursor.kernel is not None
-    path = aliases.path_of(cursor.report.module, cursor.kernel.definition, dotted) or ""
-    namespace, _, member = path.rpartition(".")
+    receiver, dot, last = dotted.rpartition(".")
+    # A dtype has no path of its own.
+    namespace, _, member = (f"{_path_of(cursor, receiver)}.{last}" if dot else _path_of(cursor, last)).rpartition(".")
     if api.is_namespace(namespace):
         return op_in(cursor, namespace, member) or (member if api.fact(namespace, member, cursor.dialect) else None)
-    receiver, dot, method = dotted.rpartition(".")
-    return methods_of(cursor, receiver).get(method) if dot else None
+    return methods_of(cursor, receiver).get(last) if dot else None
 
 
 def jit_function_named(cursor: Cursor, name: str) -> Definition | None:
@@ -76,7 +75,6 @@ def jit_function_named(cursor: Cursor, name: str) -> Definition | None:
     around = (each for each in module.definitions if each.contains(cursor.span))
     if name not in module.bindings or any(name in each.local_bindings for each in around):
         return None
-    # The project that made the report belongs to another thread.
-    value = GlobalValues(cursor.report.files.project()).free_name(module.path, None, name)
+    value = cursor.world.free_name(module.path, None, name)
     function = value.function if isinstance(value, Kernel) else value
     return function.definition if isinstance(function, JitFunction) else None

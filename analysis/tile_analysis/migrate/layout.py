@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from tile_analysis.migrate.refusal import CannotConvert
 from tile_analysis.syntax.trees import Function
-from tile_analysis.text.edits import Edit, edited
+from tile_analysis.text.edits import Edit
 from tile_analysis.text.spans import Fragment, Span
 
 # How tightly an expression binds.
@@ -103,7 +103,7 @@ class Layout:
         ]
 
     def _with_comma_before(self, call: Span, span: Span) -> Span:
-        before = edited(Span(self.fragment, call.line, 0, span.line, span.column), ())
+        before = Span(self.fragment, call.line, 0, span.line, span.column).text
         lines = before[: before.rindex(",")].split("\n")
         return span._replace(line=call.line + len(lines) - 1, column=len(lines[-1].encode()))
 

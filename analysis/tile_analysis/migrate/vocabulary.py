@@ -35,10 +35,14 @@ class Vocabulary:
             value = self._world.member(value, part) if isinstance(value, External | ProjectModule) else None
         return value
 
+    def path(self, parts: tuple[str, ...]) -> str:
+        """What a dotted name means in an installed package, such as `triton.language.math`, or the empty string."""
+        value = self._value(parts)
+        return value.path if isinstance(value, External) else ""
+
     def op(self, call: ast.Call) -> str:
         """The function of `triton.language` that is called, or the empty string."""
-        value = self._value(dotted_parts(call.func))
-        module, _, name = (value.path if isinstance(value, External) else "").rpartition(".")
+        module, _, name = self.path(dotted_parts(call.func)).rpartition(".")
         return name if module in (_LANGUAGE, f"{_LANGUAGE}.core") else ""
 
     def is_builtin(self, name: str) -> bool:
@@ -50,7 +54,9 @@ class Vocabulary:
             path = ("language", *member.split("."))
             wanted = self._member(External("triton"), path)
             used = self._definition.mentions
-            names = sorted(dict.fromkeys([*self._outside, path[-1]]), key=lambda each: each not in used)
+            # A name that comes from `import *` is not among those outside.
+            read = (each.id for each in self._definition.free_references if isinstance(each, ast.Name))
+            names = sorted(dict.fromkeys([*self._outside, *read, path[-1]]), key=lambda each: each not in used)
             candidates = ((name, *path[start:]) for start in range(len(path), -1, -1) for name in names)
             # A dtype under a name of the user's, such as `INDEX = tl.int64`, is a setting that may change.
             fitting = (each for each in candidates if each[-1] == path[-1] or isinstance(wanted, External))

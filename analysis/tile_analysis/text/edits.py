@@ -13,17 +13,10 @@ class Edit(NamedTuple):
     text: str
 
 
-def edited(span: Span, edits: Iterable[Edit] = ()) -> str:
-    """The whole text of a span, after any edits inside it that do not overlap."""
-    data = span.fragment.text.encode()
-    starts = [0, *(at + 1 for at, byte in enumerate(data) if byte == ord("\n"))]
-
-    def offsets(each: Span) -> tuple[int, int]:
-        return starts[each.line - 1] + each.column, starts[each.end_line - 1] + each.end_column
-
-    (done, end), parts = offsets(span), []
-    for edit in sorted(edits, key=lambda each: offsets(each.span)):
-        start, stop = offsets(edit.span)
-        parts += [data[done:start], edit.text.encode()]
-        done = stop
-    return b"".join([*parts, data[done:end]]).decode()
+def edited(span: Span, edits: Iterable[Edit]) -> str:
+    """The text of a span, after edits inside it that do not overlap."""
+    parts = []
+    for place, text in sorted(edits, key=lambda each: each.span[1:]):
+        parts += [span._replace(end_line=place.line, end_column=place.column).text, text]
+        span = span._replace(line=place.end_line, column=place.end_column)
+    return "".join([*parts, span.text])

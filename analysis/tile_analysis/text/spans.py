@@ -41,6 +41,12 @@ class Span(NamedTuple):
     end_line: int
     end_column: int
 
+    @property
+    def text(self) -> str:
+        lines = [each.encode() for each in self.fragment.lines[self.line - 1 : self.end_line]]
+        lines[-1] = lines[-1][: self.end_column]
+        return b"\n".join(lines)[self.column :].decode()
+
 
 def covers(span: Span, inner: Span) -> bool:
     return span.fragment is inner.fragment and span[1:3] <= inner[1:3] and inner[3:] <= span[3:]

@@ -10,13 +10,13 @@ from pygls.capabilities import ServerCapabilitiesBuilder
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from tile_server.lsp import requests
 from tile_server.lsp.commands import Commands
 from tile_server.lsp.configuration import Configuration, client_options, is_ours, section_of
 from tile_server.lsp.diagnostics import Publisher
 from tile_server.lsp.documents import Document, path_of
 from tile_server.lsp.positions import Columns
 from tile_server.lsp.protocol import Protocol, pulls_diagnostics
+from tile_server.lsp.requests import registry
 from tile_server.lsp.scheduler import Result, Scheduler
 from tile_server.workspace.environment import own_version
 from tile_server.workspace.settings import SECTION
@@ -66,7 +66,7 @@ class Session:
         async def pull(params: types.DocumentDiagnosticParams) -> types.RelatedFullDocumentDiagnosticReport:
             return await self.publisher.pull(self.scheduler, params.text_document.uri)
 
-        requests.register(self.server, self.scheduler, self.publisher, lambda: self.commands.is_trusted)
+        registry.register(self.server, self.scheduler, self.publisher, lambda: self.commands.is_trusted)
 
         @feature(WAIT_FOR_IDLE)
         async def wait_for_idle(params: None) -> None:

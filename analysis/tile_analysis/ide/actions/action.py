@@ -4,7 +4,6 @@ import ast
 from enum import StrEnum
 from typing import NamedTuple
 
-from tile_analysis.ide import aliases
 from tile_analysis.ide.cursor import Cursor, values_of
 from tile_analysis.model.values import Tensor
 from tile_analysis.text.edits import Edit
@@ -41,7 +40,8 @@ def line_end_of(span: Span) -> Span:
 
 
 def spelling(cursor: Cursor, name: str) -> str | None:
-    return aliases.spelling(cursor.report.module, cursor.kernel.definition, name) if cursor.kernel else None
+    """How the kernel can write one member of `triton.language`, if the names of its file allow any way."""
+    return cursor.vocabulary.spelling(name) if cursor.vocabulary else None
 
 
 def rank_of(cursor: Cursor, node: ast.AST) -> int | None:

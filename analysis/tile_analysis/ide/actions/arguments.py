@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from tile_analysis.ide.actions.action import end_of, line_end_of
 from tile_analysis.ide.calls import arguments_of
 from tile_analysis.ide.cursor import Cursor
-from tile_analysis.text.edits import Edit, edited
+from tile_analysis.text.edits import Edit
 from tile_analysis.text.spans import Span
 
 
@@ -21,7 +21,7 @@ def with_arguments(cursor: Cursor, call: ast.Call, texts: Mapping[str, str]) -> 
 
 def _appended(whole: Span, call: ast.Call, arguments: list[str]) -> Edit:
     last = max((whole.fragment.span(each) for each in (*call.args, *call.keywords)), key=lambda each: each[3:])
-    rest = re.sub("#.*", "", edited(whole._replace(line=last.end_line, column=last.end_column)))
+    rest = re.sub("#.*", "", whole._replace(line=last.end_line, column=last.end_column).text)
     indent = whole.fragment.lines[last.line - 1].encode()[: last.column].decode()
     if not indent.strip() and re.match(r",[ \t]*\n", rest):  # One argument to a line.
         return Edit(line_end_of(last), "".join(f"\n{indent}{each}," for each in arguments))

@@ -14,7 +14,7 @@ from tile_analysis.model.accesses import Effect
 from tile_analysis.model.findings import Code, Finding
 from tile_analysis.model.values import External, Tensor
 from tile_analysis.syntax.trees import names_bound_by
-from tile_analysis.text.edits import Edit, edited
+from tile_analysis.text.edits import Edit
 from tile_analysis.text.spans import covers
 
 # Every version and target can add these atomically.
@@ -39,7 +39,7 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
         store = statement.value
         if not isinstance(store, ast.Call) or op_of(cursor, store) != "store" or len(store.args) < 2:
             continue
-        if not isinstance(cursor.value_of(store.func), External) or "#" in edited(span(store.args[1])):
+        if not isinstance(cursor.value_of(store.func), External) or "#" in span(store.args[1]).text:
             continue
         for total in _sums(cursor, definition, store.args[1], statement):
             if finding.span in (span(store), span(total.load)) and _is_update(cursor, definition, total, statement):
@@ -91,7 +91,7 @@ def _only_source(definition: Definition, name: str, user: ast.stmt) -> ast.Assig
     earlier = [each for each in chain if block.index(each) < block.index(user)]
     if not is_chain or _reads(definition.node, name) != len(chain) or (user not in chain and earlier != chain):
         return None
-    return earlier[-1] if earlier and "#" not in edited(definition.chunk.span(earlier[-1])) else None
+    return earlier[-1] if earlier and "#" not in definition.chunk.span(earlier[-1]).text else None
 
 
 def _reads(node: ast.AST, name: str) -> int:
@@ -151,7 +151,7 @@ def _is_undisturbed(cursor: Cursor, total: _Sum, store: ast.Call) -> bool:
 def _addend(cursor: Cursor, total: _Sum) -> str:
     text = ""
     for sign, node, _ in total.addends:
-        own, is_negated = edited(cursor.span.fragment.span(node)), isinstance(sign, ast.Sub)
+        own, is_negated = cursor.span.fragment.span(node).text, isinstance(sign, ast.Sub)
         is_product = isinstance(getattr(node, "op", None), ast.Mult | ast.Div)
         is_alone = len(total.addends) == 1 and not is_negated
         own = own if is_alone or is_product or isinstance(node, (*TIGHT, ast.Constant)) else f"({own})"

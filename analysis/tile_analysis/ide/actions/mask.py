@@ -63,8 +63,8 @@ def _made_strict(definition: Definition, made: Sequence[_Made]) -> Action | None
         for axis in (None, *range(1, len(access.shape or ()))):
             limits = [Limit(Placed(Operand("", low), axis), Placed(Operand("", high), axis), is_written=True)]
             is_in_mask = Placed(Operand("", node), axis).term(trace) in algebra.operands(closed(trace, access.mask))
-            if is_in_mask and "#" not in edited(sign) and all(_is_inside(*one, limits) for one in made):
-                edits = [Edit(sign, edited(sign).replace("=", ""))]
+            if is_in_mask and "#" not in sign.text and all(_is_inside(*one, limits) for one in made):
+                edits = [Edit(sign, sign.text.replace("=", ""))]
                 return Action(f"Compare with `{shortened(edited(span(node), edits))}`", Purpose.FIX, edits)
     return None
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from tile_analysis.ide.actions.action import Action, Purpose
 from tile_analysis.ide.cursor import Cursor, located
-from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.migrate.kernels import Conversion, migrate_kernel
 from tile_analysis.migrate.refusal import Refusal
 
@@ -17,8 +16,7 @@ def actions(cursor: Cursor) -> Iterator[Action]:
     statement = cursor.statement
     if not (cursor.kernel and isinstance(statement, ast.Assign) and "make_block_ptr" in ast.unparse(statement)):
         return
-    # The project that made the report belongs to another thread, and may have moved on.
-    report, definition, world = cursor.report, cursor.kernel.definition, GlobalValues(cursor.report.files.project())
+    report, definition, world = cursor.report, cursor.kernel.definition, cursor.world
     plain = migrate_kernel(report, definition, world)
     if isinstance(plain, Refusal):
         yield Action(_PLAIN, Purpose.REWRITE, [], obstacle=_told(cursor, plain))

@@ -9,7 +9,7 @@ from tile_analysis.ide.cursor import Cursor, located
 from tile_analysis.model.findings import Code, Cure, Finding, Rejected
 from tile_analysis.model.values import External
 from tile_analysis.ops import api, dispatch
-from tile_analysis.text.edits import Edit, edited
+from tile_analysis.text.edits import Edit
 
 
 def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
@@ -62,6 +62,6 @@ def _import(cursor: Cursor) -> Edit | None:
     ]
     for span in reversed(imports):
         end = line_end_of(span)
-        if edited(end._replace(column=span.end_column)).lstrip()[:1] in ("", "#"):
+        if end._replace(column=span.end_column).text.lstrip()[:1] in ("", "#"):
             return Edit(end, "\nfrom triton.language.extra import libdevice")
     return None

@@ -14,7 +14,7 @@ from tile_analysis.index.definitions import Definition
 from tile_analysis.model import dtypes
 from tile_analysis.model.findings import Cure, Finding
 from tile_analysis.model.values import Tensor
-from tile_analysis.text.edits import Edit, edited
+from tile_analysis.text.edits import Edit
 
 _SPELLINGS = {0.0: "0", -math.inf: '-float("inf")', math.inf: 'float("inf")', 1.0: "1"}
 
@@ -41,7 +41,7 @@ def _guard(cursor: Cursor, definition: Definition, load: ast.Call, spoilt: Spoil
     where, identity = spelling(cursor, "where"), _spelt(cursor, spoilt.identity, spoilt.operand)
     if not (mask and where and identity and cursor.statement) or mask.lineno != mask.end_lineno:
         return []
-    around = [Edit(start_of(span(spoilt.operand)), f"{where}({edited(span(mask))}, ")]
+    around = [Edit(start_of(span(spoilt.operand)), f"{where}({span(mask).text}, ")]
     around.append(Edit(end_of(span(spoilt.operand)), f", {identity})"))
     return around if Scopes(definition).can_move(mask, cursor.statement, spoilt.statement) else []
 

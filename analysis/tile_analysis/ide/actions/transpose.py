@@ -7,7 +7,7 @@ from tile_analysis.ide.actions.action import Action, Purpose, rank_of, spelling,
 from tile_analysis.ide.calls import arguments_of, call_at, op_of, operands_of
 from tile_analysis.ide.cursor import Cursor
 from tile_analysis.model.findings import Code, Cure, Finding
-from tile_analysis.text.edits import Edit, edited
+from tile_analysis.text.edits import Edit
 
 _SIDES = {"left": ("input", "trans_a"), "right": ("other", "trans_b")}
 
@@ -39,8 +39,8 @@ def _transposed(cursor: Cursor, operand: ast.expr | None) -> list[Edit]:
         inner = operand.value
     elif isinstance(operand, ast.Call) and op_of(cursor, operand) == "trans" and len(operands_of(cursor, operand)) == 1:
         inner = operands_of(cursor, operand)[0]
-    if inner and "#" not in edited(span(operand)):
-        return [Edit(span(operand), edited(span(inner)))]
+    if inner and "#" not in span(operand).text:
+        return [Edit(span(operand), span(inner).text)]
     function = spelling(cursor, "trans")
     return wrapped(span(operand), function) if function else []
 
@@ -51,7 +51,7 @@ def _without_flag(cursor: Cursor, call: ast.Call, flag: str, operand: ast.expr |
     own = cursor.span.fragment.span(keyword)
     before = given[given.index(own) - 1]
     gone = own._replace(line=before.end_line, column=before.end_column)
-    if not isinstance(keyword.value, ast.Constant) or own == given[0] or set(edited(gone)) & set("#()"):
+    if not isinstance(keyword.value, ast.Constant) or own == given[0] or set(gone.text) & set("#()"):
         return []
     edits = _transposed(cursor, operand) if keyword.value.value else []
     return [*edits, Edit(gone, "")] if edits or not keyword.value.value else []

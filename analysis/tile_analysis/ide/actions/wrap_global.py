@@ -9,7 +9,7 @@ from tile_analysis.ide.cursor import Cursor
 from tile_analysis.model.findings import Cure, Finding
 from tile_analysis.syntax.chunks import Chunk
 from tile_analysis.syntax.trees import names_bound_by, parse
-from tile_analysis.text.edits import Edit, edited
+from tile_analysis.text.edits import Edit
 
 _MUTABLE = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
 
@@ -32,7 +32,7 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
     reads = [where.span(node) for where, node in mentions if isinstance(getattr(node, "ctx", None), ast.Load)]
     is_exported = sum(isinstance(node, ast.Constant) for _, node in mentions)
     # What is left binds the name anew, as a lambda or a comprehension may.
-    if len(reads) + is_exported < len(mentions) or any(edited(each) != name for each in reads):
+    if len(reads) + is_exported < len(mentions) or any(each.text != name for each in reads):
         return
     edits = [*_wrapping(chunk, statement, statement.value, constexpr), *(Edit(end_of(x), ".value") for x in reads)]
     title = f"Make `{name}` a constexpr" + f", and read `{name}.value` in host code" * bool(reads)
@@ -56,7 +56,7 @@ def _host_mentions(report: FileReport, name: str) -> Iterator[tuple[Chunk, ast.A
 def _wrapping(chunk: Chunk, statement: ast.stmt, value: ast.expr, constexpr: str) -> list[Edit]:
     span = chunk.span(value)
     edits = wrapped(span, constexpr)
-    match parse(f"[{edited(span)}]").body[0]:
+    match parse(f"[{span.text}]").body[0]:
         case ast.Expr(value=ast.List(elts=[ast.Tuple()])):
             pass
         case _ if isinstance(value, ast.Tuple):  # It has no brackets of its own.
@@ -64,5 +64,5 @@ def _wrapping(chunk: Chunk, statement: ast.stmt, value: ast.expr, constexpr: str
     if isinstance(statement, ast.AnnAssign):
         target = chunk.span(statement.target)
         annotation = chunk.span(statement.annotation)._replace(line=target.end_line, column=target.end_column)
-        edits += [Edit(annotation, "")] * (edited(annotation).count("(") == edited(annotation).count(")"))
+        edits += [Edit(annotation, "")] * (annotation.text.count("(") == annotation.text.count(")"))
     return edits

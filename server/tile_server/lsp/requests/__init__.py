@@ -1,0 +1,1 @@
+"""The requests that are answered from a finished report, one file for each."""

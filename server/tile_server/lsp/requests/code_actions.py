@@ -1,0 +1,53 @@
+"""`textDocument/codeAction`"""
+
+from collections.abc import Iterator, Sequence
+
+from lsprotocol import types
+
+from tile_analysis.check.diagnostics import Diagnostic
+from tile_analysis.ide.actions.action import Action, Purpose
+from tile_analysis.ide.actions.offered import offered
+from tile_server.lsp.lenses import lens_actions, shown_witnesses, witness_command
+from tile_server.lsp.requests.question import Question
+
+
+def answer(question: Question, params: types.CodeActionParams) -> list[types.CodeAction]:
+    lines, purposes = range(params.range.start.line + 1, params.range.end.line + 2), _purposes(params.context.only)
+    diagnostics = question.result.checked.diagnostics
+    shown = [each for each in diagnostics if each.location.line < lines.stop and lines.start <= each.location.end_line]
+    abilities = question.client.text_document and question.client.text_document.code_action
+    actions = [
+        _converted(question, action, diagnostic)
+        for action, diagnostic in offered(question.cursor(params.range.start), purposes, shown, diagnostics)
+        if not action.obstacle or (abilities and abilities.disabled_support)
+    ]
+    if question.may_run:
+        actions += _witness_runs(question, lines) if Purpose.FIX in purposes else ()
+        actions += lens_actions(question.result, params, question.client)
+    return actions
+
+
+def _converted(question: Question, action: Action, diagnostic: Diagnostic | None) -> types.CodeAction:
+    if action.obstacle:
+        return types.CodeAction(action.title, action.purpose.value, disabled=types.CodeActionDisabled(action.obstacle))
+    document = question.result.document
+    line_end = document.lines[0][len(document.lines[0].rstrip("\r\n")) :] or "\n"
+    edits = [types.TextEdit(question.place(span).range, text.replace("\n", line_end)) for span, text in action.edits]
+    fixed = [question.publisher.converted(diagnostic, question.result, question.documents)] if diagnostic else None
+    edit = types.WorkspaceEdit({document.uri: edits})
+    return types.CodeAction(action.title, action.purpose.value, fixed, action.is_safe or None, edit=edit)
+
+
+def _witness_runs(question: Question, lines: range) -> Iterator[types.CodeAction]:
+    for found in shown_witnesses(question.result):
+        if found.line in lines:
+            command = witness_command(question.result.document.uri, question.report, found)
+            yield types.CodeAction(command.title, Purpose.FIX.value, command=command)
+
+
+def _purposes(only: Sequence[types.CodeActionKind | str] | None) -> set[Purpose]:
+    """Fixing the whole file is not for the menu of each line, so it has to be asked for."""
+    if not only:
+        return set(Purpose) - {Purpose.FIX_ALL}
+    kinds = tuple(f"{getattr(each, 'value', each)}." for each in only)
+    return {each for each in Purpose if f"{each}.".startswith(kinds)}

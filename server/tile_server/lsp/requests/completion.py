@@ -1,0 +1,28 @@
+"""`textDocument/completion`"""
+
+from lsprotocol import types
+
+from tile_analysis.ide import completion
+from tile_server.lsp.requests.question import Question, markup
+
+_KINDS = {
+    completion.Sort.FUNCTION: types.CompletionItemKind.Function,
+    completion.Sort.METHOD: types.CompletionItemKind.Method,
+    completion.Sort.VALUE: types.CompletionItemKind.Value,
+    completion.Sort.KEYWORD: types.CompletionItemKind.Property,
+    completion.Sort.STRING: types.CompletionItemKind.EnumMember,
+}
+
+
+def answer(question: Question, params: types.CompletionParams) -> list[types.CompletionItem]:
+    cursor, end = question.cursor(params.position), params.position
+    items = []
+    for label, sort, detail, markdown in completion.completions(cursor):
+        item = types.CompletionItem(label, kind=_KINDS[sort], detail=detail or None, documentation=markup(markdown))
+        if sort is completion.Sort.STRING:
+            # An editor would not take the dot of ".cg" for a part of the word.
+            typed = cursor.before[max(map(cursor.before.rfind, "\"'")) + 1 :]
+            start = types.Position(end.line, max(end.character - question.publisher.columns.units(typed), 0))
+            item.text_edit = types.TextEdit(types.Range(start, end), label)
+        items.append(item)
+    return items

@@ -1,0 +1,16 @@
+"""`textDocument/definition` and `textDocument/references`"""
+
+from lsprotocol import types
+
+from tile_analysis.ide import navigation
+from tile_server.lsp.requests.question import Question
+
+
+def definition(question: Question, params: types.DefinitionParams) -> types.Location | None:
+    span = navigation.definition(question.cursor(params.position))
+    return question.place(span) if span else None
+
+
+def references(question: Question, params: types.ReferenceParams) -> list[types.Location]:
+    spans = navigation.references(question.cursor(params.position), params.context.include_declaration)
+    return [question.place(each) for each in spans]

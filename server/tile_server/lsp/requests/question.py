@@ -1,0 +1,37 @@
+"""What every request has to answer from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from lsprotocol import types
+
+from tile_analysis.check.files import FileReport
+from tile_analysis.ide.cursor import Cursor, located
+from tile_analysis.text.spans import Span
+from tile_server.lsp.diagnostics import Publisher
+from tile_server.lsp.documents import Document
+from tile_server.lsp.scheduler import Result
+
+
+@dataclass(frozen=True)
+class Question:
+    result: Result
+    report: FileReport
+    publisher: Publisher
+    documents: Mapping[str, Document]
+    client: types.ClientCapabilities
+    may_run: bool
+
+    def cursor(self, position: types.Position) -> Cursor:
+        lines = self.result.document.lines
+        line = lines[min(position.line, len(lines) - 1)]
+        column = self.publisher.columns.characters(line, position.character)
+        # The analysis does not count a byte-order mark.
+        return Cursor(self.report, position.line + 1, max(column - line.startswith("\ufeff"), 0) + 1)
+
+    def place(self, span: Span) -> types.Location:
+        return self.publisher.place(located(self.report, span), self.result, self.documents)
+
+
+def markup(text: str) -> types.MarkupContent | None:
+    return types.MarkupContent(types.MarkupKind.Markdown, text) if text else None

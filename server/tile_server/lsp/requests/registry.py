@@ -1,0 +1,58 @@
+"""Which function answers which request. Each waits for types, never for the solver."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+
+from tile_analysis.ide.actions.action import Purpose
+from tile_analysis.model.findings import failure_text
+from tile_server.lsp.diagnostics import Publisher
+from tile_server.lsp.requests import code_actions, completion, hover, inlay_hints, navigation, signature_help, symbols
+from tile_server.lsp.requests.question import Question
+from tile_server.lsp.scheduler import Scheduler
+
+logger = logging.getLogger(__name__)
+_Handler = Callable[[Question, Any], object]
+_REQUESTS: dict[str, tuple[_Handler, object]] = {
+    types.TEXT_DOCUMENT_HOVER: (hover.answer, None),
+    types.TEXT_DOCUMENT_COMPLETION: (completion.answer, types.CompletionOptions([".", '"', "'"])),
+    types.TEXT_DOCUMENT_SIGNATURE_HELP: (signature_help.answer, types.SignatureHelpOptions(["(", ","])),
+    types.TEXT_DOCUMENT_INLAY_HINT: (inlay_hints.answer, None),
+    types.TEXT_DOCUMENT_DOCUMENT_SYMBOL: (symbols.answer, None),
+    types.TEXT_DOCUMENT_DEFINITION: (navigation.definition, None),
+    types.TEXT_DOCUMENT_REFERENCES: (navigation.references, None),
+    types.TEXT_DOCUMENT_CODE_ACTION: (code_actions.answer, types.CodeActionOptions([each.value for each in Purpose])),
+}
+
+
+def register(
+    server: LanguageServer, scheduler: Scheduler, publisher: Publisher, is_trusted: Callable[[], bool]
+) -> None:
+    # Some actions take a second to work out. On one thread, those that the cursor has left are cancelled unstarted.
+    slow = ThreadPoolExecutor(1, "actions")
+
+    def add(method: str, handler: _Handler, options: object) -> None:
+        @server.feature(method, options)
+        async def answer(params: Any) -> object:
+            uri = params.text_document.uri
+            document, result = scheduler.documents.get(uri), await scheduler.result(uri, solved=False)
+            # After an edit, the position belongs to an older text.
+            if result is None or result.document is not document or result.checked.report is None:
+                return None
+            try:
+                report, client = result.checked.report, server.client_capabilities
+                question = Question(result, report, publisher, dict(scheduler.documents), client, is_trusted())
+                if method == types.TEXT_DOCUMENT_CODE_ACTION:
+                    return await asyncio.wrap_future(slow.submit(handler, question, params))
+                return handler(question, params)
+            except Exception as failure:
+                logger.error("%s failed: %s", method, failure_text(failure))
+                return None
+
+    for method, (handler, options) in _REQUESTS.items():
+        add(method, handler, options)
