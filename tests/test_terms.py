@@ -84,3 +84,26 @@ def test_the_solver_reads_terms_as_we_do():
         fixed = [algebra.equal(leaf, assignment[leaf.atom]) for leaf in LEAVES]
         assert solve(Problem([*fixed, algebra.equal(term, constant(value))]).text).model is not None, term
         assert solve(Problem([*fixed, algebra.equal(term, constant(value + 1))]).text).is_unsatisfiable, term
+
+
+def test_facts_that_share_answers_agree_with_fresh_ones():
+    chance = random.Random(4)
+    leaves = [*(symbol(Kind.SIZE, name) for name in "abcde"), algebra.data("x#1"), algebra.data("y#2")]
+
+    def condition(depth=1):
+        left, right = chance.choice(leaves), chance.choice([*leaves, *map(constant, range(4))]) + chance.randint(0, 1)
+        if depth and chance.random() < 0.4:
+            first, second = condition(0), condition(0)
+            picked = algebra.less(algebra.select(first, left, right), constant(2))
+            return chance.choice([algebra.disjunction(first, second), picked])
+        return chance.choice([algebra.less, algebra.equal])(*chance.sample([left, right], 2))
+
+    changed = 0
+    for _ in range(150):
+        facts, questions, verdicts = Facts(), [condition() for _ in range(12)], None
+        for _ in range(5):
+            facts, earlier = facts.assume(condition()), verdicts
+            verdicts = [facts.decide(each) for each in questions]
+            assert verdicts == [Facts.of(facts.conditions).decide(each) for each in questions], facts.conditions
+            changed += earlier not in (None, verdicts)
+    assert changed > 100

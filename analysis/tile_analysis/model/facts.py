@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from functools import reduce
+from functools import lru_cache, reduce
+from typing import NamedTuple
 
 from tile_analysis.model import algebra
 from tile_analysis.model.terms import Atom, Kind, Term, of_atom
@@ -12,25 +13,37 @@ _EVERYTHING: Interval = (-math.inf, math.inf)
 _NATURAL = {Kind.SIZE, Kind.STRIDE, Kind.PROGRAM, Kind.LANE, Kind.PASS}
 
 
+class _Answers(NamedTuple):
+    """What some facts have worked out. Facts that add to them share the answers that the addition cannot change."""
+
+    verdicts: dict[Term, bool | None]
+    touched: frozenset[Atom] = frozenset()  # The leaves on which the addition bears.
+    earlier: "_Answers | None" = None
+
+
 class Facts:
     """Immutable, so that leaving a branch is just going back to the earlier object, and answers can be kept."""
 
-    def __init__(
-        self,
-        conditions: tuple[Term, ...] = (),
-        values: dict[Atom, Term] | None = None,
-        bounds: dict[Term, Interval] | None = None,
-    ) -> None:
-        self.conditions = conditions
-        self._values, self._bounds = values or {}, bounds or {}
-        self._known = frozenset(conditions)
-        self._verdicts: dict[Term, bool | None] = {}
+    def __init__(self) -> None:
+        self.conditions: tuple[Term, ...] = ()
+        self._known: frozenset[Term] = frozenset()
+        self._clauses: tuple[Term, ...] = ()  # The conditions that are disjunctions.
+        self._values: dict[Atom, Term] = {}
+        self._bounds: dict[Term, Interval] = {}
+        self._answers = _Answers({})
         self._simplified: dict[Term, Term] = {}
         self._extended: dict[Term, Facts] = {}
 
     @staticmethod
     def of(conditions: Iterable[Term]) -> "Facts":
-        return reduce(Facts.assume, conditions, Facts())
+        return _assumed(tuple(conditions))._copy()
+
+    def _copy(self) -> "Facts":
+        """With no answers yet."""
+        facts = Facts()
+        facts.conditions, facts._known, facts._clauses = self.conditions, self._known, self._clauses
+        facts._values, facts._bounds = self._values, self._bounds
+        return facts
 
     def assume(self, condition: Term) -> "Facts":
         facts = self
@@ -42,25 +55,32 @@ class Facts:
         return facts
 
     def _with(self, condition: Term) -> "Facts":
-        values, bounds, atom = self._values, self._bounds, condition.atom
+        facts, atom, touched = self._copy(), condition.atom, condition.leaves
+        facts.conditions, facts._known = (*self.conditions, condition), self._known | {condition}
+        if atom and atom.op == "or":
+            facts._clauses += (condition,)
         atom = self.simplify(condition).atom if atom and atom.op in ("le", "eq") else None
         if atom and atom.op == "eq" and (solved := _solve(atom.args[0])):
-            values = {name: algebra.substitute(value, solved) for name, value in values.items()} | solved
+            facts._values = {name: algebra.substitute(value, solved) for name, value in self._values.items()} | solved
         elif atom and atom.op in ("le", "eq") and abs(atom.args[0].offset) < 2**53:
             gap = atom.args[0]
-            variable, limit = gap - gap.offset, -gap.offset
-            low, high = bounds.get(variable, _EVERYTHING)
+            variable, limit = _varying(gap), -gap.offset
+            low, high = self._bounds.get(variable, _EVERYTHING)
             low, high = max(low, limit) if atom.op == "eq" else low, min(high, limit)
-            bounds = {**bounds, variable: (low, high), -variable: (-high, -low)}
-        return Facts((*self.conditions, condition), values, bounds)
+            facts._bounds = {**self._bounds, variable: (low, high), -variable: (-high, -low)}
+        # A scalar that was loaded has no leaf by which to tell the conditions that mention it.
+        if self.conditions and touched and (atom is None or atom.leaves):
+            touched = touched | atom.leaves if atom else touched
+            solved_for = [name for name, value in self._values.items() if not touched.isdisjoint(value.leaves)]
+            facts._answers = _Answers({}, touched.union(solved_for) if solved_for else touched, self._answers)
+        return facts
 
     def _propagated(self, latest: Term) -> "Facts":
         """Where `latest` leaves one alternative of a known disjunction, that alternative holds."""
-        facts = self
-        for clause in self.conditions:
-            members = algebra.operands(clause, "or")
-            if len(members) > 1 and not clause.leaves.isdisjoint(latest.leaves):
-                open_members = [each for each in members if facts.decide(each) is not False]
+        facts, leaves = self, latest.leaves
+        for clause in self._clauses:
+            if not leaves.isdisjoint(clause.leaves):
+                open_members = [each for each in algebra.operands(clause, "or") if facts.decide(each) is not False]
                 facts = facts.assume(open_members[0]) if len(open_members) == 1 else facts
         return facts
 
@@ -68,10 +88,10 @@ class Facts:
         """Apply the known equalities, and take the known arm of each selection."""
         if term.value is not None or not self.conditions:
             return term
-        if term not in self._simplified:
+        if (simpler := self._simplified.get(term)) is None:
             taken = algebra.map_atoms(term, self._take_arm) if ":select(" in term.key else term
-            self._simplified[term] = algebra.substitute(taken, self._values) if self._values else taken
-        return self._simplified[term]
+            simpler = self._simplified[term] = algebra.substitute(taken, self._values) if self._values else taken
+        return simpler
 
     def _take_arm(self, atom: Atom) -> Term:
         if atom.op == "select" and (verdict := self.decide(atom.args[0])) is not None:
@@ -83,9 +103,15 @@ class Facts:
     def decide(self, condition: Term) -> bool | None:
         if condition.value is not None:
             return bool(condition.value)
-        if condition not in self._verdicts:
-            self._verdicts[condition] = self._decide(algebra.truth(condition))
-        return self._verdicts[condition]
+        own = oldest = self._answers
+        if condition not in own.verdicts:
+            leaves = condition.leaves
+            while oldest.earlier and condition not in oldest.verdicts and leaves.isdisjoint(oldest.touched):
+                oldest = oldest.earlier
+            if condition not in oldest.verdicts:
+                oldest.verdicts[condition] = self._decide(algebra.truth(condition))
+            own.verdicts[condition] = oldest.verdicts[condition]
+        return own.verdicts[condition]
 
     def _decide(self, condition: Term) -> bool | None:
         if condition in self._known:
@@ -101,8 +127,12 @@ class Facts:
 
     def _decide_atom(self, atom: Atom) -> bool | None:
         if atom.op in ("and", "or"):
-            verdicts, deciding = {self.decide(each) for each in atom.args}, atom.op == "or"
-            return deciding if deciding in verdicts else None if None in verdicts else not deciding
+            deciding, is_open = atom.op == "or", False
+            for member in atom.args:
+                if (verdict := self.decide(member)) is deciding:
+                    return deciding
+                is_open |= verdict is None
+            return None if is_open else not deciding
         if atom.op == "not":
             verdict = self.decide(atom.args[0])
             return None if verdict is None else not verdict
@@ -116,19 +146,21 @@ class Facts:
     def interval(self, term: Term) -> Interval:
         low = high = 0.0
         for monomial, factor in term.parts:
-            part: Interval = (_clamped(factor), _clamped(factor))
+            part: Interval = (scale := _clamped(factor), scale)
             for atom in monomial:
                 part = _times(part, self._atom_interval(atom))
             low, high = low + part[0], high + part[1]
         if math.isnan(low + high) and not (low == -math.inf and high == math.inf):
             return _EVERYTHING
-        known = self._bounds.get(term - term.offset, _EVERYTHING) if self._bounds else _EVERYTHING
-        return max(low, known[0] + _clamped(term.offset)), min(high, known[1] + _clamped(term.offset))
+        if not self._bounds or (known := self._bounds.get(_varying(term))) is None:
+            return low, high
+        offset = _clamped(term.offset)
+        return max(low, known[0] + offset), min(high, known[1] + offset)
 
     def _atom_interval(self, atom: Atom) -> Interval:
-        low, high = self._interval_by_form(atom)
-        known = self._bounds.get(of_atom(atom), _EVERYTHING) if self._bounds else _EVERYTHING
-        return max(low, known[0]), min(high, known[1])
+        by_form = self._interval_by_form(atom)
+        known = self._bounds.get(of_atom(atom)) if self._bounds else None
+        return by_form if known is None else (max(by_form[0], known[0]), min(by_form[1], known[1]))
 
     def _interval_by_form(self, atom: Atom) -> Interval:
         if not atom.args:
@@ -152,12 +184,25 @@ class Facts:
         return _EVERYTHING
 
 
+@lru_cache(maxsize=8)
+def _assumed(conditions: tuple[Term, ...]) -> Facts:
+    """Every config of a launch, and every question about its trace, starts from the same conditions."""
+    return reduce(Facts.assume, conditions, Facts())._copy()
+
+
 def _clamped(number: int) -> float:
     """Small integers stay exact; past 2^53 a float would round, so nothing is claimed."""
     return number if abs(number) < 2**53 else math.nan
 
 
+def _varying(term: Term) -> Term:
+    """Without its constant part."""
+    return Term(term.parts[1:]) if term.offset else term
+
+
 def _times(left: Interval, right: Interval) -> Interval:
+    if left == (1, 1) and right[0] <= right[1]:
+        return right
     corners = [0 if one == 0 or other == 0 else one * other for one in left for other in right]
     return _EVERYTHING if any(map(math.isnan, corners)) else (min(corners), max(corners))
 

@@ -44,11 +44,11 @@ class Atom(str):
     leaves: "frozenset[Atom]"
 
     def __new__(cls, op: str, name: str = "", args: "tuple[Term, ...]" = ()) -> "Atom":
-        inner = f"({','.join(each.key for each in args)})" if args else ""
+        inner = f"({','.join([each.key for each in args])})" if args else ""
         atom = super().__new__(cls, f"{name}:{op}{inner}")
         atom.op, atom.name, atom.args = op, name, args
         # Empty for a leaf, which would otherwise refer to itself.
-        atom.leaves = frozenset().union(*[each.leaves for each in args])
+        atom.leaves = args[0].leaves if len(args) == 1 else frozenset().union(*[each.leaves for each in args])
         return atom
 
     def __reduce__(self) -> "tuple[type[Atom], tuple[str, str, tuple[Term, ...]]]":
@@ -97,7 +97,8 @@ class Term:
     def leaves(self) -> frozenset[Atom]:
         """The leaf atoms, at any depth."""
         if self._leaves is None:
-            self._leaves = frozenset().union(*[atom.leaves if atom.args else (atom,) for atom in self.atoms()])
+            parts = [atom.leaves if atom.args else (atom,) for monomial, _ in self.parts for atom in monomial]
+            self._leaves = frozenset().union(*parts)
         return self._leaves
 
     @property
@@ -106,7 +107,7 @@ class Term:
         return self.parts[0][1] if self.parts and not self.parts[0][0] else 0
 
     def atoms(self) -> Iterator[Atom]:
-        return (atom for monomial, _ in self.parts for atom in monomial)
+        return iter([atom for monomial, _ in self.parts for atom in monomial])
 
     def walk(self) -> Iterator[Atom]:
         """Every atom, at any depth."""
@@ -116,7 +117,7 @@ class Term:
                 yield from argument.walk()
 
     def mentions(self, *kinds: Kind) -> bool:
-        return any(each.op in kinds for each in self.leaves)
+        return not {each.op for each in self.leaves}.isdisjoint(kinds)
 
     def __reduce__(self) -> "tuple[type[Term], tuple[Parts]]":
         return Term, (self.parts,)
