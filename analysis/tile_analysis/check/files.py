@@ -1,7 +1,6 @@
 """One file: find its kernels and launches, and check each kernel on its own."""
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -58,7 +57,7 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
         for launch in result.launches:
             launches.setdefault(launch.kernel, []).append(launch)
             cut_short.update([launch.kernel] if result.is_cut_short else ())
-    subscripts = _subscripts(module) if launches else {}
+    subscripts = _subscripts(module, {each.name for each in launches}) if launches else {}
     called = {name for definition in kernels for name in definition.mentions - {definition.name}}
     for definition in kernels | launches:
         is_tuned = definition in kernels and any(kernels[definition].layers)
@@ -68,13 +67,13 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
             or (definition.name not in called and parameters.looks_like_entry_point(definition))
         )
         key = (definition, is_entry_point, kernels.get(definition), tuple(launches.get(definition, ())), options)
-        kept = project.cached(path, ("report", *key), partial(_report, world, path, *key))
-        report.kernels.append(kernel := copy(kept))
-        kernel.findings = list(kept.findings)
-        if definition in launches:
-            kernel.unfollowed = _unfollowed(
-                subscripts.get(definition.name, ()), launches[definition], definition in cut_short
-            )
+        kernel = project.cached(path, ("report", *key), partial(_report, world, path, *key))
+        gap = definition in launches and _unfollowed(
+            subscripts.get(definition.name, ()), launches[definition], definition in cut_short
+        )
+        if gap or not is_entry_point:
+            kernel = replace(kernel, unfollowed=gap or None, findings=list(kernel.findings))
+        report.kernels.append(kernel)
     _judge_helpers(report.kernels, called, has_launches=bool(launches))
     for kernel in report.own_kernels:
         if not kernel.is_entry_point:
@@ -86,10 +85,11 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
     return report
 
 
-def _subscripts(module: Module) -> dict[str, list[Span]]:
+def _subscripts(module: Module, names: set[str]) -> dict[str, list[Span]]:
     found: dict[str, list[Span]] = {}
-    for name, span in (each for index in module.indexes for each in index.subscripted):
-        found.setdefault(name, []).append(span)
+    for index in module.indexes:
+        for name in names.intersection(index.subscripted):
+            found.setdefault(name, []).extend(index.subscripted[name])
     return found
 
 
@@ -146,7 +146,8 @@ def contained(span: Span, work: Callable[..., object], *arguments: object) -> li
     try:
         work(*arguments)
     except (LimitExceeded, RecursionError, MemoryError) as failure:
-        reason = str(failure) if isinstance(failure, LimitExceeded) else "it is nested too deeply"
+        reasons: dict[type, str] = {RecursionError: "it is nested too deeply", MemoryError: "memory ran out"}
+        reason = reasons.get(type(failure), str(failure))
         return [Finding(Code.LIMIT_EXCEEDED, Severity.WARNING, span, f"this is not fully checked: {reason}")]
     except Exception as failure:
         return [internal_error(failure, span)]

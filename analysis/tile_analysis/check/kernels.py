@@ -52,8 +52,10 @@ def _constants_near(finding: Finding, case: Case) -> str:
     )
 
 
-@dataclass
+@dataclass(eq=False)
 class KernelReport:
+    """Unchanged once it is in a file's report, and shared by the reports of later edits."""
+
     definition: Definition
     is_entry_point: bool
     sites: list[Span] = field(default_factory=list)

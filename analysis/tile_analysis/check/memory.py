@@ -9,6 +9,7 @@ from tile_analysis.check.kernels import KernelReport, Run
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import limits
 from tile_analysis.model.findings import Code, Finding, Note, Severity
+from tile_analysis.text.memos import once_per_object
 from tile_analysis.verify.inquiry import OUT_OF_BUDGET
 from tile_analysis.verify.judge import judge
 from tile_analysis.verify.smt import Solve
@@ -47,6 +48,7 @@ def _fails(run: Run, *codes: Code) -> bool:
     return any(code in codes if codes else not code.endswith("-api") for code in errors)
 
 
+@once_per_object
 def _runs(kernel: KernelReport) -> list[Run]:
     """The terms of a kernel that does not compile mean nothing."""
     if not kernel.is_entry_point or kernel.definition.chunk.damages:
@@ -123,7 +125,8 @@ def memory_findings(kernel: KernelReport) -> list[Finding]:
     """Those found so far."""
     runs, findings, wrapping = _runs(kernel), [], []
     for run in runs:
-        for finding in _believed(kernel, runs, run):
+        judged = _JUDGED.get(run.trace)
+        for finding in _believed(kernel, runs, run) if judged and judged.findings else ():
             if finding.code is Code.OFFSET_OVERFLOW and finding.severity is Severity.HINT:
                 wrapping.append(finding)
             else:

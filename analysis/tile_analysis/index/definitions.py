@@ -190,8 +190,8 @@ class ChunkIndex:
 
     def _collect(self, body: list[ast.stmt], outer: Definition | None, class_name: str) -> None:
         for statement in scope_statements(body):
-            parts = (part for place in _changed_places(statement) for part in ast.walk(place))
-            self.changed_attributes.update(part.attr for part in parts if isinstance(part, ast.Attribute))
+            if places := _changed_places(statement):
+                self.changed_attributes.update(part.attr for part in walk(*places) if isinstance(part, ast.Attribute))
             if isinstance(statement, Function):
                 definition = self.definitions[statement] = Definition(self, statement, outer, class_name)
                 self._collect(statement.body, definition, "")
@@ -199,8 +199,13 @@ class ChunkIndex:
                 self._collect(statement.body, outer, statement.name)
             elif isinstance(statement, ast.Global):
                 self.volatile.update(statement.names)
-            elif outer:
+            elif outer and places:
                 self.volatile.update(name for name in changed_names(statement) if name not in outer.local_bindings)
+
+    def dismantle(self) -> None:
+        """Break its cycles. Left to the collector, trees take an eighth of the time of checking a library."""
+        self.bindings.clear()
+        self.definitions.clear()
 
     @cached_property
     def script(self) -> list[ast.stmt]:
@@ -213,10 +218,13 @@ class ChunkIndex:
         return walk(*self.script)
 
     @cached_property
-    def subscripted(self) -> list[tuple[str, Span]]:
+    def subscripted(self) -> dict[str, list[Span]]:
         """Each `name[...]`, which is a launch if the name is a kernel's."""
-        subscripts = (node for node in walk(*self.chunk.statements) if isinstance(node, ast.Subscript))
-        return [(node.value.id, self.chunk.span(node)) for node in subscripts if isinstance(node.value, ast.Name)]
+        found: dict[str, list[Span]] = {}
+        for node in walk(*self.chunk.statements) if "[" in self.chunk.text else ():
+            if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name):
+                found.setdefault(node.value.id, []).append(self.chunk.span(node))
+        return found
 
     @cached_property
     def script_mentions(self) -> frozenset[str]:

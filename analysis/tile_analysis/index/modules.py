@@ -20,7 +20,7 @@ class Module:
         self._split: Split = split(normalize(text), previous._split if previous else None)
         chunks = parse_chunks(path, self._split.pieces, list(earlier))
         self.indexes: list[ChunkIndex] = [earlier.get(chunk) or ChunkIndex(chunk) for chunk in chunks]
-        self.bindings: dict[str, tuple[Binding, ...]] = {}
+        bound: dict[str, list[Binding]] = {}
         self.volatile: set[str] = set()
         self.changed_attributes: set[str] = set()
         self.first_lines: dict[Fragment, int] = {}
@@ -31,7 +31,8 @@ class Module:
             self.volatile |= index.volatile
             self.changed_attributes |= index.changed_attributes
             for name, bindings in index.bindings.items():
-                self.bindings[name] = (*self.bindings.get(name, ()), *bindings)
+                bound.setdefault(name, []).extend(bindings)
+        self.bindings = {name: tuple(bindings) for name, bindings in bound.items()}
 
     def edited(self, edits: Iterable[Edit]) -> str:
         """The file's text after some edits that do not overlap, with its own line ends."""

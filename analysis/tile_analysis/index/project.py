@@ -10,6 +10,7 @@ from tile_analysis.index.modules import Module
 T = TypeVar("T")
 _Question = tuple[Any, ...]  # A method of `Project` that reads the world, then its arguments.
 _MOST_MODULES = 200
+_MOST_MODULES_IN_PASSING = 60
 _SPARE_RESULTS = 16
 
 
@@ -63,10 +64,16 @@ class Project:
         self._computing: list[_Entry] = []
         self._kept: dict[str, int] = {}  # How many results each path had after its last sweep.
 
-    def refresh(self) -> None:
-        """Start a new revision: files are read again when next needed, and stay fixed until the next call."""
-        while len(self._modules) > _MOST_MODULES:
-            self.forget(next(iter(self._modules)))
+    def refresh(self, keeps_reports: bool = True) -> None:
+        """Start a new revision: files are read again when next needed, and stay fixed until the next call.
+
+        If the caller keeps no earlier report, few files are kept, and the others are freed at once.
+        """
+        while len(self._modules) > (_MOST_MODULES if keeps_reports else _MOST_MODULES_IN_PASSING):
+            oldest = next(iter(self._modules.values()))
+            self.forget(oldest.path)
+            for index in () if keeps_reports else oldest.indexes:
+                index.dismantle()
         self._revision += 1
         self._current, self._imports, self._answers = {}, {}, {}
 

@@ -4,11 +4,11 @@ import ast
 import re
 from bisect import bisect_left
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import accumulate
 
 from tile_analysis.syntax.chunks import Chunk
 from tile_analysis.syntax.trees import Function, first_line, inner_statements
+from tile_analysis.text.memos import once_per_object
 
 # An open string runs to the end, so that nothing is scanned twice.
 _STRING_OR_COMMENT = re.compile(
@@ -34,7 +34,7 @@ class Suppression:
         return self.first_line <= line <= self.last_line and (self.codes is None or code in self.codes)
 
 
-@lru_cache(maxsize=64)
+@once_per_object
 def suppressions(chunk: Chunk) -> list[Suppression]:
     if "tile-lsp:" not in chunk.text:
         return []

@@ -98,7 +98,7 @@ def _standard_input() -> bytes:
 
 
 def run_all(jobs: Sequence[Job], processes: int | None) -> list[Outcome]:
-    tune_for_checking()
+    tune_for_checking(is_interactive=False)
     with Progress(len(jobs)) as progress:
         outcomes = [progress.count(outcome) for outcome in _outcomes(jobs, processes)]
     gc.freeze()  # Taking the caches apart at exit would add a sixth to the time.
@@ -123,7 +123,7 @@ def _outcomes(jobs: Sequence[Job], processes: int | None) -> Iterator[Outcome]:
 
 
 def _prepare_worker() -> None:
-    tune_for_checking()
+    tune_for_checking(is_interactive=False)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles it.
 
 
@@ -157,7 +157,7 @@ def run_one(job: Job) -> Outcome:
 def _checked(job: Job, text: str) -> tuple[FileReport, list[Diagnostic]]:
     files, project = _project()
     files.buffers = {job.path: text}
-    project.refresh()
+    project.refresh(keeps_reports=False)
     report = check_file(project, job.path, job.options)
     assert report is not None
     if job.wants_summaries or not SOLVED_CODES.isdisjoint(job.settings.enabled):
