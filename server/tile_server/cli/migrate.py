@@ -14,7 +14,7 @@ from tile_server.cli.errors import CannotRun
 from tile_server.cli.inputs import require_paths, resolver_for
 from tile_server.cli.terminal import printable
 from tile_server.workspace.discovery import discover
-from tile_server.workspace.files import Unreadable, WorkspaceFiles, read_source
+from tile_server.workspace.files import Unreadable, WorkspaceFiles, read_text
 from tile_server.workspace.rewriting import diff, rewrite_source
 
 _SIGNS = ("make_block_ptr", "advance", "boundary_check", "padding_option")
@@ -31,7 +31,7 @@ def migrate(arguments: argparse.Namespace) -> int:
     converted = changed = refused = failed = 0
     for shown in paths.values():
         try:
-            old = read_source(shown)
+            old = read_text(shown)
             path = os.path.abspath(shown)
             options = resolver.for_folder(os.path.dirname(path)).options
             result = _migrated(files, project, path, old, options, arguments.descriptors)

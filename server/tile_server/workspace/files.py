@@ -46,6 +46,10 @@ def decode(data: bytes) -> str:
 def read_source(path: str) -> str:
     if path.endswith(".ipynb"):  # Its JSON is valid Python, with no kernel in it.
         raise Unreadable("it is a notebook; open it in an editor, or convert it to a script")
+    return read_text(path)
+
+
+def read_text(path: str) -> str:
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
