@@ -346,3 +346,60 @@ def test_a_constexpr_that_a_script_replaces_has_no_one_value():
         k[(1,)](torch.empty(4))
         WIDTH = tl.constexpr(64)
     """)
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        FUNCTION.format("", "fill(x)", "x", "pass").replace("static", "class").replace("(ctx, ", "(cls, ctx, ")
+        + "Scale.apply(odd, None)",
+        FUNCTION.format("", "", "x", "fill(dy)").replace("static", "class").replace("(ctx, ", "(cls, ctx, ") + BACKWARD,
+        "mode = 'nt'\n{'tn': fill}[mode[1] + mode[:1]](odd)",
+    ],
+)
+def test_class_methods_and_pieces_of_strings_lead_to_the_launch(host):
+    assert [each.code for each in analyse(source(ODD_TILE + host)).faults] == ["shape-mismatch"]
+
+
+TILES = """
+    {decorator}
+    @triton.jit
+    def k(x_ptr, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+        {promise}
+        total = tl.arange(0, ROWS) + tl.arange(0, COLUMNS){mark}
+
+    def f(x):
+        major, minor = torch.cuda.get_device_capability()
+        k[(1,)](x, {sizes})
+"""
+UNSEEN_CONFIGS = "@triton.autotune(configs=read_configs(), key=[])"
+MISMATCH = '  # warning: shape-mismatch "{}"'
+
+
+@pytest.mark.parametrize(
+    ("decorator", "promise", "sizes", "mark"),
+    [
+        (UNSEEN_CONFIGS, "", "", MISMATCH.format("unless ROWS == COLUMNS")),
+        (UNSEEN_CONFIGS, "tl.static_assert(ROWS == COLUMNS)", "", ""),
+        (UNSEEN_CONFIGS, "", "ROWS=x.shape[0]", ""),
+        ("", "", "rows_for(x), columns_for(x)", ""),
+        ("", "", "128 if major >= 9 else 64 if minor else 32, 64 if minor else 32", ""),
+        ("", "", "128 if major >= 9 else 64 if minor else 32, 64", MISMATCH.format("ROWS is 128")),
+    ],
+)
+def test_tile_sizes_that_the_launch_leaves_open(decorator, promise, sizes, mark):
+    expect(TILES.format(decorator=decorator, promise=promise, sizes=sizes, mark=mark))
+
+
+def test_an_import_for_an_older_triton_leaves_the_shape_known():
+    result = expect("""
+        try:
+            from triton.language.extra.cuda.libdevice import pow
+        except ImportError:
+            from triton.language.libdevice import pow
+
+        @triton.jit
+        def k(x_ptr):
+            y = pow(tl.arange(0, 16).to(tl.float32), 2.0)
+    """)
+    assert result.types()["y"][1] == ["16"]

@@ -27,10 +27,12 @@ def call(machine: Machine, variants: Variants, call_one: Callable[[Value], Value
         machine.findings += outcomes[0].faults
     # A stand-in that returns nothing is there for machines on which the call is never compiled.
     results = [each.value for each in outcomes if not each.faults and not is_none(each.value)]
+    is_open = variants.is_open or UNKNOWN in results
+    results = [each for each in results if each is not UNKNOWN]
     result = results[0] if results else UNKNOWN
     for other in results[1:]:
         result = merge(algebra.truth(machine.opaque().term), result, other)
-    if not variants.is_open:
+    if not is_open:
         return result
     if not isinstance(result, Tensor) or not result.dtypes <= dtypes.SCALARS:
         return UNKNOWN

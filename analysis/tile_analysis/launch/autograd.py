@@ -5,7 +5,7 @@ import contextlib
 from tile_analysis.launch import tensors
 from tile_analysis.launch.host import Abandoned, Host
 from tile_analysis.launch.members import set_attribute
-from tile_analysis.launch.values import Arguments, Closure, HostClass, HostTensor, Partial, Static
+from tile_analysis.launch.values import Accessor, Arguments, Closure, HostClass, HostTensor, Partial, Static
 from tile_analysis.model import dtypes
 from tile_analysis.model.values import UNKNOWN, Const, Symbolic, TupleValue, Value
 
@@ -15,18 +15,25 @@ _ASKS_FOR_GRADIENTS = (".backward(", "autograd.grad")
 def apply(host: Host, function: HostClass, arguments: Arguments) -> Value:
     context = host.opaque(hint="ctx")
     leading = () if function.find("setup_context") else (context,)
-    result = host.call(Partial(function.find("forward") or UNKNOWN, leading), arguments)
+    result = host.call(_method(function, "forward", leading), arguments)
     # Only a file that asks for gradients runs `backward` with these arguments.
     if leading and any(host.resolver.project.has_text(host.scope.path, each) for each in _ASKS_FOR_GRADIENTS):
-        backward = function.find("backward") or UNKNOWN
+        backward = _method(function, "backward", leading)
         if arguments.is_complete:
             needs = tuple(_needs_gradient(host, each) for each in arguments.positional)
             set_attribute(host, context, "needs_input_grad", TupleValue(needs))
         facts = host.facts
         with contextlib.suppress(Abandoned):
-            host.call(Partial(backward, leading), Arguments(_gradients(host, backward, result)))
+            host.call(backward, Arguments(_gradients(host, backward, result)))
         host.facts = facts
     return result
+
+
+def _method(function: HostClass, name: str, leading: tuple[Value, ...]) -> Partial:
+    member = function.find(name) or UNKNOWN
+    if isinstance(member, Accessor) and not member.is_property:
+        return Partial(member.function, (function, *leading))
+    return Partial(member.function if isinstance(member, Static) else member, leading)
 
 
 def save_for_backward(host: Host, context: Symbolic, arguments: Arguments) -> None:
@@ -46,9 +53,9 @@ def _needs_gradient(host: Host, value: Value) -> Value:
     return Const(is_float) if is_float or types <= dtypes.INTEGERS else host.opaque(bool)
 
 
-def _gradients(host: Host, backward: Value, result: Value) -> list[Value]:
+def _gradients(host: Host, backward: Partial, result: Value) -> list[Value]:
     outputs = result.items if isinstance(result, TupleValue) else (result,)
-    function = backward.function if isinstance(backward, Static) else backward
+    function = backward.function
     if not isinstance(result, TupleValue | HostTensor) and isinstance(function, Closure):
-        return [UNKNOWN] * (len(function.node.args.args) - 1)
+        return [UNKNOWN] * (len(function.node.args.args) - len(backward.positional))
     return [tensors.like(host, each, each.dtype) if isinstance(each, HostTensor) else UNKNOWN for each in outputs]

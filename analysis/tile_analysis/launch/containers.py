@@ -81,6 +81,12 @@ def element(items: list[Value], index: Value) -> Value | list[Value]:
     return UNKNOWN
 
 
+def substring(text: str, index: Value) -> Value:
+    if isinstance(index, Const) and isinstance(index.value, int) and -len(text) <= index.value < len(text):
+        return Const(text[index.value])
+    return Const(text[part]) if isinstance(index, SliceValue) and (part := index.as_slice()) else UNKNOWN
+
+
 def lookup(host: Host, dictionary: HostDict, key: Value, default: Value | None = None) -> Value:
     if not is_key(key):
         return UNKNOWN

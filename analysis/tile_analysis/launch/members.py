@@ -192,6 +192,8 @@ def _subscript(host: Host, owner: Value, index: Value) -> Value:
             return views.indexed(host, tensor, index)
         case HostDict():
             return containers.lookup(host, owner, index)
+        case Const(value=str() as text):
+            return containers.substring(text, index)
     items = containers.items_of(owner)
     found = UNKNOWN if items is None else containers.element(items, index)
     if isinstance(found, list):

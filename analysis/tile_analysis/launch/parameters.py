@@ -16,6 +16,7 @@ from tile_analysis.model.values import (
     Tensor,
     Value,
 )
+from tile_analysis.ops.context import UNSEEN_ARGUMENT
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Parameter:
         """Its value when nothing is known of the argument."""
         if self.is_constexpr:
             own = symbol(Kind.CONSTEXPR, self.name)
-            term = symbol(Kind.OPAQUE, f"{self.name}#argument") if kind is Kind.OPAQUE else own
+            term = symbol(Kind.OPAQUE, self.name + UNSEEN_ARGUMENT) if kind is Kind.OPAQUE else own
             return Symbolic(term, own, int if self.is_size else None)
         term = symbol(kind, self.name)
         if self.annotated:

@@ -19,6 +19,13 @@ from tile_analysis.model.values import NO_SOURCES, Sources, Symbolic, Tensor, Va
 from tile_analysis.ops.regions import merged, placements
 from tile_analysis.text.spans import Span
 
+# Ends the name of a constexpr that a launch leaves to code that we cannot see, such as configs read from a file.
+UNSEEN_ARGUMENT = "#argument"
+
+
+def _is_set_elsewhere(atom: Atom) -> bool:
+    return atom.op == Kind.CONSTEXPR or (atom.op == Kind.OPAQUE and atom.name.endswith(UNSEEN_ARGUMENT))
+
 
 class Guard(NamedTuple):
     """A constexpr condition that we could not decide, and whose arm is being checked."""
@@ -176,7 +183,7 @@ class Context(ABC):
         if cases := cases_of((one.term, other.term), self.facts):
             return self._doubt_on_some_machine(one, other, cases, fault)
         atoms = [*one.term.walk(), *other.term.walk()]
-        if any(atom.op == "select" or (not atom.args and atom.op != Kind.CONSTEXPR) for atom in atoms):
+        if any(atom.op == "select" or not (atom.args or _is_set_elsewhere(atom)) for atom in atoms):
             return False
         # `4 * (N // 4) == N` holds at every size that a tile is likely to have.
         leaves = sorted(one.term.leaves | other.term.leaves)
@@ -188,16 +195,21 @@ class Context(ABC):
             return False
         warning = fault()
         warning.severity = Severity.WARNING
-        warning.message += f"; this fails unless {one} == {other}"
-        warning.help = warning.help or f"if they are always equal, say so: tl.static_assert({one} == {other})"
+        if (one.term - other.term).value is None:
+            warning.message += f"; this fails unless {one} == {other}"
+            warning.help = warning.help or f"if they are always equal, say so: tl.static_assert({one} == {other})"
         if finding := self.finding(warning):
             self.doubts.append(Doubt(algebra.equal(one.term, other.term), self.guard, finding))
         return True
 
     def _doubt_on_some_machine(self, one: Size, other: Size, cases: Cases, fault: Callable[[], Rejected]) -> bool:
         """Code that picks a size by one test of the GPU is meant to work whichever way that goes."""
-        failing = [(left, right) for left, right in cases.values if left != right and 1 not in (left, right)]
-        if not failing or len(cases.conditions) > 1 or not hardware.decides(cases.conditions[0]):
+        tests = [each for each in cases.conditions if hardware.decides(each)]
+        outcomes = (each for test in tests for each in (test, algebra.negation(test)))
+        machines = (self.facts.assume(each) for each in outcomes if self.facts.decide(each) is not False)
+        pairs = ((facts.simplify(one.term).value, facts.simplify(other.term).value) for facts in machines)
+        failing = [pair for pair in pairs if pair[0] != pair[1] and None not in pair and 1 not in pair]
+        if not failing:
             return False
         warning = fault()
         warning.severity = Severity.WARNING
