@@ -294,3 +294,24 @@ def test(width):
     scale(torch.randn(3, width), torch.randn(width))
 """
     assert Planned("import pytest\n" + ROWS + WRAPPER.format(check="") + test).shapes["x_ptr"] == [3, 100]
+
+
+def test_the_grid_follows_a_number_that_replaces_an_attribute():
+    module = """
+class Scale(torch.nn.Module):
+    def forward(self, x, gain):
+        rows, width = x.shape
+        kernel[(rows, triton.cdiv(width, self.block))](x, gain, torch.empty_like(x), width, width, 0.1, self.block)
+"""
+    assert Planned(ROWS + module, "x_ptr=fp32[3, 100], BLOCK=64").grid(BLOCK=64) == [3, 2, 1]
+
+
+def test_only_the_tensor_that_must_be_an_integer_becomes_one():
+    planned = Planned(
+        source("""
+        @triton.jit
+        def kernel(packed_ptr, scale_ptr, out_ptr):
+            tl.store(out_ptr, (tl.load(packed_ptr) >> 4) * tl.load(scale_ptr))
+        """)
+    )
+    assert [each["dtype"] for each in planned.tensors.values()] == ["int32", "fp32", "fp32"]

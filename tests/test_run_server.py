@@ -230,3 +230,9 @@ def test_status_reads_the_settings(editor):
     status = editor.request("tile-lsp/status")["result"]
     assert status.pop("installedTriton") in (None, *(f"3.{minor}" for minor in range(2, 10)))
     assert status == {"tritonVersion": "3.7", "python": sys.executable, "device": "remote"}
+
+
+def test_status_waits_for_the_editor_s_settings(editor):
+    editor.settings = {"triton-version": "3.4"}
+    editor.start({"workspace": {"configuration": True}})
+    assert editor.request("tile-lsp/status")["result"]["tritonVersion"] == "3.4"

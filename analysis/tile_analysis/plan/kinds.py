@@ -128,6 +128,9 @@ def typed(subject: Subject, call: Call, values: dict[str, Value], general: Trace
         if (found := next(better, None)) is None:
             break
         picks, best = found, under(found)
+    for key in [each for each in picks if picks[each]]:  # Not all of those that changed together had to.
+        if errors_in((undone := under({**picks, key: 0}))[1]) <= errors_in(best[1]):
+            picks, best = {**picks, key: 0}, undone
     return best
 
 

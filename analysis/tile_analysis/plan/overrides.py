@@ -9,7 +9,7 @@ from tile_analysis.launch import tensors
 from tile_analysis.launch.values import HostDescriptor, HostTensor
 from tile_analysis.model import algebra
 from tile_analysis.model.terms import ONE, Atom, Kind, Term, constant, symbol
-from tile_analysis.model.values import UNKNOWN, Const, TupleValue, Value, of_term
+from tile_analysis.model.values import UNKNOWN, Const, Symbolic, TupleValue, Value, of_term
 from tile_analysis.plan.calls import Call
 from tile_analysis.plan.extents import axis_bounds
 from tile_analysis.plan.kernels import Subject
@@ -38,6 +38,17 @@ def with_wishes(subject: Subject, call: Call) -> dict[str, Value]:
             passed = settled(values[name], {})
             values[name] = _wished_tensor(subject, name, wish, passed) if isinstance(wish, TensorWish) else wish
     return values
+
+
+def wished_numbers(subject: Subject, call: Call) -> Iterator[Term]:
+    """The grid and the other arguments may be made of the unknown that a comment's number replaces."""
+    for name, wish in subject.wishes.values.items():
+        if (
+            isinstance(passed := call.values.get(name), Symbolic)
+            and isinstance(wish, Const)
+            and type(wish.value) is int
+        ):
+            yield algebra.equal(passed.term, constant(wish.value))
 
 
 def without_wished_sizes(

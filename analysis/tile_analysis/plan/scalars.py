@@ -14,7 +14,7 @@ from tile_analysis.plan.calls import Call, usual_options
 from tile_analysis.plan.choosing import choose_values
 from tile_analysis.plan.kernels import Subject, argument_terms
 from tile_analysis.plan.kinds import FLOAT, FLOATS, FP32, typed, with_kinds
-from tile_analysis.plan.overrides import single_tiles, wished_extents, with_wishes, without_wished_sizes
+from tile_analysis.plan.overrides import single_tiles, wished_extents, wished_numbers, with_wishes, without_wished_sizes
 from tile_analysis.plan.roles import Roles, atoms_of, conditions_of
 from tile_analysis.plan.settling import parts_of, settled, settled_term, tensors_in, terms_in
 from tile_analysis.verify.variables import shared_leaves
@@ -63,6 +63,7 @@ def choose_scalars(subject: Subject, call: Call, whole_tiles: int, witness: Mapp
     preferred |= usual_options(replace(call, values=values))
     preferred |= dict.fromkeys(open_dtypes & shared_leaves(*call.facts.conditions), FP32)
     demands = [algebra.equal(of_atom(leaf), each) for leaf, each in given.items()]
+    demands += wished_numbers(subject, call)
     tiles = {leaf: each for leaf, each in preferred.items() if leaf in roles.tiles}
     pairs = dict(wished_extents(subject, passed, general, tiles, ordered)) if call.grid is None else {}
     wished_grid = {

@@ -164,7 +164,9 @@ class Job:
         line = traced[1] if traced else self._line
         doing = self._stage + (f", at line {line}" if line else "")
         if status is None:
-            advice = "Look for a loop that does not end, give smaller inputs, or raise `run-timeout`."
+            is_running = self._stage.startswith(("running", "tracing", "timing"))
+            advice = "Look for a loop that does not end, give smaller inputs, or raise" if is_running else "Raise"
+            advice += " `run-timeout`."
             if "interpreter" in doing:
                 advice += " The interpreter runs one program at a time, so none can wait for a later one."
             return f"It timed out after {self._runner.timeout:g} seconds, while {doing}. {advice}"
