@@ -1,12 +1,13 @@
 """Half-typed code, and checking again after an edit."""
 
 import gc
+import json
 import random
 import weakref
 
 import pytest
 
-from helpers import ROOT, Session, analyse, expect, source
+from helpers import ROOT, Session, analyse, expect, run, source
 from tile_analysis.syntax.split import split
 
 EXAMPLES = {path.stem: path.read_text() for path in sorted((ROOT / "examples").glob("*.py"))}
@@ -219,6 +220,29 @@ def test_results_that_no_edit_needs_are_dropped_and_the_others_kept():
     later = session.check(text.replace("count = x.numel()", "count = x.numel() + 0"), races=False).report.kernels
     gc.collect()
     assert (edited(), later[1].runs[0].trace) == (None, kept)
+
+
+def test_old_results_are_dropped_for_a_kernel_that_is_only_launched_here():
+    session, traces = Session(), []
+    library = source("@triton.jit\ndef k(p, B: tl.constexpr):\n    x = tl.load(p + tl.arange(0, 16)) + B\n")
+    for step in range(100):
+        script = f"import torch\nfrom lib import k\nk[(1,)](torch.ones(16), B={step})\n"
+        traces.append(weakref.ref(session.check(script, races=False, lib=library).report.kernels[0].runs[0].trace))
+    gc.collect()
+    assert 1 <= sum(each() is not None for each in traces) < 20
+
+
+def test_a_batch_reads_a_helper_again_after_it_has_left_the_cache(tmp_path):
+    (tmp_path / "a.py").write_text("from m0 import helper as alias\n")
+    (tmp_path / "m0.py").write_text(source("@triton.jit\ndef helper(x):\n    return tl.exp(x)\n"))
+    user = source("from a import alias\n@triton.jit\ndef k(p):\n    alias(tl.arange(0, 16))\n")
+    for number in range(1, 100):
+        (tmp_path / f"m{number}.py").write_text(user if number in (1, 99) else source(""))
+    done = run("check", "--jobs", "1", "--format", "json", *sorted(tmp_path.glob("m*.py"))[1:])
+    assert [(each["path"][-6:], each["code"]) for each in json.loads(done.stdout)] == [
+        ("/m1.py", "dtype-mismatch"),
+        ("m99.py", "dtype-mismatch"),
+    ]
 
 
 def test_suppression_comments():

@@ -72,6 +72,15 @@ def test_columns_follow_the_negotiated_encoding(editor, encodings, width):
     assert editor.faults(URI) == []
 
 
+def test_a_range_follows_an_edit_that_changes_only_the_width_of_what_precedes_it(editor):
+    editor.start()
+    editor.open(URI, HEAD + '    tl.static_print("a", nothing)\n')
+    (before,) = editor.faults(URI)
+    editor.edit(URI, HEAD + '    tl.static_print("😀", nothing)\n')
+    (after,) = editor.faults(URI)
+    assert after["range"]["start"]["character"] == before["range"]["start"]["character"] + 1
+
+
 def test_no_stale_publish_and_cleared_on_close(editor):
     editor.start()
     editor.open(URI, RACY)

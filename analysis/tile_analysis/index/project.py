@@ -10,7 +10,7 @@ from tile_analysis.index.modules import Module
 T = TypeVar("T")
 _Question = tuple[Any, ...]  # A method of `Project` that reads the world, then its arguments.
 _MOST_MODULES = 200
-_MOST_MODULES_IN_PASSING = 60
+_MOST_MODULES_IN_BATCH = 60
 _SPARE_RESULTS = 16
 
 
@@ -53,8 +53,9 @@ class Snapshot:
 class Project:
     """Not thread-safe: one thread owns it."""
 
-    def __init__(self, files: Files, parsed: Mapping[str, Module] | None = None) -> None:
-        self._files = files
+    def __init__(self, files: Files, parsed: Mapping[str, Module] | None = None, is_batch: bool = False) -> None:
+        """In a batch no report outlives its revision, so few files are kept, and the others are freed at once."""
+        self._files, self._is_batch = files, is_batch
         self._revision = 0
         self._modules = dict(parsed or {})
         self._imports: dict[tuple[str, str, int], str | None] = {}
@@ -62,17 +63,15 @@ class Project:
         self._entries: dict[str, dict[Hashable, _Entry]] = {}
         self._answers: dict[_Question, object] = {}  # In this revision.
         self._computing: list[_Entry] = []
-        self._kept: dict[str, int] = {}  # How many results each path had after its last sweep.
+        self._checked: dict[str, int] = {}  # The revision in which each path was last checked.
+        self._kept = 0  # How many results the last sweep left.
 
-    def refresh(self, keeps_reports: bool = True) -> None:
-        """Start a new revision: files are read again when next needed, and stay fixed until the next call.
-
-        If the caller keeps no earlier report, few files are kept, and the others are freed at once.
-        """
-        while len(self._modules) > (_MOST_MODULES if keeps_reports else _MOST_MODULES_IN_PASSING):
+    def refresh(self) -> None:
+        """Start a new revision: files are read again when next needed, and stay fixed until the next call."""
+        while len(self._modules) > (_MOST_MODULES_IN_BATCH if self._is_batch else _MOST_MODULES):
             oldest = next(iter(self._modules.values()))
             self.forget(oldest.path)
-            for index in () if keeps_reports else oldest.indexes:
+            for index in oldest.indexes if self._is_batch else ():
                 index.dismantle()
         self._revision += 1
         self._current, self._imports, self._answers = {}, {}, {}
@@ -84,20 +83,24 @@ class Project:
     def drop_results(self, path: str) -> None:
         """Keep only the parse of a file that will not be checked again."""
         self._entries.pop(path, None)
-        self._kept.pop(path, None)
+        self._checked.pop(path, None)
 
     def sweep(self, path: str) -> None:
-        """Once they have piled up, drop the results for `path` that this revision has no use for."""
-        entries = self._entries.get(path, {})
-        if len(entries) <= self._kept.get(path, 0) * 1.1 + _SPARE_RESULTS:
+        """`path` has been checked. Once results pile up, drop those that no file's latest check has a use for."""
+        self._checked[path] = self._revision
+        if self._is_batch or sum(map(len, self._entries.values())) <= self._kept * 1.1 + _SPARE_RESULTS:
             return
-        used = {key for key, entry in entries.items() if entry.verified == self._revision}
+        latest = set(self._checked.values())
+        entries = {(home, key): entry for home, own in self._entries.items() for key, entry in own.items()}
+        used = {place for place, entry in entries.items() if entry.verified in latest}
         pending = list(used)
         while pending:
-            parts = {key for home, key in entries[pending.pop()].parts if home == path and key in entries} - used
+            parts = {part for part in entries[pending.pop()].parts if part in entries} - used
             used |= parts
             pending += parts
-        self._entries[path], self._kept[path] = {key: entries[key] for key in used}, len(used)
+        self._entries, self._kept = {}, len(used)
+        for home, key in used:
+            self._entries.setdefault(home, {})[key] = entries[home, key]
 
     def module(self, path: str) -> Module | None:
         if path not in self._current:
@@ -173,7 +176,7 @@ class Project:
         try:
             if not is_usable:
                 self._fill(entry, compute)
-                self._entries[path][key] = entry
+                self._entries.setdefault(path, {})[key] = entry
         finally:
             if self._computing:
                 self._computing[-1].answers.update(entry.answers)

@@ -131,7 +131,7 @@ def _prepare_worker() -> None:
 def _project() -> tuple[WorkspaceFiles, Project]:
     """One per process, so that a helper's file is parsed once."""
     files = WorkspaceFiles([os.getcwd()])
-    return files, Project(files)
+    return files, Project(files, is_batch=True)
 
 
 def run_one(job: Job) -> Outcome:
@@ -157,7 +157,7 @@ def run_one(job: Job) -> Outcome:
 def _checked(job: Job, text: str) -> tuple[FileReport, list[Diagnostic]]:
     files, project = _project()
     files.buffers = {job.path: text}
-    project.refresh(keeps_reports=False)
+    project.refresh()
     report = check_file(project, job.path, job.options)
     assert report is not None
     if job.wants_summaries or not SOLVED_CODES.isdisjoint(job.settings.enabled):

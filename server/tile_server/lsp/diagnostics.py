@@ -35,6 +35,8 @@ class Publisher:
         self._shown: dict[str, tuple[Document, list[types.Diagnostic]]] = {}
         # What the real compiler rejected, by URI and by the kernel's line. It holds until the text changes.
         self._rejected: dict[str, tuple[Document, dict[int, list[types.Diagnostic]]]] = {}
+        # By URI. An edit leaves most diagnostics as they were, and in a long file converting them all takes a while.
+        self._reusable: dict[str, dict[Diagnostic, types.Diagnostic]] = {}
 
     def on_result(self, result: Result, open_documents: Mapping[str, Document]) -> None:
         document, items = result.document, self._converted(result, open_documents)
@@ -82,6 +84,7 @@ class Publisher:
     def on_close(self, uri: str) -> None:
         self._rejected.pop(uri, None)
         self._shown.pop(uri, None)
+        self._reusable.pop(uri, None)
         if not self.client_pulls:
             self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
 
@@ -100,10 +103,16 @@ class Publisher:
         rejected = {
             each.range.start.line: each for found in self._rejections(result.document).values() for each in found
         }
-        return [
-            *(self.converted(each, result, open_documents) for each in result.checked.diagnostics),
-            *rejected.values(),
-        ]
+        document = result.document
+        earlier, kept, items = self._reusable.get(document.uri, {}), {}, []
+        for each in result.checked.diagnostics:
+            if _has_plain_columns(each, document):
+                kept[each] = item = earlier.get(each) or self.converted(each, result, open_documents)
+            else:
+                item = self.converted(each, result, open_documents)
+            items.append(item)
+        self._reusable[document.uri] = kept
+        return [*items, *rejected.values()]
 
     def place(self, location: Location, result: Result, open_documents: Mapping[str, Document]) -> types.Location:
         document = result.document
@@ -130,3 +139,11 @@ class Publisher:
             tags=[types.DiagnosticTag.Deprecated] if diagnostic.code is Code.DEPRECATED_API else None,
             related_information=related or None,
         )
+
+
+def _has_plain_columns(diagnostic: Diagnostic, document: Document) -> bool:
+    """Whether all its places are on ASCII lines of this document, so that its ranges follow from it alone."""
+    for place in (diagnostic.location, *[each.location for each in diagnostic.related]):
+        if place.path != document.path or not "".join(document.lines[place.line - 1 : place.end_line]).isascii():
+            return False
+    return True
