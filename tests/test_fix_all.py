@@ -124,3 +124,21 @@ def test_fix_all_comes_only_when_asked_for():
     editor.notify("textDocument/didChange", textDocument={"uri": uri, "version": 2}, contentChanges=changes)
     assert [each["code"] for each in editor.faults(uri)] == ["missing-barrier"]
     assert editor.end()[1] == ""
+
+
+@pytest.mark.parametrize(("head", "encoding"), [("", "utf-8-sig"), ("# coding: latin-1\n", "latin-1")])
+def test_a_diff_is_of_the_file_s_own_bytes(tmp_path, head, encoding):
+    lines = [
+        f"{head}import triton, triton.language as tl",
+        "N = 16  # größe",
+        "@triton.jit",
+        "def k(p):",
+        "    x = N",
+        "",
+    ]
+    data = "\r\n".join(lines).encode(encoding)
+    (tmp_path / "k.py").write_bytes(data)
+    command = [COMMAND, "check", "--diff", "--triton-version", "3.9", "k.py"]
+    rows = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False).stdout.splitlines(keepends=True)[3:]
+    assert b"".join(each[1:] for each in rows if not each.startswith(b"+")) == data
+    assert "+N = tl.constexpr(16)  # größe\r\n".encode(encoding.removesuffix("-sig")) in rows

@@ -7,7 +7,10 @@ import sys
 
 import pytest
 
-from helpers import COMMAND, IMPORTS, run
+from helpers import COMMAND, IMPORTS, analyse, run
+from lsp_client import Editor
+from tile_analysis.check.summaries import summaries
+from tile_analysis.model import limits
 
 FINE = "\n@triton.jit\ndef fine(p):\n    del p\n"
 LAUNCH = 'k[(4,)](torch.ones(64, device="cuda"), 64, B=16)\n'
@@ -35,6 +38,7 @@ PAST_A_LIMIT = {
     "steps": kernel(many("n = n + 1", 15_000)),
     "faults": kernel(many("x{i} = missing{i}", 600), tail=LAUNCH),
     "launches": kernel("pass", tail=many("k[(1,)](torch.ones(8), 2, B={i})", 300)),
+    "a product": kernel(f"x = ({many('a{i} +', 210)} 1)\ny = x * x", parameters=many("a{i},", 210)),
 }
 ABSORBED = {
     "brackets": kernel("x = " + "(" * 300 + "p" + ")" * 300),
@@ -61,8 +65,18 @@ ABSORBED = {
     ),
     "host recursion": kernel("pass", tail="def f(n):\n    k[(1,)](1, 2, B=n)\n    f(n + 1)\n    f(n + 2)\nf(0)\n"),
     "host loop": kernel("pass", tail="while True:\n    k[(1,)](1, 2, B=3)\n"),
+    "host steps": kernel("pass", tail=many("{pad}for a in range(200):", 4) + "    z = a + 1\n" + LAUNCH),
+    "test cases": kernel(
+        "pass",
+        "import pytest\n",
+        many("@pytest.mark.parametrize('a{i}', range(100))", 8) + f"def test({many('a{i},', 8)}):\n    {LAUNCH}",
+    ),
     "aliases": kernel("x = tl.arange(0, G3000)", "G0 = tl.constexpr(16)\n" + many("G{next} = G{i}", 3000)),
 }
+
+
+ALL = PAST_A_LIMIT | ABSORBED
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
 
 
 def capped():
@@ -72,16 +86,46 @@ def capped():
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
-@pytest.mark.parametrize("name", [*PAST_A_LIMIT, *ABSORBED])
+def assert_only_one_kernel_is_lost(name, found):
+    codes = [each["code"] for each in found]
+    assert (codes[-1], "internal-error" in codes) == ("unsupported-syntax", False), name
+    assert name in ABSORBED or set(codes[:-1]) == {"limit-exceeded"}, name
+
+
+@on_linux
+@pytest.mark.parametrize("name", ALL)
 def test_the_rest_of_the_file_is_checked(name):
     command = [COMMAND, "check", "--format", "json", "--triton-version", "3.9", "-"]
-    text = (PAST_A_LIMIT | ABSORBED)[name]
-    done = subprocess.run(command, input=text, capture_output=True, text=True, preexec_fn=capped)
+    done = subprocess.run(command, input=ALL[name], capture_output=True, text=True, preexec_fn=capped)
     assert done.returncode == 1, done.stderr
-    codes = [each["code"] for each in json.loads(done.stdout)]
-    assert (codes[-1], "internal-error" in codes) == ("unsupported-syntax", False)
-    assert name in ABSORBED or set(codes[:-1]) == {"limit-exceeded"}
+    assert_only_one_kernel_is_lost(name, json.loads(done.stdout))
+
+
+@on_linux
+def test_the_server_s_threads_go_as_deep():
+    editor, uri = Editor(preexec_fn=capped), "untitled:kernel"
+    editor.start(initializationOptions={"triton-version": "3.9"})
+    for name in ("a chain", "signs", "brackets", "recursion", "squares", "host recursion"):
+        editor.open(uri, ALL[name])
+        assert_only_one_kernel_is_lost(name, editor.faults(uri))
+    editor.open(uri, ALL["a power"] + "#" * limits.FILE_BYTES)
+    assert [each["code"] for each in editor.faults(uri)] == ["limit-exceeded"]
+    assert editor.end() == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("body", "launches"),
+    [
+        ("tl.store(p + tl.program_id(0), B)", limits.JUDGED_SPECIALIZATIONS + 1),
+        (many("tl.store(p + tl.program_id(0) * 64 + {i}, 1)", 40), 1),
+    ],
+    ids=["launches", "pairs"],
+)
+def test_past_the_budget_for_proofs_the_verdict_is_unknown(body, launches):
+    result = analyse(kernel(body, tail=many("k[(4,)](torch.ones(256), 2, B={i})", launches)))
+    assert [each.code for each in result.faults] == ["unsupported-syntax"]
+    summary = summaries(result.report)[0]
+    assert (summary.races, "budget" in summary.races_reason) == ("unknown", True)
 
 
 def test_loops_of_links_and_of_imports(tmp_path):

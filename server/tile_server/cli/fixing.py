@@ -24,7 +24,12 @@ def _tell(verb: str, fixes: Sequence[Fixed]) -> None:
 
 def print_diffs(outcomes: Sequence[Outcome]) -> int:
     changes = list(_changes(outcomes))
-    sys.stdout.writelines(diff(job.shown, fixed.old, fixed.new) for job, fixed in changes)
+    for job, fixed in changes:
+        try:
+            patch = diff(job.shown, fixed.old, fixed.new, job.data)
+        except OSError as failure:
+            raise CannotRun(f"{job.shown} has no diff: {failure.strerror or failure}") from None
+        sys.stdout.buffer.write(patch)
     _tell("would fix", [fixed for _, fixed in changes])
     return int(bool(changes))
 

@@ -35,6 +35,7 @@ def migrate(arguments: argparse.Namespace) -> int:
             path = os.path.abspath(shown)
             options = resolver.for_folder(os.path.dirname(path)).options
             result = _migrated(files, project, path, old, options, arguments.descriptors)
+            patch = diff(shown, old, result.text) if result.converted and arguments.diff else b""
             if result.converted and not arguments.diff:
                 rewrite_source(shown, old, result.text)
         except CannotRun:
@@ -43,8 +44,7 @@ def migrate(arguments: argparse.Namespace) -> int:
             print(printable(f"tile-lsp: {shown}: {_cause(failure)}"), file=sys.stderr)
             failed += 1
             continue
-        if arguments.diff:
-            sys.stdout.write(diff(shown, old, result.text))
+        sys.stdout.buffer.write(patch)
         _tell(shown, "is not converted", result.refused)
         _tell(shown, "becomes plain pointers, not a descriptor", result.without_descriptors)
         converted += len(result.converted)

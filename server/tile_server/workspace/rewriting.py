@@ -20,11 +20,15 @@ def encoded_like(data: bytes, old: str, new: str) -> bytes:
     raise OSError("it has changed since it was read, or its encoding would not keep its bytes")
 
 
-def diff(path: str, old: str, new: str) -> str:
-    # `splitlines` would also split at a form feed.
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", each) for each in (old, new))
-    lines = difflib.unified_diff(before, after, path, path)
-    return "".join(each if each.endswith("\n") else f"{each}\n\\ No newline at end of file\n" for each in lines)
+def diff(path: str, old: str, new: str, data: bytes | None = None) -> bytes:
+    """Of the bytes, read from `path` unless given, so that `patch` takes it in any encoding. Raises `OSError`."""
+    if data is None:
+        with open(path, "rb") as file:
+            data = file.read()
+    # `splitlines` would also split at a lone carriage return, which `patch` does not.
+    before, after = (re.findall(rb"[^\n]*\n|[^\n]+", each) for each in (data, encoded_like(data, old, new)))
+    lines = difflib.diff_bytes(difflib.unified_diff, before, after, os.fsencode(path), os.fsencode(path))
+    return b"".join(each if each.endswith(b"\n") else each + b"\n\\ No newline at end of file\n" for each in lines)
 
 
 def rewrite_source(path: str, old: str, new: str) -> None:
