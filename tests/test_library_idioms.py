@@ -403,3 +403,15 @@ def test_an_import_for_an_older_triton_leaves_the_shape_known():
             y = pow(tl.arange(0, 16).to(tl.float32), 2.0)
     """)
     assert result.types()["y"][1] == ["16"]
+
+
+def test_a_name_that_is_marked_for_a_rewriter_is_unknown():
+    expect("""
+        @triton.jit
+        def k(x_ptr):
+            parts: "ONE_PER_GROUP"
+            for i in range(len(parts)):
+                parts[i] = tl.load(x_ptr + i)
+            pair = (1, 2)
+            pair[0] = 3  # error: unsupported-syntax
+    """)

@@ -116,6 +116,8 @@ def _assign_into(machine: Machine, target: ast.expr) -> None:
         if machine.evaluate(target.value) is UNKNOWN and machine.dialect.minor < 6:
             return
         raise Rejected(Code.UNSUPPORTED_SYNTAX, "assigning to an attribute is not supported in a kernel")
+    if root_name(target) in machine.frame.marked:
+        return
     owner = machine.evaluate(target.value) if isinstance(target, ast.Subscript) else UNKNOWN
     if isinstance(owner, Tensor) and not is_untyped(owner):
         advice = "write to memory with tl.store, or build a new tile with tl.where"
@@ -134,7 +136,11 @@ def execute_assign(machine: Machine, node: ast.Assign) -> None:
 def execute_annotated(machine: Machine, node: ast.AnnAssign) -> None:
     is_constexpr = machine.evaluate(node.annotation) == External("triton.language.constexpr")
     if node.value is None:
-        if is_constexpr and machine.has(Feature.DECLARED_CONSTEXPRS):
+        if isinstance(node.annotation, ast.Constant) and "constexpr" not in str(node.annotation.value):
+            # `name: "words"` means nothing to Triton, so it is there for a rewriter, which will bind the name.
+            machine.frame.marked.update(target_names(node.target))
+            names.forget(machine, list(target_names(node.target)))
+        elif is_constexpr and machine.has(Feature.DECLARED_CONSTEXPRS):
             machine.frame.declared_constexprs.update(target_names(node.target))
         elif not machine.has(Feature.DECLARED_CONSTEXPRS):
             names.forget(machine, list(target_names(node.target)))

@@ -48,6 +48,7 @@ class Frame:
     returns: list[Returned] = field(default_factory=list)
     loop_depth: int = 0
     declared_constexprs: set[str] = field(default_factory=set)
+    marked: set[str] = field(default_factory=set)  # For a tool that rewrites the source before Triton sees it.
 
 
 class Machine(Context):
