@@ -11,6 +11,8 @@ import pytest
 
 from helpers import COMMAND, IMPORTS
 from lsp_client import PATIENCE, Editor
+from tile_analysis.verify.smt import Answer
+from tile_server.solver import client
 
 URI = "untitled:kernel"
 HEAD = IMPORTS + "@triton.jit\ndef k(p, n):\n    o = tl.program_id(0) * 16 + tl.arange(0, 16)\n"
@@ -214,3 +216,27 @@ def test_a_storm_of_messages_leaves_every_request_answered_and_the_right_diagnos
     answers = [each for each in editor.received if "method" not in each]
     assert {each.get("error", {}).get("code") for each in answers} <= {None, -32800}
     assert sorted(each["id"] for each in answers) == asked
+
+
+def test_a_request_that_waits_can_be_cancelled(editor):
+    editor.start({"workspace": {"configuration": True}})
+    # Nothing is checked until we answer the question about settings, which `response` does.
+    editor.open(URI, RACY)
+    number = editor.ask("textDocument/diagnostic", {"textDocument": {"uri": URI}})
+    editor.notify("$/cancelRequest", id=number)
+    assert editor.response(number)["error"]["code"] == -32800
+    assert editor.pull(URI) == ["store-race"]
+
+
+@pytest.mark.parametrize(("script", "starts"), [("exit 1", 2), ("exec sleep 60", 1)], ids=["dies", "hangs"])
+def test_a_solver_that_never_answers_leaves_the_question_open(monkeypatch, script, starts):
+    started = []
+
+    def start():
+        started.append(subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        return started[-1]
+
+    monkeypatch.setattr(client.SolverProcess, "_start", staticmethod(start))
+    monkeypatch.setattr(client, "_PATIENCE_SECONDS", PATIENCE if starts > 1 else 0.01)
+    assert client.SolverProcess().solve("") == Answer()
+    assert [each.poll() is not None for each in started] == [True] * starts

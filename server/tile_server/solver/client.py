@@ -25,9 +25,9 @@ class SolverProcess:
     def solve(self, problem: str) -> Answer:
         """Implements the analysis's `Solve`. A process that has died is replaced once."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        for _ in range(2):
+        for is_retry in (False, True):
             # One that the watchdog has killed would be as slow again.
-            if self._closed or time.monotonic() >= deadline:
+            if self._closed or (is_retry and time.monotonic() >= deadline):
                 return Answer()
             process = self._process = self._process or self._start()
             watchdog = threading.Timer(_PATIENCE_SECONDS, process.kill)
