@@ -178,18 +178,38 @@ def test_helpers_and_settings_come_from_the_notebook_s_folder(editor, tmp_path):
     assert (place["uri"], place["range"]["start"]["line"]) == ((tmp_path / "helpers.py").as_uri(), 5)
 
 
-@pytest.mark.parametrize(
-    "cells",
-    [
-        ["%run helpers.py", KERNEL + "\n    tl.store(p + lanes, from_the_script(lanes))"],
-        [KERNEL, "%%bash\necho '''", "   z = (", "tl.load?", LAUNCH.format(128)],
-        [KERNEL, LAUNCH.format(128), KERNEL.replace("(p, ", "(p, n, "), "fill[(2,)](x, 256, BLOCK=128)"],
-        [KERNEL + "\n    y = (lanes\n         % BLOCK\n         != 0)"],
+USES_NAMES = KERNEL + "\n    tl.store(p + lanes, helpers.scaled(lanes))"
+SMALL, LARGE = (f"x = torch.empty({size}, device='cuda')" for size in (2, 256))
+FILL = "fill[(2,)](x, BLOCK=128)"
+HABITS = {
+    "names from %run": ["%run helpers.py", USES_NAMES],
+    "names from a %run in a block": ["if True:\n    %run helpers.py", USES_NAMES],
+    "names from %aimport": ["%aimport helpers", USES_NAMES],
+    "names from an indented cell": ["  import helpers\n  y = 1", USES_NAMES],
+    "names from a timed loop": [KERNEL, SMALL, f"%time for _ in 'a': {LARGE}", FILL],
+    "%%timeit keeps its names": [KERNEL, LARGE, f"%%timeit\n{SMALL}", FILL],
+    "%timeit keeps its names": [KERNEL, LARGE, f"%timeit {SMALL}", FILL],
+    "the set-up of %%timeit": [KERNEL, SMALL, f"%%timeit -n 3 {LARGE}\n{FILL}"],
+    "cells that are not Python": [KERNEL, "%%bash\necho '''", "   z = (", "tl.load?", LAUNCH.format(128)],
+    "a kernel defined again": [
+        KERNEL,
+        LAUNCH.format(128),
+        KERNEL.replace("(p, ", "(p, n, "),
+        "fill[(2,)](x, 256, BLOCK=128)",
     ],
-    ids=["names from %run", "cells that are not Python", "a kernel defined again", "operators at a line's start"],
-)
-def test_habits_of_notebooks_raise_no_false_error(editor, cells):
-    assert opened(editor, SETUP, *cells).codes() == [[]] * (len(cells) + 1)
+    "operators at a line's start": [KERNEL + "\n    y = (lanes\n         % BLOCK\n         != 0)"],
+}
+
+
+def test_habits_of_notebooks_raise_no_false_error(editor):
+    opened(editor, SETUP)
+    for number, (habit, cells) in enumerate(HABITS.items()):
+        assert Notebook(editor, f"untitled:{number}.ipynb", SETUP, *cells).codes() == [[]] * (len(cells) + 1), habit
+
+
+def test_a_launch_is_still_checked_among_magics(editor):
+    cells = ["%run helpers.py", KERNEL, LARGE, f"%time {SMALL}", f"%%timeit\n{FILL}"]
+    assert opened(editor, SETUP, *cells).codes()[2] == ["out-of-bounds"]
 
 
 def test_malformed_messages_change_nothing(editor):

@@ -1,11 +1,16 @@
 """A cell's IPython as plain Python, with every line and every column of Python left in its place."""
 
+import ast
 import re
+import textwrap
+import warnings
 
 _CELL_MAGIC = re.compile(r"%%(\w*)")
 _RUN_THEIR_CELL = {"time", "timeit", "capture", "prun", "debug"}
-_TIMED = re.compile(r"%(?:time|timeit|prun)(?:\s+-[nrp]\s*\d+|\s+-[tcqo])*\s+(?=[^\s#%!-])(?!(?:for|while|if|with)\b)")
-_DEFINES_NAMES = re.compile(r"%(?:run|load|store|pylab)\b")
+_TIMING = r"%%?(time|timeit|prun)(?:[ \t]+-[nrp][ \t]*\d+|[ \t]+-[tcqo])*[ \t]+(?=[^\s#%!-])"
+_TIMED = re.compile(_TIMING + r"(?!(?:for|while|if|with)\b)")
+_TIMED_LINE = re.compile(rf"^[ \t]*{_TIMING}(.*)", re.MULTILINE)
+_DEFINES_NAMES = re.compile(r"^[ \t]*%(?:run|load|store|pylab|aimport)\b", re.MULTILINE)
 _ASSIGNED = re.compile(r"([\w.]+(?:\s*,\s*[\w.]+)*)\s*=\s*[%!]")
 _ESCAPED = re.compile(r"[%!?]|[\w.*]+\?\??\s*$")
 _TOKEN = re.compile(
@@ -22,7 +27,7 @@ _CONTINUED_LINES = re.compile(r"(?:[^\n]*\\\n)*[^\n]*\n")
 
 def as_python(source: str) -> str:
     """Each line of `source` ends with \\n."""
-    first = next((line for line in source.split("\n") if line.strip() and not line.lstrip().startswith("#")), "")
+    first = _first_line(source)
     magic = _CELL_MAGIC.match(first)
     # An indented cell would continue the last block of the cell before it.
     if first[:1].isspace() or (magic and magic[1] not in _RUN_THEIR_CELL):
@@ -31,7 +36,7 @@ def as_python(source: str) -> str:
     while start < len(source):
         line = source[start : source.index("\n", start)]
         indent, statement = line[: len(line) - len(line.lstrip())], line.lstrip()
-        stand_in = _stand_in(statement, indent)
+        stand_in = _stand_in(statement)
         if stand_in is None:
             end = _end_of_statement(source, start)
             piece = source[start:end]
@@ -46,12 +51,48 @@ def as_python(source: str) -> str:
     return "".join(pieces)
 
 
-def _stand_in(statement: str, indent: str) -> str | None:
+def aftermath(source: str) -> str:
+    """One line to follow the cell. It makes unknown the names that IPython binds otherwise than `as_python` does."""
+    first = _first_line(source)
+    # What `timeit` assigns is its own, and a timed block or an indented cell is left out.
+    hidden = [
+        line[2] for line in _TIMED_LINE.finditer(source) if line[1] == "timeit" or not _TIMED.match(line[0].lstrip())
+    ]
+    if first[:1].isspace() or first.startswith("%%timeit"):
+        hidden.append(as_python(textwrap.dedent(source)))
+    names = sorted({name for each in hidden for name in _bound_names(each)})
+    statements = [f"{name} = globals().get({name!r})" for name in names]  # In a run, each keeps its value.
+    if _DEFINES_NAMES.search(source):
+        statements.append(f"{'' if names else 'if 0: '}from _ipython_ import *")
+    return "; ".join(statements)
+
+
+def _first_line(source: str) -> str:
+    return next((line for line in source.split("\n") if line.strip() and not line.lstrip().startswith("#")), "")
+
+
+def _bound_names(source: str) -> set[str]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            pending: list[ast.AST] = [ast.parse(source)]
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return set()
+    names = set()
+    while pending:
+        match node := pending.pop():
+            case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.ClassDef(name):
+                names.add(name)
+            case ast.alias(name, other) if name != "*":
+                names.add(other or name.partition(".")[0])
+            case _:
+                pending += ast.iter_child_nodes(node)
+    return names
+
+
+def _stand_in(statement: str) -> str | None:
     """What takes the place of a magic or a shell command; None for Python, timed or not."""
     if _TIMED.match(statement):
         return None
-    if _DEFINES_NAMES.match(statement) and not indent:
-        return "if 0: from _ipython_ import *"  # Any name may be defined from here on.
     if assigned := _ASSIGNED.match(statement):
         return f"{assigned[1]} = {', '.join(['globals().get(0)'] * (assigned[1].count(',') + 1))}"
     return "pass" if _ESCAPED.match(statement) else None

@@ -9,7 +9,7 @@ from itertools import accumulate
 from lsprotocol import types
 
 from tile_server.lsp.documents import Document
-from tile_server.lsp.notebooks.ipython import as_python
+from tile_server.lsp.notebooks.ipython import aftermath, as_python
 from tile_server.lsp.positions import Columns
 
 
@@ -20,9 +20,9 @@ class Cell:
 
     @cached_property
     def python(self) -> str:
-        """Its lines, then an empty one that stands for its end."""
+        """Its lines, then one that stands for its end."""
         source = "".join(line.rstrip("\r\n") + "\n" for line in self.document.lines)
-        return (as_python(source) if self.is_python else "\n" * len(self.document.lines)) + "\n"
+        return (as_python(source) + aftermath(source) if self.is_python else "\n" * len(self.document.lines)) + "\n"
 
 
 @dataclass(frozen=True)
