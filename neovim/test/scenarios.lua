@@ -145,8 +145,24 @@ function scenarios.health_explains_a_missing_triton()
   vim.fn.mkdir('.venv/lib/python3.11/site-packages', 'p')
   vim.lsp.enable('tile_lsp')
   local text = health()
-  has(text, 'No Triton version is known')
+  has(text, 'No Triton was found')
   has(text, 'install triton')
+end
+
+function scenarios.health_is_not_fooled_by_a_version_in_the_settings()
+  vim.fn.mkdir('.venv/lib/python3.11/site-packages', 'p')
+  require('tile_lsp').setup({ settings = { ['triton-version'] = '3.6' } })
+  local text = health()
+  has(text, 'No Triton was found')
+  has(text, 'Checking for Triton 3.6')
+end
+
+function scenarios.health_knows_another_server_of_the_same_name()
+  local source = [[
+from pygls.lsp.server import LanguageServer
+LanguageServer("tile-lsp", "1.4").start_io()]]
+  require('tile_lsp').setup({ cmd = { 'python', '-c', source } })
+  has(health(), 'is not the tile-lsp for Triton')
 end
 
 scenarios[arg[1]]()

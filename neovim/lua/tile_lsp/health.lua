@@ -33,19 +33,28 @@ local function check_triton(client)
   vim.wait(PATIENCE_MS, function()
     return client.initialized or client:is_stopped()
   end)
+  local commands = vim.tbl_get(client.server_capabilities or {}, 'executeCommandProvider', 'commands') or {}
+  if client.initialized and not vim.list_contains(commands, 'tile-lsp.verdicts') then
+    health.error('The server that was started is not the tile-lsp for Triton. Uninstall it, or set `cmd`.', how_to_install())
+    return
+  end
   local buffer = next(client.attached_buffers)
   local params = buffer and { uri = vim.uri_from_bufnr(buffer) } or vim.empty_dict()
   local answer = client.initialized and client:request_sync('tile-lsp/status', params, PATIENCE_MS)
   local status = answer and answer.result
   if not status then
     health.error('The server does not answer.', 'Its log is ' .. vim.lsp.log.get_filename())
-  elseif status.tritonVersion == 'any' then
-    health.warn(('No Triton version is known for %s, so only what every version rejects is an error.'):format(status.python), {
-      'To run kernels, and to check for your version, install triton, torch and numpy there.',
+    return
+  end
+  local checked = status.tritonVersion == 'any' and 'Checking for any Triton: only what every version rejects is an error.'
+    or ('Checking for Triton %s.'):format(status.tritonVersion)
+  if type(status.installedTriton) ~= 'string' and status.device ~= 'remote' then
+    health.warn(('No Triton was found for %s. %s'):format(status.python, checked), {
+      'To run kernels, install triton, torch and numpy there.',
       "Or name an interpreter that has them: setup({ settings = { python = '...' } }).",
     })
   else
-    health.ok(('Checking for Triton %s. Kernels run with %s (%s).'):format(status.tritonVersion, status.python, status.device))
+    health.ok(('%s Kernels run with %s (%s).'):format(checked, status.python, status.device))
   end
 end
 
