@@ -3,8 +3,15 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import * as path from "node:path";
 import * as vscode from "vscode";
-import { CloseAction, ErrorAction, LanguageClient, type Middleware } from "vscode-languageclient/node";
+import {
+  CloseAction,
+  ErrorAction,
+  LanguageClient,
+  type Middleware,
+  ShowMessageNotification,
+} from "vscode-languageclient/node";
 import { childEnvironment } from "./locate";
+import { notify } from "./notifications";
 import { SECTION, workspace } from "./settings";
 
 const PATIENCE_MS = 90_000;
@@ -47,6 +54,7 @@ export class Connection {
       },
       middleware,
     });
+    this.client.onNotification(ShowMessageNotification.type, ({ type, message }) => void notify(type, message));
   }
 
   /** Gives the reason if it does not come up. */
@@ -57,12 +65,16 @@ export class Connection {
       this.process.kill("SIGKILL");
     }, PATIENCE_MS);
     const started = this.client.start().then(
-      () => undefined,
+      () => (this.isOurs ? undefined : `${this.command} is not the tile-lsp for Triton: the one on PyPI is unrelated.`),
       () => this.stop().then(() => this.ended),
     );
     const reason = await Promise.race([started, this.ended]);
     clearTimeout(watchdog);
     return silence ?? reason;
+  }
+
+  private get isOurs(): boolean {
+    return !!this.client.initializeResult?.capabilities.executeCommandProvider?.commands.includes("tile-lsp.verdicts");
   }
 
   async stop(): Promise<void> {

@@ -1,7 +1,9 @@
 // Offering and installing the server that the .vsix carries.
 import * as path from "node:path";
 import * as vscode from "vscode";
+import { MessageType } from "vscode-languageclient/node";
 import { childEnvironment, mayStart } from "./locate";
+import { notify, SHOW_LOG } from "./notifications";
 import { OwnEnvironment } from "./ownEnvironment";
 import { onPath } from "./programs";
 import { type Settings, workspace } from "./settings";
@@ -28,12 +30,10 @@ export class Installer {
     }
     this.hasOffered = true;
     const question = `${reason} Install the one that comes with this extension, in an environment of its own?`;
-    const answer = await vscode.window.showInformationMessage(question, "Install", "Set its path");
-    if (answer === "Install") {
-      await vscode.commands.executeCommand("tile-lsp.installServer");
-    } else if (answer) {
-      await vscode.commands.executeCommand("workbench.action.openSettings", "tile-lsp.path");
-    }
+    await notify(MessageType.Info, question, {
+      Install: ["tile-lsp.installServer"],
+      "Set its path": ["workbench.action.openSettings", "tile-lsp.path"],
+    });
   }
 
   install(): Promise<boolean> {
@@ -60,9 +60,7 @@ export class Installer {
       return true;
     } catch (failure) {
       if (!cancel.signal.aborted) {
-        void vscode.window
-          .showErrorMessage(`tile-lsp could not be installed. ${(failure as Error).message}`, "Show Log")
-          .then((answer) => answer && this.log.show());
+        void notify(MessageType.Error, `tile-lsp could not be installed. ${(failure as Error).message}`, SHOW_LOG);
       }
       return false;
     }

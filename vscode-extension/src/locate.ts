@@ -10,10 +10,12 @@ export interface Search {
   trusted: boolean;
   /** The server in the extension's own environment, if it has been installed. */
   own?: string;
+  /** Why each server that did not come up failed. These are passed over, unless the setting names one. */
+  failures?: ReadonlyMap<string, string>;
 }
 
 export type Located =
-  { command: string; origin: string } | { command?: undefined; reason: string; canInstall: boolean };
+  { command: string; origin: string; isNamed?: boolean } | { command?: undefined; reason: string; canInstall: boolean };
 
 export function mayStart(file: string, search: Pick<Search, "folders" | "trusted">): boolean {
   return isProgram(file) && (search.trusted || !isInside(file, search.folders));
@@ -25,7 +27,7 @@ export function locate(search: Search): Located {
     const files = (search.folders.length ? search.folders : [undefined]).flatMap((at) => meanings(search.setting, at));
     const command = usable(files);
     if (command) {
-      return { command, origin: "the setting tile-lsp.path" };
+      return { command, origin: "the setting tile-lsp.path", isNamed: true };
     }
     // One that only lacks trust is passed over, so that diagnostics still work.
     if (!files.some(isProgram)) {
@@ -39,13 +41,19 @@ export function locate(search: Search): Located {
     ["PATH", onPath(SERVER)],
   ];
   for (const [origin, files] of places) {
-    const command = usable(files);
+    const command = usable(files.filter((each) => !search.failures?.has(each)));
     if (command) {
       return { command, origin };
     }
   }
-  if (search.own) {
+  if (search.own && !search.failures?.has(search.own)) {
     return { command: search.own, origin: "the extension's own environment" };
+  }
+  const failed = [...places.flatMap(([, files]) => files), search.own ?? ""].findLast((each) =>
+    search.failures?.has(each),
+  );
+  if (failed) {
+    return { reason: `No working server was found. ${search.failures?.get(failed)}`, canInstall: true };
   }
   const where = search.trusted ? "in the Python environment or on PATH" : "outside this untrusted workspace";
   return { reason: `No tile-lsp server was found ${where}.`, canInstall: true };

@@ -45,6 +45,7 @@ export class OwnEnvironment {
   /** Each attempt has a folder of its own, so a failure, or another window, never breaks a working server. */
   async install(how: Installation): Promise<void> {
     fs.mkdirSync(this.storage, { recursive: true });
+    const atFirst = this.installed();
     const folder = fs.mkdtempSync(path.join(this.storage, "server-"));
     try {
       await this.create(folder, how);
@@ -55,6 +56,10 @@ export class OwnEnvironment {
       throw failure;
     }
     const before = this.installed();
+    // After an update, all windows install at once. The first to finish is already running its server.
+    if (before && before.folder !== atFirst?.folder && !this.isStale) {
+      return remove(folder);
+    }
     const draft = path.join(folder, "server.json");
     fs.writeFileSync(draft, JSON.stringify({ name: path.basename(folder), digest: this.digest() }));
     fs.renameSync(draft, this.record);

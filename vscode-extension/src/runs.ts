@@ -1,7 +1,8 @@
 // Running and compiling a kernel, with progress that can be cancelled.
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
-import { ExecuteCommandRequest, WorkDoneProgress } from "vscode-languageclient/node";
+import { ExecuteCommandRequest, MessageType, WorkDoneProgress } from "vscode-languageclient/node";
+import { notify, SHOW_LOG, withoutLinks } from "./notifications";
 import type { ReportPanel } from "./report/panel";
 import type { Report } from "./report/schema";
 import type { Server } from "./server";
@@ -34,12 +35,12 @@ export class Runs {
   async start(command: string, target: Target): Promise<void> {
     if (!vscode.workspace.isTrusted) {
       const why = "Running or compiling a kernel executes the workspace's code, and this workspace is not trusted.";
-      void explain(why, "Manage Trust", "workbench.trust.manage");
+      void notify(MessageType.Warning, why, { "Manage Trust": ["workbench.trust.manage"] });
       return;
     }
     const state = await this.server.settled();
     if (state.kind !== "up") {
-      void explain(state.kind === "down" ? state.reason : "The server is restarting.", "Show Log", "tile-lsp.showLog");
+      void notify(MessageType.Warning, state.kind === "down" ? state.reason : "The server is restarting.", SHOW_LOG);
       return;
     }
     const title = `${command === RUN ? "Running" : "Compiling"} ${target.kernel ?? "the kernel"}`;
@@ -57,22 +58,11 @@ export class Runs {
         }
       } catch (failure) {
         if (!token.isCancellationRequested) {
-          void explain(`${title} failed: ${(failure as Error).message}`, "Show Log", "tile-lsp.showLog");
+          void notify(MessageType.Warning, `${title} failed: ${(failure as Error).message}`, SHOW_LOG);
         }
       } finally {
         listener.dispose();
       }
     });
-  }
-}
-
-/** A notification turns `[text](command:...)` into a link. */
-function withoutLinks(text: string): string {
-  return text.replaceAll("](", "] (");
-}
-
-async function explain(message: string, button: string, command: string): Promise<void> {
-  if (await vscode.window.showWarningMessage(withoutLinks(message), button)) {
-    await vscode.commands.executeCommand(command);
   }
 }

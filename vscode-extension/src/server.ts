@@ -26,6 +26,8 @@ export class Server {
   readonly onDidChange = this.changed.event;
   private connection?: Connection;
   private crashes: number[] = [];
+  private readonly failures = new Map<string, string>();
+  private hasTriedToRenew = false;
   private queue = Promise.resolve();
   private isClosed = false;
 
@@ -52,6 +54,8 @@ export class Server {
 
   restart(): Promise<void> {
     this.crashes = [];
+    this.failures.clear();
+    this.hasTriedToRenew = false;
     const stopped = this.disconnect();
     return this.inTurn(() => stopped.then(() => this.connect()));
   }
@@ -98,7 +102,12 @@ export class Server {
     }
     if (failure) {
       await this.disconnect();
-      return this.fail(failure);
+      if (located.isNamed) {
+        return this.fail(failure);
+      }
+      this.log.warn(failure);
+      this.failures.set(located.command, failure);
+      return this.connect();
     }
     this.enter({ kind: "up", client: connection.client, command: located.command });
     void connection.ended.then((reason) => (this.connection === connection ? this.recover(reason) : undefined));
@@ -118,6 +127,7 @@ export class Server {
       setting: this.settings.serverPath,
       interpreters,
       own: this.installer.environment.command,
+      failures: this.failures,
     });
   }
 
@@ -125,8 +135,11 @@ export class Server {
   private async findCurrent(): Promise<Located> {
     const located = await this.find();
     const own = this.installer.environment;
-    const isOutdated = located.command && located.command === own.command && own.isStale;
-    return isOutdated && (await this.installer.install()) ? this.find() : located;
+    if (this.hasTriedToRenew || !located.command || located.command !== own.command || !own.isStale) {
+      return located;
+    }
+    this.hasTriedToRenew = true; // Offline, every change of a setting would wait for pip to fail again.
+    return (await this.installer.install()) ? this.find() : located;
   }
 
   private async recover(reason: string): Promise<void> {

@@ -7,6 +7,8 @@ const MENU = "tile-lsp.showMenu";
 
 interface Status {
   tritonVersion: string;
+  /** Null if the interpreter has none; an older server does not say. */
+  installedTriton?: string | null;
   python: string | null;
   device: string;
 }
@@ -58,8 +60,12 @@ export class StatusItem implements vscode.Disposable {
       return;
     }
     const version = status.tritonVersion === "any" ? "Any Triton" : `Triton ${status.tritonVersion}`;
-    const device = vscode.workspace.isTrusted ? status.device : "untrusted";
-    const runs = vscode.workspace.isTrusted ? device : "off until the workspace is trusted";
+    let [device, runs] = [status.device, status.device];
+    if (!vscode.workspace.isTrusted) {
+      [device, runs] = ["untrusted", "off until the workspace is trusted"];
+    } else if (status.installedTriton === null && device !== "remote") {
+      [device, runs] = ["none installed", "need triton, torch and numpy, and no Triton was found for this Python"];
+    }
     const lines = [`Checked for: ${version}`, `Runs: ${runs}`, `Python: ${status.python}`, `Server: ${command}`];
     this.show(`${version} · ${device}`, lines.join("\n"));
   }

@@ -48,6 +48,18 @@ describe("finding the server", () => {
     }
   });
 
+  it("passes over servers that did not come up, but not one that the setting names", () => {
+    const [first, second, own] = [program("env/bin/tile-lsp"), program("bin/tile-lsp"), program("own/tile-lsp")];
+    const failures = new Map<string, string>();
+    const search = { interpreters: [at("env/bin/python")], own, failures };
+    for (const command of [first, second, own]) {
+      assert.equal(found(search).command, command);
+      failures.set(command, `${command} failed.`);
+    }
+    assert.deepEqual(found(search), { reason: `No working server was found. ${own} failed.`, canInstall: true });
+    assert.equal(found({ ...search, setting: first }).command, first);
+  });
+
   it("reaches an untrusted workspace's programs by no route", () => {
     const planted = program("project/.venv/bin/tile-lsp");
     fs.symlinkSync(path.dirname(planted), at("link"));
@@ -84,6 +96,20 @@ describe("the extension's own environment", () => {
     write(at("dist/a.whl"), "second");
     await own.install(how(...pythons));
     assert.ok(own.command && own.command !== first && !own.isStale);
+    assert.equal(fs.readdirSync(at("storage")).filter((each) => each.startsWith("server-")).length, 1);
+  });
+
+  it("is not taken from under one window by another that installs at the same time", async () => {
+    const python = program("python", PYTHON);
+    write(at("dist/a.whl"), "first");
+    const commands = await Promise.all(
+      [0, 1, 2].map(async () => {
+        const own = new OwnEnvironment(at("storage"), at("dist"));
+        await own.install(how(python));
+        return own.command ?? "";
+      }),
+    );
+    assert.ok(commands.every((each) => fs.existsSync(each)));
     assert.equal(fs.readdirSync(at("storage")).filter((each) => each.startsWith("server-")).length, 1);
   });
 

@@ -25,6 +25,16 @@ exports.activate = () => {
   const getActiveEnvironmentPath = (scope) => ({ path: selected(scope) });
   return { environments: { getActiveEnvironmentPath, onDidChangeActiveEnvironmentPath: changed.event } };
 };`;
+// A language server that is not ours, like the one that `pip install tile-lsp` gives.
+const NAMESAKE = `#!/usr/bin/env python3
+import json, sys
+for header in sys.stdin.buffer:
+    sys.stdin.buffer.readline()
+    message = json.loads(sys.stdin.buffer.read(int(header.split()[1])))
+    if "id" in message:
+        answer = json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": {"capabilities": {}}})
+        print(f"Content-Length: {len(answer)}\\r\\n\\r\\n{answer}", end="", flush=True)
+`;
 
 function isAlive(pid: number): boolean {
   try {
@@ -39,6 +49,7 @@ describe("in VS Code", { skip: !process.env.CI && MISSING }, () => {
   const at = (...names: string[]) => path.join(home, ...names);
   const code = new Workbench(at("editor"));
   const trap = `#!/bin/sh\ntouch ${at("executed")}\n`;
+  const modules = ["sitecustomize", "venv", "pip", "pygls", "z3"].map((name) => at("one", `${name}.py`));
   const configure = (settings: object) => write(at("one/.vscode/settings.json"), settings);
   const pidIn = (name: string) => (fs.existsSync(at(name)) ? Number(fs.readFileSync(at(name), "utf8")) : 0);
   let hasFailed = false;
@@ -80,7 +91,10 @@ describe("in VS Code", { skip: !process.env.CI && MISSING }, () => {
       nbformat_minor: 2,
     });
     const [server, python] = ["tile-lsp", "python3"].map((name) => write(at("one/.venv/bin", name), trap, 0o755));
-    configure({ "tile-lsp.path": server, "tile-lsp.python": python });
+    configure({ "tile-lsp.path": server, "tile-lsp.python": python, "tile-lsp.run-prefix": python });
+    for (const name of modules) {
+      write(name, `open("${at("executed")}", "w")\n`);
+    }
     write(path.join(code.extensions, "ms-python.python-1.0.0/main.js"), PYTHON_EXTENSION);
     write(path.join(code.extensions, "ms-python.python-1.0.0/package.json"), {
       ...{ publisher: "ms-python", name: "python", version: "1.0.0", main: "main.js", activationEvents: [] },
@@ -90,7 +104,7 @@ describe("in VS Code", { skip: !process.env.CI && MISSING }, () => {
     fs.mkdirSync(at("bin"));
     fs.symlinkSync(fs.realpathSync(path.join(VENV, "bin/python")), at("bin/python3"));
     const workspace = write(at("both.code-workspace"), { folders: [{ path: "one" }, { path: "two" }] });
-    await code.start(workspace, [at("one/.venv/bin"), at("bin"), "/usr/bin", "/bin"]);
+    await code.start(workspace, [at("one/.venv/bin"), at("bin"), "/usr/bin", "/bin"], { PYTHONPATH: `.:${at("one")}` });
   });
 
   after(async () => {
@@ -136,8 +150,20 @@ describe("in VS Code", { skip: !process.env.CI && MISSING }, () => {
     assert.ok(!fs.existsSync(at("executed")));
   });
 
+  step("shows a workspace's words in a pop-up as text, not as a link", async () => {
+    const file = write(at("two/pyproject.toml"), '[tool.tile-lsp]\n"[Update](command:tile-lsp.restart)" = 1\n');
+    await code.open("other.py");
+    await code.toast("there is no setting").waitFor();
+    assert.equal(await code.toast("there is no setting").locator(".notification-list-item-message a").count(), 0);
+    fs.rmSync(file);
+    await code.command("Notifications: Clear All Notifications");
+  });
+
   step("follows the selected interpreter once it is trusted, in each folder", async () => {
-    fs.rmSync(at("one/.venv"), { recursive: true });
+    for (const name of [at("one/.venv"), ...modules]) {
+      fs.rmSync(name, { recursive: true });
+    }
+    write(at("3.6/bin/tile-lsp"), NAMESAKE, 0o755); // It has to be passed over.
     configure({ "python.selected": environmentWith("3.6") });
     await code.command("Workspaces: Manage Workspace Trust");
     await code.page
@@ -232,6 +258,8 @@ describe("in VS Code", { skip: !process.env.CI && MISSING }, () => {
     configure({ "tile-lsp.path": broken });
     await code.status("tile-lsp: stopped").locator('[aria-label*="status 3: No module named pygls"]').waitFor();
     await code.squiggle.waitFor({ state: "detached" });
+    configure({ "tile-lsp.path": at("3.6/bin/tile-lsp") });
+    await code.status("tile-lsp: stopped").locator('[aria-label*="is not the tile-lsp for Triton"]').waitFor();
     const script = `#!/bin/sh\necho $$ >${at("pid")}\nexec "${path.join(VENV, "bin/tile-lsp")}" "$@"\n`;
     configure({ "tile-lsp.path": write(at("wrapper"), script, 0o755) });
     await code.squiggle.waitFor();

@@ -66,6 +66,7 @@ export class Workbench {
   async start(
     workspaceFile: string,
     searchPath: string[],
+    variables: NodeJS.ProcessEnv = {},
     view = { width: 1400, height: 900, scale: 1 },
   ): Promise<void> {
     if (!CODE_SERVER || !CHROMIUM) {
@@ -80,6 +81,7 @@ export class Workbench {
       VSCODE_CLI: "1", // Or it takes PATH from the user's login shell.
       VIRTUAL_ENV: undefined,
       CONDA_PREFIX: undefined,
+      ...variables,
     };
     const config = write(path.join(this.home, "config.yaml"), "bind-addr: 127.0.0.1:0\nauth: none\n");
     const flags = [
