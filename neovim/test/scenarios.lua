@@ -127,10 +127,20 @@ function scenarios.a_file_that_was_never_saved_runs_and_a_run_can_be_cancelled()
   require('tile_lsp').setup({ settings = { ['run-timeout'] = 600 } })
   open('edit new.py | 0read fill.py')
   repair()
-  vim.fn.append(3, 'while True: pass')
-  vim.cmd('TileRun')
+  -- A run executes only the statements that its kernel needs.
+  local hang = "__import__('pathlib').Path(%q).write_text(str(__import__('os').getpid())) and __import__('time').sleep(600)"
+  local file = vim.fn.getcwd() .. '/job'
+  vim.fn.append(3, ('VALUE = tl.constexpr(%s)'):format(hang:format(file)))
+  vim.cmd('%s/1\\.5/VALUE/ | TileRun')
+  wait('the job to start', function()
+    return vim.fn.getfsize(file) > 0
+  end)
   vim.cmd('TileCancel')
-  vim.cmd('4delete | %s/1\\.5/2.5/ | TileRun')
+  wait('the job to end', function()
+    return not vim.uv.kill(tonumber(vim.fn.readfile(file)[1]), 0)
+  end)
+  vim.fn.setline(4, 'VALUE = tl.constexpr(2.5)')
+  vim.cmd('TileRun')
   has(report(), '2.5')
 end
 

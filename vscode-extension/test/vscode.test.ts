@@ -237,8 +237,10 @@ describe("in VS Code", { skip: !process.env.CI && MISSING }, () => {
     await code.command("File: New Untitled Text File");
     await code.command("Change Language Mode");
     await code.choose("Python");
-    const hang = `import os, pathlib, time\npathlib.Path("${at("job")}").write_text(str(os.getpid()))\ntime.sleep(600)\n`;
-    await code.paste(`${IMPORTS}${hang}${KERNEL}${launch(3)}`);
+    // A run executes only the statements that its kernel needs.
+    const hang = `pathlib.Path("${at("job")}").write_text(str(os.getpid())) and time.sleep(600)`;
+    const kernel = KERNEL.replace("1.5", "VALUE");
+    await code.paste(`${IMPORTS}import os, pathlib, time\nVALUE = tl.constexpr(${hang})\n${kernel}${launch(3)}`);
     await code.squiggle.waitFor();
     await code.lens(RUN).click();
     await eventually(() => pidIn("job") > 0);
