@@ -315,3 +315,18 @@ def test_only_the_tensor_that_must_be_an_integer_becomes_one():
         """)
     )
     assert [each["dtype"] for each in planned.tensors.values()] == ["int32", "fp32", "fp32"]
+
+
+def test_a_divisor_that_sets_a_tile_s_width_is_no_small_count():
+    planned = Planned(
+        source("""
+        @triton.jit
+        def kernel(x_ptr, heads, width, used, BLOCK: tl.constexpr):
+            lanes = tl.arange(0, BLOCK)
+            tl.store(x_ptr + tl.program_id(0) * width + lanes, 0, mask=lanes < used // 2)
+
+        def clear(x, width, used):
+            kernel[(x.numel() // width,)](x, x.numel() // width, width, used, triton.next_power_of_2(width))
+        """)
+    )
+    assert planned.values["width"] > 8

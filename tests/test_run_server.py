@@ -236,3 +236,20 @@ def test_status_waits_for_the_editor_s_settings(editor):
     editor.settings = {"triton-version": "3.4"}
     editor.start({"workspace": {"configuration": True}})
     assert editor.request("tile-lsp/status")["result"]["tritonVersion"] == "3.4"
+
+
+@pytest.mark.parametrize("has_lenses", [False, True])
+def test_an_editor_without_lenses_gets_their_commands_as_code_actions(editor, has_lenses):
+    editor.start({"textDocument": {"codeLens": {}}} if has_lenses else {})
+    uri = opened(editor, EXAMPLES[0])
+    (line, run), (_, compile_), _ = lenses(editor, uri)
+
+    def commands_at(line):
+        place = {"line": line - 1, "character": 0}
+        params = {"textDocument": {"uri": uri}, "range": {"start": place, "end": place}, "context": {"diagnostics": []}}
+        actions = editor.request("textDocument/codeAction", params)["result"]
+        return [each["command"] for each in actions if "command" in each]
+
+    wanted = [{**run, "title": "Run this kernel"}, {**compile_, "title": "Compile this kernel"}]
+    assert commands_at(line) == commands_at(line + 1) == ([] if has_lenses else wanted)
+    assert commands_at(line + 2) == []

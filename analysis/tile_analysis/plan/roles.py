@@ -45,7 +45,7 @@ class Roles:
         self._offsets = [never_none(each.offset) for each in trace.accesses if each.offset]
         shapes = [*(each.shape for each in trace.accesses), *(each.shape for each in trace.assigned)]
         tile_sizes = [size.term for shape in shapes for size in shape or ()]
-        self.tiles = _direct_leaves(tile_sizes)
+        self.tiles, self._widths = _direct_leaves(tile_sizes), shared_leaves(*tile_sizes)
         tests = [*facts, *trace.conditions, *(term for each in trace.accesses for term in conditions_of(each))]
         self._tests = list(map(never_none, tests))
         self._limits = shared_leaves(*self._tests, *tile_sizes, *grid)
@@ -117,7 +117,7 @@ class Roles:
         tile = max((tile for tile, _ in bounds), default=0)
         if tile > 1:
             return whole_tiles * tile + (int(tile * _RAGGED_ENDS[turn]) | 1)
-        if leaf in self._divisors:
+        if leaf in self._divisors - self._widths:  # A count, as of heads, and not the width of one.
             return 2
         is_count = tile == 1 or any(leaf in monomial for each in self._grid for monomial, _ in each.parts)
         is_short = is_count or not whole_tiles or (leaf in self.used and leaf not in self._limits)
