@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -201,6 +202,20 @@ def test_several_processes_give_the_same_answer(tmp_path):
         (tmp_path / f"m{number}.py").write_text([BAD, GOOD][number % 2], encoding="utf-8")
     found = rows("--jobs", "2", tmp_path)
     assert len(found) == 20 and found == rows("--jobs", "1", tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it finds the workers in /proc")
+def test_workers_end_when_the_command_is_killed(tmp_path):
+    for number in range(400):
+        (tmp_path / f"m{number}.py").write_text((ROOT / "examples" / "matmul.py").read_text())
+    process = subprocess.Popen(
+        [COMMAND, "check", "--jobs", "2", tmp_path], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    while len(children.read_text().split()) < 2:
+        assert process.poll() is None
+    process.kill()
+    assert process.communicate(timeout=60)[0] == b""  # The pipes close only when no worker holds them.
 
 
 def test_github_and_sarif(tmp_path):

@@ -245,6 +245,13 @@ def test_a_batch_reads_a_helper_again_after_it_has_left_the_cache(tmp_path):
     ]
 
 
+def test_a_form_feed_at_the_start_of_a_line_is_no_indentation():
+    text = source(AROUND.format(line="x = 1", rest="y = 2"))
+    fed = text.replace("\n@triton.jit\ndef k", "\n\f@triton.jit\ndef k").replace("\ndef after", "\n\fdef after")
+    assert [each.replace("\f", "") for each in split(fed).pieces] == split(text).pieces
+    assert analyse(fed).diagnostics == analyse(text).diagnostics != []
+
+
 def test_suppression_comments():
     expect("""
         @triton.jit

@@ -12,18 +12,20 @@ _TOKEN = re.compile(
     | \#[^\n]*
     | \\\n
     | (?P<open>[(\[{]) | (?P<close>[)\]}])
-    | (?P<margin>\n(?=[^\s\#)\]}]))
+    | (?P<margin>\n(?=\f*[^\s\#)\]}]))
     """,
     re.VERBOSE | re.DOTALL,
 )
 _LONG_BODY = {
     quotes: re.compile(rf"(?:[^\\{quotes[0]}]|\\.|(?!{quotes}).)*+{quotes}", re.S) for quotes in ('"""', "'''")
 }
-_CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
-_DEFINITION = re.compile(r"(?:async\s+)?def\s|class\s")
+# Python does not count a form feed as indentation.
+_DECORATOR = re.compile(r"\f*@")
+_CLAUSE = re.compile(r"\f*(?:else|elif|except|finally)\b")
+_DEFINITION = re.compile(r"\f*(?:(?:async\s+)?def|class)\s")
 # No bracket can hold these, so they start a chunk even when one seems open.
-_SURE_START = re.compile(r"^(?:(?:async\s+)?def\s|class\s|import\s|from\s+\S+\s+import\s|@\w)", re.MULTILINE)
-_BLOCK = re.compile(r"@|(?:async|def|class|if|for|while|with|try|match)\b")
+_SURE_START = re.compile(r"^\f*(?:(?:async\s+)?def\s|class\s|import\s|from\s+\S+\s+import\s|@\w)", re.MULTILINE)
+_BLOCK = re.compile(r"\f*(?:@|(?:async|def|class|if|for|while|with|try|match)\b)")
 _INDENTED = re.compile(r"\n[ \t]+(?=[^\s#])")
 _DIRECTIVE = re.compile(r"#\s*tile-lsp:[^\n\"']*\n")
 _MOST_STRING_GUESSES = 8
@@ -121,7 +123,7 @@ def _find_cuts(
 ) -> tuple[list[int], int | None]:
     """Return where chunks start and, if the file ends inside a string, the likeliest string to be half typed."""
     cuts, depth = [position], 0
-    decorating = text.startswith("@", position)
+    decorating = bool(_DECORATOR.match(text, position))
     swallowing: int | None = None
     while token := _TOKEN.search(text, position):
         position, kind = token.end(), token.lastgroup
@@ -132,7 +134,7 @@ def _find_cuts(
         elif kind == "margin":
             if (depth and not _SURE_START.match(text, position)) or _CLAUSE.match(text, position):
                 continue
-            is_decorator = text.startswith("@", position)
+            is_decorator = bool(_DECORATOR.match(text, position))
             if not (decorating and (is_decorator or _DEFINITION.match(text, position))):
                 cuts.append(position)
                 if is_last(position):

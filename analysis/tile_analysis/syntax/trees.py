@@ -50,10 +50,11 @@ def inner_statements(statement: ast.AST) -> Iterator[ast.stmt]:
 
 def scope_statements(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
     """Every statement of one scope, in source order, without entering functions and classes."""
-    for statement in statements:
-        yield statement
+    pending = list(statements)[::-1]
+    while pending:
+        yield (statement := pending.pop())
         if (hasattr(statement, "body") or isinstance(statement, ast.Match)) and not isinstance(statement, _OPENS_SCOPE):
-            yield from scope_statements(inner_statements(statement))
+            pending += list(inner_statements(statement))[::-1]
 
 
 def target_names(target: ast.expr | None) -> Iterator[str]:

@@ -5,10 +5,11 @@ import gc
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from tile_analysis.check.diagnostics import Diagnostic, diagnostics
 from tile_analysis.check.files import FileReport, check_file
@@ -20,13 +21,14 @@ from tile_analysis.model import limits
 from tile_analysis.model.findings import Code, Severity
 from tile_analysis.text.normalize import normalize
 from tile_server.cli.errors import CannotRun
+from tile_server.cli.inputs import require_paths, resolver_for
 from tile_server.cli.progress import Progress
 from tile_server.solver.engine import solve
 from tile_server.workspace.discovery import discover
 from tile_server.workspace.failures import unchecked
 from tile_server.workspace.files import WorkspaceFiles, decode, may_concern_triton, read_source
 from tile_server.workspace.process import tune_for_checking
-from tile_server.workspace.settings import Settings, SettingsResolver, parse_layer
+from tile_server.workspace.settings import Settings
 
 _FLAGS = ("triton_version", "profile", "target", "strict_regions", "exclude", "python", "select", "ignore")
 _FILES_PER_PROCESS = 16  # Below this, starting a process costs more than it saves.
@@ -74,11 +76,9 @@ def plan(arguments: argparse.Namespace, wants_summaries: bool) -> list[Job]:
         flags["regions"] = dict(each.partition("=")[::2] for each in arguments.region)
     if arguments.jobs is not None and arguments.jobs < 1:
         raise CannotRun(f"--jobs must be at least 1, got {arguments.jobs}")
-    for path in arguments.paths:
-        if path != "-" and not os.path.lexists(path):
-            raise CannotRun(f"{path}: no such file or folder")
+    require_paths(each for each in arguments.paths if each != "-")
     jobs: dict[str, Job] = {}
-    resolver = SettingsResolver(parse_layer(flags, "the command line", _give_up), _give_up)
+    resolver = resolver_for(flags)
     for shown in discover(arguments.paths, resolver):
         data = _standard_input() if shown == "-" else None
         shown = (arguments.stdin_filename or "-") if data is not None else shown
@@ -87,13 +87,9 @@ def plan(arguments: argparse.Namespace, wants_summaries: bool) -> list[Job]:
     return list(jobs.values())
 
 
-def _give_up(reason: str) -> NoReturn:
-    raise CannotRun(reason)
-
-
 def _standard_input() -> bytes:
     if sys.stdin is None:
-        _give_up("standard input is closed")
+        raise CannotRun("standard input is closed")
     return sys.stdin.buffer.read(limits.FILE_BYTES + 1)
 
 
@@ -125,6 +121,16 @@ def _outcomes(jobs: Sequence[Job], processes: int | None) -> Iterator[Outcome]:
 def _prepare_worker() -> None:
     tune_for_checking(is_interactive=False)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles it.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A worker holds its own queue open, so it would wait for ever after the parent is killed."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
 
 @cache
