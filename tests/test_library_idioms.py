@@ -415,3 +415,29 @@ def test_a_name_that_is_marked_for_a_rewriter_is_unknown():
             pair = (1, 2)
             pair[0] = 3  # error: unsupported-syntax
     """)
+
+
+@pytest.mark.parametrize(
+    ("host", "codes"),
+    [
+        ("fill(torch.empty(len({16, 16, 32}) * 8))", []),
+        ("fill(torch.empty(len({1, True, 1.0, 2, 3}) * 8))", ["shape-mismatch"]),
+        ("def f(a, b):\n    fill(torch.empty(len({a, b, 32}) * 8))", []),
+        ("assert len({odd.dtype, torch.randn(2).dtype}) == 1\nfill(odd)", ["shape-mismatch"]),
+        ("fill(torch.empty(round(48, -(10**9))))", []),
+        (f"k[(1,)](odd, 0x{'f' * 5000})", []),
+    ],
+    ids=["repeats", "equal numbers", "unknown members", "one dtype", "endless rounding", "huge literal"],
+)
+def test_sets_and_huge_numbers_in_host_code(host, codes):
+    assert [each.code for each in analyse(source(ODD_TILE + host)).faults] == codes
+
+
+@pytest.mark.parametrize(
+    "body",
+    [f"X: tl.constexpr = 0x{'f' * 5000}", "t = (1,) * 4000; u = [[[1 for a in t] for b in t] for c in t]"],
+    ids=["huge literal", "nested comprehensions"],
+)
+def test_one_statement_can_pass_a_limit(body):
+    text = source(f"@triton.jit\ndef k(x_ptr):\n    {body}\n")
+    assert [each.code for each in analyse(text).faults] == ["limit-exceeded"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tile_analysis.interpret.conditions import as_static, guard_for, require_testable, runtime_condition
 from tile_analysis.interpret.consistency import is_outside_ir, refined, require_same_type, settled
 from tile_analysis.interpret.machine import Machine
-from tile_analysis.model import algebra
+from tile_analysis.model import algebra, limits
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.findings import Code, Note, Rejected
 from tile_analysis.model.merging import choose, merge
@@ -85,7 +85,12 @@ def _undecided_if(machine: Machine, node: ast.If, condition: Term) -> None:
     # An arm that fails a `static_assert` is never the one compiled.
     for guard, asserted in machine.asserted[asserted_before:]:
         machine.facts = machine.facts.assume(asserted) if guard == TRUE else machine.facts
-    machine.path = algebra.select(condition, arms[0].path, arms[1].path)
+    machine.path = _modest(machine, algebra.select(condition, arms[0].path, arms[1].path))
+
+
+def _modest(machine: Machine, path: Term) -> Term:
+    """Each early `return` adds to the path. Past the limit, all that is known is that the code may be reached."""
+    return path if len(path.key) <= limits.TERM_WEIGHT else algebra.truth(machine.unknown_data())
 
 
 def _runtime_if(machine: Machine, node: ast.If, test: Tensor) -> None:
@@ -100,7 +105,7 @@ def _runtime_if(machine: Machine, node: ast.If, test: Tensor) -> None:
             machine.report(fault)
             names[name] = UNKNOWN
     if [arm.path for arm in arms] != paths:
-        machine.path = algebra.disjunction(arms[0].path, arms[1].path)
+        machine.path = _modest(machine, algebra.disjunction(arms[0].path, arms[1].path))
 
 
 def last_assignment(machine: Machine, block: Sequence[ast.stmt], name: str, fallback: ast.AST) -> Span:

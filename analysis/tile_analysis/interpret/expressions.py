@@ -8,7 +8,7 @@ from typing import Any
 from tile_analysis.interpret import assignments, attributes, branches, calls, names
 from tile_analysis.interpret.conditions import as_static, guard_for
 from tile_analysis.interpret.machine import Machine
-from tile_analysis.model import algebra
+from tile_analysis.model import algebra, limits
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.folding import SIGNS, equality, fold_binary, fold_unary, noneness
@@ -56,6 +56,8 @@ def unsupported(machine: Machine, node: ast.expr) -> Value:
 def _constant(machine: Machine, node: ast.Constant) -> Value:
     if node.value is ...:
         return Const("...")
+    if isinstance(node.value, int) and node.value.bit_length() > limits.CONSTANT_BITS:
+        raise limits.LimitExceeded(f"a constant has more than {limits.CONSTANT_BITS} bits")
     return Const(node.value) if isinstance(node.value, bool | int | float | str | None) else UNKNOWN
 
 
@@ -260,6 +262,7 @@ def _comprehension(machine: Machine, node: ast.ListComp) -> Value:
         return UNKNOWN
     results = []
     for item in items.items:
+        machine.step()
         assignments.assign(machine, loop.target, item, convert=False)
         tests = [
             as_static(machine, machine.evaluate(each))

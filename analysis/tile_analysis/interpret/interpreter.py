@@ -8,7 +8,7 @@ from tile_analysis.index.definitions import Definition
 from tile_analysis.index.objects import Globals, JitFunction
 from tile_analysis.interpret import expressions, functions, names, statements
 from tile_analysis.interpret.machine import Assigned, CompilationEnds, Machine
-from tile_analysis.model import dtypes, limits
+from tile_analysis.model import dtypes
 from tile_analysis.model.accesses import Access, Step
 from tile_analysis.model.dialects import Dialect
 from tile_analysis.model.facts import Facts
@@ -63,9 +63,7 @@ class _Interpreter(Machine):
 
     def execute(self, block: Sequence[ast.stmt]) -> None:
         for statement in block:
-            self.steps += 1
-            if self.steps > limits.KERNEL_STEPS:
-                raise limits.LimitExceeded(f"checking it takes more than {limits.KERNEL_STEPS} steps")
+            self.step()
             try:
                 statements.EXECUTORS.get(type(statement), statements.unsupported)(self, statement)
             except Rejected as fault:

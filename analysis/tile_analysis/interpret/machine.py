@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.objects import Globals, JitFunction
+from tile_analysis.model import limits
 from tile_analysis.model.dialects import Dialect
 from tile_analysis.model.dtypes import DTypes
 from tile_analysis.model.facts import Facts
@@ -83,6 +84,11 @@ class Machine(Context):
     @property
     def subset(self) -> SubsetObserver | None:
         return self.observer if len(self.frames) == 1 else None
+
+    def step(self) -> None:
+        self.steps += 1
+        if self.steps > limits.KERNEL_STEPS:
+            raise limits.LimitExceeded(f"checking it takes more than {limits.KERNEL_STEPS} steps")
 
     def evaluate_unpresumed(self, node: ast.expr) -> Value:
         """An assertion may state what we have only presumed so far, which must not fold it away."""

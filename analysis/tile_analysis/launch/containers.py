@@ -51,6 +51,14 @@ def is_key(value: Value) -> bool:
     return isinstance(value, Const) or (isinstance(value, TupleValue) and all(map(is_key, value.items)))
 
 
+def distinct(values: list[Value]) -> list[Value] | None:
+    """The members of a set, if we can tell which are equal."""
+    if not all(isinstance(each, Symbolic) or is_key(each) for each in values):
+        return None
+    members = list({each.value if isinstance(each, Const) else each: each for each in values}.values())
+    return members if len(members) == 1 or all(map(is_key, members)) else None
+
+
 def keyword_entries(host: Host, dictionary: HostDict) -> tuple[dict[str, Value], bool]:
     """The entries that are surely there, by name, and whether there may be more."""
     values = {key: narrow(value, host.facts) for key, value in dictionary.entries.items()}

@@ -110,6 +110,8 @@ def _sequence(host: Host, node: ast.Tuple | ast.List | ast.Set) -> Value:
     values, complete = _spread(host, node.elts)
     if isinstance(node, ast.Tuple):
         return TupleValue(tuple(host.named(each, "") for each in values)) if complete else UNKNOWN
+    if isinstance(node, ast.Set):
+        return host.new_list(containers.distinct(values) if complete else None)
     return host.new_list(values if complete else None)
 
 
@@ -260,6 +262,8 @@ def closure(host: Host, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambd
 def _constant(host: Host, node: ast.Constant) -> Value:
     if node.value is ...:
         return ELLIPSIS
+    if isinstance(node.value, int) and node.value.bit_length() > limits.CONSTANT_BITS:
+        return UNKNOWN
     return Const(node.value) if isinstance(node.value, bool | int | float | str | None) else UNKNOWN
 
 

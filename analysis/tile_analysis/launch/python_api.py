@@ -85,6 +85,9 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
 
 def _numeric(host: Host, path: str, values: list[Value]) -> Value:
     first = values[0]
+    digits = getattr(values[-1], "value", None) if path == "builtins.round" and len(values) > 1 else None
+    if isinstance(digits, int) and abs(digits) > limits.CONSTANT_BITS:
+        return UNKNOWN  # Python would compute that power of ten.
     if all(isinstance(each, Const) for each in values):
         try:
             return Const(_NUMERIC[path](*[each.value for each in values if isinstance(each, Const)]))
