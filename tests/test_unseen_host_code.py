@@ -152,3 +152,28 @@ def test_decorators_that_are_set_up_wrongly():
 def test_a_key_that_is_no_parameter(version, verdict):
     text = f'@triton.autotune([triton.Config({{}})], key=["size"]){verdict}\n@triton.jit\ndef k(n):\n    pass\n'
     expect(text, version=version)
+
+
+@pytest.mark.parametrize(
+    ("top", "change", "size"),
+    [
+        ("class C:\n    B = 12", "C.B = 16", "C.B"),
+        ("class C:\n    B = 12\n    B += 4", None, "C.B"),
+        ("import lib", "lib.B = 16", "lib.B"),
+        ("C = {'B': 12}", "load_into(C)", "C['B']"),
+        ("C = {'B': 12}", "old = C.pop('B')", "C.get('B', 16)"),
+        ("C = [{'B': 12}]", "for each in C: each['B'] = 16", "C[0]['B']"),
+        ("", "tune({'inner': [c]})", "c[0]"),
+        ("", "with tuned(c): pass", "c[0]"),
+        ("", "print(f'{c.insert(0, 16)}')", "c[0]"),
+        ("", "[c.insert(0, 16) for each in xs]", "c[0]"),
+        ("", "for each in xs: (b := 16)", "b"),
+    ],
+)
+def test_a_value_that_may_have_changed_is_not_held_against_a_launch(top, change, size):
+    def found(change):
+        host = f"{top}\ndef host(xs):\n    b, c = 12, [12]\n    {change}\n    k[(1,)](out, {size})\n"
+        return [each.code for each in analyse(source(FILL) + host, others={"lib": "B = 12"}).faults]
+
+    assert found(change or "pass") == []
+    assert change is None or found("print(c, C)") == ["shape-mismatch"]

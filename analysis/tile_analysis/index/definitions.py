@@ -17,6 +17,7 @@ from tile_analysis.syntax.trees import (
     names_bound_by,
     root_name,
     scope_statements,
+    target_names,
     walk,
 )
 from tile_analysis.text.spans import Span
@@ -37,6 +38,9 @@ MUTATING_METHODS = frozenset(
         "add",
     ]
 )
+
+
+_READERS = frozenset(["print", "len", "str", "repr", "sorted", "min", "max", "sum", "zip", "enumerate", "isinstance"])
 
 
 class Binding(NamedTuple):
@@ -166,11 +170,25 @@ def _changed_places(statement: ast.stmt) -> list[ast.expr]:
     match statement:
         case ast.Expr(value=ast.Call(func=ast.Attribute() as method)) if method.attr in MUTATING_METHODS:
             targets = [method]
+        case ast.Assign(value=ast.Call(func=ast.Attribute(attr="pop" | "popitem" | "setdefault") as method)):
+            targets = [*statement.targets, method]
         case ast.Assign() | ast.Delete():
             targets = statement.targets
         case ast.AugAssign():
             targets = [statement.target]
     return [each for each in targets if isinstance(statement, ast.Delete) or not isinstance(each, ast.Name)]
+
+
+def handed_over(node: ast.AST) -> list[str]:
+    """Names whose object a call may change, or a loop may change through its variable."""
+    if isinstance(node, ast.For):
+        changed = {name for each in scope_statements(node.body) for name in changed_names(each)}
+        return [] if changed.isdisjoint(target_names(node.target)) else list(mentioned_names(walk(node.iter)))
+    if not isinstance(node, ast.Call) or looks_like_launch(node) or getattr(node.func, "id", "") in _READERS:
+        return []
+    given = (*node.args, *(each.value for each in node.keywords if each.arg))
+    receiver = root_name(node.func) if getattr(node.func, "attr", "") in MUTATING_METHODS else None
+    return [*(each.id for each in given if isinstance(each, ast.Name)), *filter(None, [receiver])]
 
 
 class ChunkIndex:
@@ -206,6 +224,19 @@ class ChunkIndex:
         """Break its cycles. Left to the collector, trees take an eighth of the time of checking a library."""
         self.bindings.clear()
         self.definitions.clear()
+
+    @cached_property
+    def handed_over(self) -> set[str]:
+        """The globals whose contents a statement such as `load(CONFIG)` may change."""
+        scopes = [(each.node.body, each.local_bindings) for each in self.definitions.values()]
+        return {
+            name
+            for body, own in (*scopes, (self.chunk.statements, {}))
+            for statement in scope_statements(body)
+            if isinstance(statement, ast.For | ast.Expr)
+            for name in handed_over(getattr(statement, "value", statement))
+            if name not in own and name not in changed_names(statement)
+        }
 
     @cached_property
     def script(self) -> list[ast.stmt]:

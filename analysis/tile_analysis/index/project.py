@@ -130,6 +130,9 @@ class Project:
     def changes_attribute(self, path: str, name: str) -> bool:
         return self._ask(Project._changes_attribute, path, name)
 
+    def hands_over(self, path: str, name: str) -> bool:
+        return self._ask(Project._hands_over, path, name)
+
     def distrust(self) -> None:
         """What is being computed depends on more than its key and the files, so it must not outlive this revision."""
         self._ask(Project._current_revision)
@@ -152,6 +155,11 @@ class Project:
     def _changes_attribute(self, path: str, name: str) -> bool:
         module = self.module(path)
         return module is not None and name in module.changed_attributes
+
+    def _hands_over(self, path: str, name: str) -> bool:
+        module = self.module(path)
+        indexes = module.indexes if module else ()
+        return any(name in each.handed_over for each in indexes if name in each.chunk.text)
 
     def _has_text(self, path: str, text: str) -> bool:
         module = self.module(path)

@@ -9,7 +9,7 @@ from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import over_choices
 from tile_analysis.launch.values import Arguments, Autotune, Closure, Heuristics, HostClass, Kernel, Scope
 from tile_analysis.model.values import UNKNOWN, Choice, External, Unbound, Value
-from tile_analysis.syntax.trees import Function, walk
+from tile_analysis.syntax.trees import Function, bound_names, walk
 
 # These are never the project's own, even where a folder of theirs is in reach.
 _MODELLED = ("triton", "torch", "math", "itertools", "functools", "typing", "collections", "sys", "pytest", "numpy")
@@ -115,6 +115,10 @@ def execute_class(host: Host, node: ast.ClassDef) -> None:
     elif not node.decorator_list:
         body = Scope(host.scope.index, parent=host.scope)
         with host.inside(body):
-            host.execute([each for each in node.body if isinstance(each, ast.FunctionDef | ast.Assign | ast.AnnAssign)])
+            for statement in node.body:
+                if not isinstance(statement, ast.FunctionDef | ast.Assign | ast.AnnAssign):
+                    body.names.update(dict.fromkeys(bound_names([statement]), UNKNOWN))
+                elif host.execute([statement]):
+                    break
         value = HostClass(body.names, bases)
     host.scope.names[node.name] = value

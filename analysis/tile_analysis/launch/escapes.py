@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tile_analysis.launch.containers import items_of, lose_track, with_nested
 from tile_analysis.launch.host import Host
-from tile_analysis.launch.values import Arguments, Extents, HostTensor
+from tile_analysis.launch.values import Arguments, Extents, HostDict, HostTensor
 from tile_analysis.model.terms import Kind, Term
 from tile_analysis.model.values import UNKNOWN, Choice, Symbolic, Value
 
@@ -13,9 +13,19 @@ def escape(host: Host, arguments: Arguments) -> None:
     """The callee may change a container or an object, and may be checking a size."""
     for value in arguments.values:
         doubt(host, [value])
-        lose_track(host, value)
+        lose_contents(host, value)
         if isinstance(value, Symbolic):
             forget_attributes(host, value.term, tensors_only=False)
+
+
+def lose_contents(host: Host, value: Value) -> None:
+    """Of a container, and of those inside it."""
+    pending, seen = [value], set[int]()
+    while pending:
+        if id(each := pending.pop()) not in seen:
+            seen.add(id(each))
+            pending += each.entries.values() if isinstance(each, HostDict) else items_of(each) or ()
+            lose_track(host, each)
 
 
 def forget_attributes(host: Host, owner: Term, tensors_only: bool) -> None:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
+from tile_analysis.index.definitions import handed_over
 from tile_analysis.launch import containers, members, tensors
 from tile_analysis.launch.containers import items_of, keyword_entries
-from tile_analysis.launch.escapes import doubt
+from tile_analysis.launch.escapes import doubt, lose_contents
 from tile_analysis.launch.host import Branch, Host
 from tile_analysis.launch.operators import binary, truth
 from tile_analysis.launch.values import ELLIPSIS, Arguments, Closure, Extents, HostTensor, Scope
@@ -56,6 +57,16 @@ def _read(host: Host, name: str) -> Value:
         return script.names[name]
     found = host.resolver.free_name(outermost.path, outermost.enclosing, name)
     return found or (External(f"builtins.{name}") if hasattr(builtins, name) and name[0] != "_" else UNKNOWN)
+
+
+def pass_over(host: Host, *code: ast.AST) -> Value:
+    """For code that runs and that we do not evaluate: forget what it may change."""
+    for node in walk(*code):
+        for name in handed_over(node):
+            lose_contents(host, read(host, name))
+        if isinstance(node, ast.NamedExpr):
+            assign(host, node.target, UNKNOWN)
+    return UNKNOWN
 
 
 def assign(host: Host, target: ast.expr, value: Value) -> None:
@@ -243,6 +254,7 @@ def _comprehension(host: Host, node: ast.ListComp | ast.GeneratorExp | ast.DictC
             rows = [[host.evaluate(part) for part in parts] for _ in _passes(host, node.generators)]
         except _Incomplete:
             rows = None
+            pass_over(host, *parts)
             # It may be checking the sizes that it goes through.
             first = node.generators[0].iter
             doubt(host, [host.evaluate(first)] if isinstance(first, ast.Name | ast.Attribute) else ())
@@ -293,6 +305,7 @@ EVALUATORS: dict[type[ast.expr], Callable[[Host, Any], Value]] = {
     ast.IfExp: _conditional,
     ast.Call: _call,
     ast.Lambda: closure,
+    ast.JoinedStr: pass_over,
     ast.ListComp: _comprehension,
     ast.GeneratorExp: _comprehension,
     ast.DictComp: _comprehension,

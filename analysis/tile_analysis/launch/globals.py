@@ -14,7 +14,7 @@ from tile_analysis.launch.evaluator import Evaluator
 from tile_analysis.launch.host import Abandoned, OutOfSteps
 from tile_analysis.launch.parameters import Parameter, parameters_of
 from tile_analysis.launch.records import Case
-from tile_analysis.launch.values import Arguments, Closure, Kernel, Scope
+from tile_analysis.launch.values import Arguments, Closure, HostDict, HostList, Kernel, Scope
 from tile_analysis.model.merging import settle
 from tile_analysis.model.values import NONE, UNKNOWN, Choice, External, Symbolic, Value
 from tile_analysis.ops import api
@@ -86,6 +86,8 @@ class GlobalValues:
             if is_replaced and isinstance(earlier, Wrapped) and host.scope.names.get(name) != earlier:
                 return UNKNOWN
         value = host.scope.names.get(name)
+        if isinstance(value, HostList | HostDict) and self.project.hands_over(host.scope.path, name):
+            return UNKNOWN
         return value and declarations.preferring_triton(value)
 
     def _from_star_imports(self, path: str, name: str) -> Value | None:

@@ -66,7 +66,7 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
         case External():
             return external_member(owner, name)
         case ProjectModule():
-            return host.resolver.module_member(owner.path, name) or UNKNOWN
+            return _unless_reassigned(host, name, host.resolver.module_member(owner.path, name) or UNKNOWN)
         case HostTensor():
             return (
                 Method(owner, name) if name in torch_api.TENSOR_METHODS else tensor_methods.attribute(host, owner, name)
@@ -83,7 +83,7 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
             member = owner.find(name) or (Method(owner, name) if name == "apply" else UNKNOWN)
             if isinstance(member, Accessor):
                 return UNKNOWN if member.is_property else Partial(member.function, (owner,))
-            return member.function if isinstance(member, Static) else member
+            return member.function if isinstance(member, Static) else _unless_reassigned(host, name, member)
         case Config() if name == "kwargs":
             return host.new_dict({Const(key): each for key, each in owner.values.items()}, is_open=True)
         case Config():
@@ -99,6 +99,12 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
         case Unknown() if name in tensor_methods.CASTS:
             return _of_unknown_object(host, host.opaque(), name)  # A cast fixes the dtype of whatever came before.
     return UNKNOWN
+
+
+def _unless_reassigned(host: Host, name: str, member: Value) -> Value:
+    """`Settings.BLOCK = 16` is not followed, for a class or for a module."""
+    is_code = isinstance(member, Kernel | Closure | Method | ProjectModule)
+    return member if is_code or not host.resolver.project.changes_attribute(host.scope.path, name) else UNKNOWN
 
 
 def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:

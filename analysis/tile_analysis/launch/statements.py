@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tile_analysis.index.objects import Wrapped
 from tile_analysis.launch import containers, declarations
-from tile_analysis.launch.expressions import assign, branch_on
+from tile_analysis.launch.expressions import assign, branch_on, pass_over
 from tile_analysis.launch.host import Branch, Exit, Host
 from tile_analysis.launch.operators import binary, truth
 from tile_analysis.launch.values import Arguments, HostDict, HostList, HostTensor
@@ -16,7 +16,7 @@ from tile_analysis.model.folding import SIGNS
 from tile_analysis.model.merging import choose
 from tile_analysis.model.terms import Kind, Term
 from tile_analysis.model.values import NONE, UNKNOWN, Unbound, Value
-from tile_analysis.syntax.trees import bound_names, target_names
+from tile_analysis.syntax.trees import bound_names, target_names, walk
 
 _MOST_PASSES = 256
 _MOST_FACTS = 200
@@ -92,7 +92,8 @@ def _forget(host: Host, names: list[str]) -> None:
 
 def _any_passes(host: Host, node: ast.For | ast.While) -> None:
     """One pass with unknown values stands for a loop that we cannot unroll."""
-    changed = bound_names([node])
+    inner = walk(node) if ":=" in host.scope.index.chunk.text else ()
+    changed = [*bound_names([node]), *(each.target.id for each in inner if isinstance(each, ast.NamedExpr))]
     _forget(host, changed)
     _run_arm(host, Branch(algebra.truth(host.opaque().term)), node.body)
     _forget(host, changed)
@@ -160,6 +161,7 @@ def _interrupted(node: ast.Try) -> list[ast.stmt]:
 
 
 def _with(host: Host, node: ast.With) -> Exit | None:
+    pass_over(host, *(item.context_expr for item in node.items))
     _forget(host, [name for item in node.items for name in target_names(item.optional_vars)])
     managers = [getattr(item.context_expr, "func", None) for item in node.items]
     if any(getattr(each, "attr", getattr(each, "id", "")) in _EXPECTS_FAILURE for each in managers):

@@ -72,7 +72,9 @@ def _scope_breaches(body: list[ast.stmt], bound: set[str], dropped: set[str]) ->
             for arm in (statement.body, statement.orelse):
                 yield from _scope_breaches(arm, set(bound), dropped)
             # An `elif` has dropped its own names already.
-            is_chain = [type(each) for each in statement.orelse] == [ast.If] and getattr(statement.orelse[0], "orelse", None)
+            is_chain = [type(each) for each in statement.orelse] == [ast.If] and getattr(
+                statement.orelse[0], "orelse", None
+            )
             dropped.update(bound_names(statement.body if is_chain else [statement]))
         else:
             yield from _scope_breaches(list(inner_statements(statement)), bound, dropped)
