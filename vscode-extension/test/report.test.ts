@@ -57,6 +57,10 @@ describe("a report's page", () => {
     );
   });
 
+  it("shows what stands between backticks as code", () => {
+    assert.ok(shown(reportWith("set `a<b`, or `")).includes("<div>set <code>a&#60;b</code>, or `</div>"));
+  });
+
   it("draws the times to scale, the fastest first, and no chart without times", () => {
     const bars = shown(reportWith("c", [0.4, null, 0.1])).matchAll(/<rect class="(\w+)" width="([\d.]+)%"/g);
     assert.deepEqual(

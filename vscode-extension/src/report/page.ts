@@ -2,7 +2,7 @@
 import { configsSection } from "./configs";
 import { html, type Part, table } from "./markup";
 import type { Output, Report } from "./schema";
-import { counted, duration, figure, placeLink } from "./words";
+import { counted, duration, figure, placeLink, prose } from "./words";
 import { writeMap } from "./writeMap";
 
 const ORIGINS: Record<string, string> = {
@@ -31,7 +31,7 @@ function header(report: Report): Part {
 
 /** Several lines are a compiler's message or a traceback, whose columns matter. */
 function message(text: string): Part {
-  return text.includes("\n") ? html`<pre>${text}</pre>` : html`<div>${text}</div>`;
+  return text.includes("\n") ? html`<pre>${text}</pre>` : html`<div>${prose(text)}</div>`;
 }
 
 function faults(report: Report): Part {
@@ -97,7 +97,7 @@ export function page(report: Report, styleSheet: string, styleSource: string): s
     <body>
       ${header(report)}
       ${faults(report)}
-      ${report.notes.map((note) => html`<p class="aside">${note}</p>`)}
+      ${report.notes.map((note) => html`<p class="aside">${prose(note)}</p>`)}
       ${report.time_ms === null ? [outputs, configs] : [configs, outputs]}
       ${report.printed && html`<h2>Printed</h2><pre class="block">${report.printed}</pre>`}
       ${inputs(report)}

@@ -30,6 +30,11 @@ export function programName(program: Program, programs: readonly Program[]): str
   return program.slice(0, axes).join(",");
 }
 
+/** The server puts code between backticks. */
+export function prose(text: string): Part {
+  return text.split(/`([^`]+)`/).map((piece, at) => (at % 2 ? html`<code>${piece}</code>` : piece));
+}
+
 export function link(text: Part, command: string, ...args: unknown[]): Markup {
   return html`<a href="command:${command}?${encodeURIComponent(JSON.stringify(args))}">${text}</a>`;
 }
