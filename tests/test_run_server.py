@@ -18,12 +18,16 @@ SHOWS_REPORTS = {"client": {"showsReports": True}}
 # On import, it starts a process of its own and notes both ids. Its kernel never ends.
 ENDLESS = source("""
     import os, subprocess, sys
-    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"])
-    with open(__file__ + ".pids", "w") as file:
-        file.write(f"{os.getpid()} {child.pid}\\n")
+    def start_child():
+        child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"])
+        with open(__file__ + ".pids", "w") as file:
+            file.write(f"{os.getpid()} {child.pid}\\n")
+        return 0
+    ZERO = tl.constexpr(start_child())
 
     @triton.jit
     def spin(flag_ptr):
+        tl.store(flag_ptr, ZERO)
         while tl.atomic_add(flag_ptr, 0) == 0:
             pass
     """)
