@@ -105,7 +105,7 @@ def test_the_rest_of_the_file_is_checked(name):
 def test_the_server_s_threads_go_as_deep():
     editor, uri = Editor(preexec_fn=capped), "untitled:kernel"
     editor.start(initializationOptions={"triton-version": "3.9"})
-    for name in ("a chain", "signs", "brackets", "recursion", "squares", "host recursion"):
+    for name in ("a chain", "signs", "arms", "recursion", "squares", "host recursion"):
         editor.open(uri, ALL[name])
         assert_only_one_kernel_is_lost(name, editor.faults(uri))
     editor.open(uri, ALL["a power"] + "#" * limits.FILE_BYTES)
