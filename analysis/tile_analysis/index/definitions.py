@@ -191,6 +191,18 @@ def handed_over(node: ast.AST) -> list[str]:
     return [*(each.id for each in given if isinstance(each, ast.Name)), *filter(None, [receiver])]
 
 
+def _lent(body: list[ast.stmt]) -> Iterator[str]:
+    """The names that one scope hands over, or changes through a second name."""
+    statements = list(scope_statements(body))
+    changed = {name for each in statements for name in changed_names(each)}
+    for statement in statements:
+        match statement:
+            case ast.For() | ast.Expr():
+                yield from set(handed_over(getattr(statement, "value", statement))).difference(changed_names(statement))
+            case ast.Assign(targets=[ast.Name(id=alias)], value=ast.Name() | ast.Subscript() as source):
+                yield from filter(None, [root_name(source)] if alias in changed else ())
+
+
 class ChunkIndex:
     def __init__(self, chunk: Chunk) -> None:
         self.chunk = chunk
@@ -229,14 +241,7 @@ class ChunkIndex:
     def handed_over(self) -> set[str]:
         """The globals whose contents a statement such as `load(CONFIG)` may change."""
         scopes = [(each.node.body, each.local_bindings) for each in self.definitions.values()]
-        return {
-            name
-            for body, own in (*scopes, (self.chunk.statements, {}))
-            for statement in scope_statements(body)
-            if isinstance(statement, ast.For | ast.Expr)
-            for name in handed_over(getattr(statement, "value", statement))
-            if name not in own and name not in changed_names(statement)
-        }
+        return {name for body, own in (*scopes, (self.chunk.statements, {})) for name in _lent(body) if name not in own}
 
     @cached_property
     def script(self) -> list[ast.stmt]:
