@@ -138,7 +138,12 @@ export class Workbench {
   private async pick(typed: string, row: string): Promise<void> {
     const input = this.page.locator(".quick-input-widget input[type=text]");
     const choice = this.page.locator(".quick-input-list .monaco-list-row", { hasText: row }).first();
+    let tries = 0;
     await this.until(choice, async () => {
+      // An open list never learns of commands registered since. A slow one is given time before it is closed.
+      if (++tries % 4 === 0 && (await input.isVisible())) {
+        await this.page.keyboard.press("Escape");
+      }
       await this.until(input, () => this.page.keyboard.press("F1"));
       await input.fill(typed);
     });
