@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tile_analysis.model import limits
 from tile_server.cli import streams
 from tile_server.cli.errors import CannotRun
+from tile_server.workspace.process import tune_for_checking
 
 
 def _add_analysis_flags(parser: argparse.ArgumentParser) -> None:
@@ -97,7 +97,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    sys.setrecursionlimit(limits.PYTHON_FRAMES)
+    tune_for_checking()  # Before the imports, which the collector would slow too.
     streams.replace_closed()
     parser = _parser()
     arguments = parser.parse_args(argv)
