@@ -162,6 +162,7 @@ def test_a_key_that_is_no_parameter(version, verdict):
         ("import lib", "lib.B = 16", "lib.B"),
         ("C = {'B': 12}", "load_into(C)", "C['B']"),
         ("C = {'B': 12}", "old = C.pop('B')", "C.get('B', 16)"),
+        ("C = {'B': 12}", "alias = C; alias['B'] = 16", "C['B']"),
         ("C = [{'B': 12}]", "for each in C: each['B'] = 16", "C[0]['B']"),
         ("", "tune({'inner': [c]})", "c[0]"),
         ("", "with tuned(c): pass", "c[0]"),
