@@ -320,6 +320,8 @@ MEMORY = [
     b = tl.make_block_ptr(ip, (n,), (1,), (0,), (16,), (0,)) ;; r = tl.load(b, boundary_check=(0,), padding_option="nan")
     r = tl.advance(p, (1,))
     d = tl.make_tensor_descriptor(h, [n, n], [n, 2], [16, 32])
+    d = tl.make_tensor_descriptor(h, [n / 2, n], [n / 2, 1], [16, 32])
+    d = tl.make_tensor_descriptor(h, [16.0, n], [n, 1], [16, 32])
     d = tl.make_tensor_descriptor(h, [n, n], [3, 1], [16, 32])
     d = tl.make_tensor_descriptor(h, [n, n], [n, n], [16, 32])
     d = tl.make_tensor_descriptor(h, [n, n], [1], [16, 32])

@@ -127,3 +127,51 @@ def test_a_high_power_of_a_loop_variable_is_given_up_on():
     body = "y = i + b + at\nfor t in range(b):\n" + "    x = y * y\n" + "    x = x * x\n" * 4
     body += "    tl.store(a + x, 1)\n    y += b + i + 1"
     assert verdicts(body, "def f(n: int):\n    k[(n,)](torch.empty(n), n)") == ("unknown", "unknown")
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "b > 0 and b < 1",
+        "(x > 0) & (1 > x)",
+        "x != x",
+        "-i.to(tl.uint32) > 0",
+        "i - 8 > i.to(tl.uint32)",
+    ],
+)
+def test_a_branch_is_not_dead_just_because_no_exact_integer_takes_it(test):
+    body = f"x = tl.load(c + i)\nif {test}:\n    tl.store(a, i)"
+    assert verdicts(body, "def f(b, c):\n    k[(4,)](torch.empty(1), b, c)", "a, b, c")[0] != "proved"
+
+
+@pytest.mark.parametrize("check", ["assert 0 <= p < 1", "if p < 0 or p >= 1: raise ValueError"])
+def test_a_probability_may_lie_between_0_and_1(check):
+    host = f"def f(p):\n    {check}\n    k[(4,)](torch.empty(4), p > 0)"
+    assert verdicts("if b:\n    tl.store(a + 100 + i, 0)", host, "a, b: tl.constexpr")[1] != "proved"
+
+
+def test_a_constexpr_may_lie_between_0_and_1():
+    expect("""
+        @triton.jit
+        def k(p, P: tl.constexpr):
+            tl.static_assert(P > 0)
+            tl.static_assert(P < 1)
+    """)
+
+
+@pytest.mark.parametrize("signature", ["a, b, S: tl.constexpr", "a, b, S"])
+def test_a_count_that_is_compared_with_0_and_1_gets_no_false_race(signature):
+    body = "if S <= 0:\n    return\nif S > 1:\n    tl.atomic_add(a, 1)\nelse:\n    tl.store(a, i)"
+    assert verdicts(body, "def f(s):\n    k[(s,)](torch.empty(1), None, s)", signature)[0] != "found"
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        ("tl.store(b + i, 1)\ntl.store(b + a + i, 2)", "found"),
+        ("tl.store(b + a + i, 1)\ntl.store(b + c + i, 2)", "unknown"),
+        ("tl.store(a + b + i, 1)", "proved"),
+    ],
+)
+def test_an_untyped_offset_is_not_taken_for_the_pointer(body, verdict):
+    assert verdicts(body, "def f(a, c, b):\n    k[(4,)](a, c, b)", "a, c, b")[0] == verdict

@@ -3,8 +3,10 @@
 import ast
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from itertools import pairwise
 from typing import Any
 
+from tile_analysis.index.fractions import compared
 from tile_analysis.interpret import assignments, attributes, branches, calls, names
 from tile_analysis.interpret.conditions import as_static, guard_for
 from tile_analysis.interpret.machine import Machine
@@ -166,9 +168,10 @@ def _compare(machine: Machine, node: ast.Compare) -> Value:
         left = machine.evaluate(node.left)
         if left is UNKNOWN and isinstance(node.ops[0], ast.Is | ast.IsNot):
             left = names.alternatives(machine, node.left) or left
-        for op, comparator in zip(node.ops, node.comparators, strict=True):
-            right = machine.evaluate(comparator)
-            yield node, _compare_pair(machine, node, SIGNS[type(op)], left, right)
+        for op, sides in zip(node.ops, pairwise((node.left, *node.comparators)), strict=True):
+            right = machine.evaluate(sides[1])
+            operands = compared(machine.frame.definition, sides, (left, right))
+            yield node, _compare_pair(machine, node, SIGNS[type(op)], *operands)
             left = right
 
     return next(results())[1] if len(node.ops) == 1 else _short_circuit(machine, node, "and", results())

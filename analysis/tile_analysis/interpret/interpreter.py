@@ -141,6 +141,7 @@ def interpret(
     except CompilationEnds:
         machine.accesses.clear()
         machine.barriers.clear()
+    machine.settle_contests()
     if observer:
         observer.on_finish(machine.accesses)
     return Trace(

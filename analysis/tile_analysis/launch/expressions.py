@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from tile_analysis.index.definitions import handed_over
+from tile_analysis.index.fractions import compared
 from tile_analysis.launch import containers, members, tensors
 from tile_analysis.launch.containers import items_of, keyword_entries
 from tile_analysis.launch.escapes import doubt, lose_contents
@@ -187,8 +188,12 @@ def _unary(host: Host, node: ast.UnaryOp) -> Value:
 
 
 def _compare(host: Host, node: ast.Compare) -> Value:
-    values = [host.evaluate(each) for each in (node.left, *node.comparators)]
-    results = [binary(host, SIGNS[type(op)], *pair) for op, pair in zip(node.ops, pairwise(values), strict=True)]
+    nodes = (node.left, *node.comparators)
+    values, definition = [host.evaluate(each) for each in nodes], host.frames[-1].definition or host.root
+    results = [
+        binary(host, SIGNS[type(op)], *compared(definition, sides, pair))
+        for op, sides, pair in zip(node.ops, pairwise(nodes), pairwise(values), strict=True)
+    ]
     return (
         results[0]
         if len(results) == 1

@@ -74,6 +74,7 @@ class Host(ABC):
         self.label = label  # Keeps this evaluation's symbols apart from those of others.
         self.home = scope.path if records else None  # Launches are recorded in this file only.
         self.script: Scope | None = None  # The globals so far, while a file runs from the top.
+        self.root: Definition | None = None  # The function at which this evaluation starts, if any.
         self.wanted: str | None = None  # The one global that this evaluation is for, if any.
         self.span = scope.index.chunk.span(ast.Pass())
         self.facts = Facts()

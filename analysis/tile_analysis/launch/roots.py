@@ -118,6 +118,7 @@ def annotated_type(definition: Definition, parameter: ast.arg) -> type | None:
 def _run_function(world: GlobalValues, definition: Definition) -> HostResult:
     outer = Scope(definition.index, enclosing=definition.outer)
     host = Evaluator(world, outer, definition.name, records=True)
+    host.root = definition
 
     def run() -> None:
         inputs: dict[str, Value] = {

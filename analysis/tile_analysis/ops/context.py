@@ -16,7 +16,7 @@ from tile_analysis.model.marks import MIXED_SOURCE, unmarked
 from tile_analysis.model.shapes import Shape, Size
 from tile_analysis.model.terms import TRUE, Atom, Kind, Term, constant, of_atom, symbol
 from tile_analysis.model.values import NO_SOURCES, Sources, Symbolic, Tensor, Value
-from tile_analysis.ops.regions import merged, placements
+from tile_analysis.ops.regions import Placement, bases_in, merged, placements
 from tile_analysis.text.spans import Span
 
 # Ends the name of a constexpr that a launch leaves to code that we cannot see, such as configs read from a file.
@@ -54,6 +54,7 @@ class Context(ABC):
         self.loops: tuple[Loop, ...] = ()
         self.calls: tuple[Span, ...] = ()
         self.regions: dict[Atom, str] = {}  # The arguments that are or may be pointers, in the signature's order.
+        self.contested: set[str] = set()  # Those of them that were added to a later one, as an offset would be.
         self.findings: list[Finding] = []
         self.doubts: list[Doubt] = []
         self.presumed: set[Term] = set()
@@ -220,6 +221,26 @@ class Context(ABC):
         self.report(warning)
         return True
 
+    def note_sum(self, left: Term | None, right: Term | None) -> None:
+        """Of two untyped arguments, the pointer usually comes first in the signature, and first in the sum."""
+        if left and right and (added := bases_in(right, self.regions)) and (own := bases_in(left, self.regions)):
+            order = list(self.regions)
+            if added[0].op != Kind.REGION and order.index(added[0]) < order.index(own[0]):
+                self.contested.add(self.regions[added[0]])
+
+    def settle_contests(self) -> None:
+        """An argument is a pointer if some address has no other to start from."""
+        if not self.contested:
+            return
+        sure = {each.region for each in self.accesses if each.offset and not bases_in(each.offset, self.regions)}
+        self.regions = dict(sorted(self.regions.items(), key=lambda each: each[1] not in sure))
+        self.contested -= sure
+
+    def _placements(self, address: Term) -> list[Placement]:
+        found = placements(address, self.regions)
+        is_contested = any(each.region in self.contested and bases_in(each.offset, self.regions) for each in found)
+        return [] if is_contested else found
+
     def split_address(self, address: Term | None) -> tuple[str | None, Term | None]:
         """Find the one argument that an address is an offset from."""
         if address is None:
@@ -227,7 +248,7 @@ class Context(ABC):
         address = self.facts.simplify(address) if ":select(" in address.key else address
         if any(atom.op in (Kind.CARRIED, "at") for atom in address.atoms()) and not address.mentions(Kind.REGION):
             return None, address  # The pointer itself may be the loop's variable: `placed` decides later.
-        return merged(placements(address, self.regions)) or (None, address)
+        return merged(self._placements(address)) or (None, address)
 
     def placed(self, access: Access) -> Access:
         """Find the region of an access whose pointer a loop carries, now that its closed form is known."""
@@ -238,7 +259,7 @@ class Context(ABC):
 
     def by_region(self, access: Access) -> list[Access]:
         """An access through a pointer that is selected among arguments counts as one for each."""
-        found = placements(access.offset, self.regions) if access.region is None and access.offset else []
+        found = self._placements(access.offset) if access.region is None and access.offset else []
         arms = []
         for condition, region, offset in found:
             is_lanewise = condition.mentions(Kind.LANE)

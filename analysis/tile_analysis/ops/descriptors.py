@@ -1,5 +1,7 @@
 """Tensor descriptors."""
 
+from collections.abc import Sequence
+
 from tile_analysis.model import dtypes
 from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.dialects import Feature
@@ -25,6 +27,20 @@ _ATOMIC_ELEMENTS = {
 _ATOMICS = [f"descriptor.atomic_{name}" for name in ("add", "min", "max", "and", "or", "xor")]
 
 
+def _converted(entries: Sequence[Value] | None) -> list[Value] | None:
+    """Triton casts the run-time entries of a descriptor's shape and strides to integers."""
+    return (
+        None
+        if entries is None
+        else [
+            Tensor(dtypes.only(INT32), each.shape)
+            if isinstance(each, Tensor) and each.dtypes <= dtypes.FLOATS
+            else each
+            for each in entries
+        ]
+    )
+
+
 @op("make_tensor_descriptor", "_experimental_make_tensor_descriptor")
 def _make(call: Call) -> Value:
     base = base_pointer(call, _MISUSE)
@@ -35,7 +51,7 @@ def _make(call: Call) -> Value:
         raise call.reject(_MISUSE, f"needs one entry per axis in each list: {found}")
     if not all(1 <= rank <= 5 for rank in lengths.values()):
         raise call.reject(_MISUSE, f"needs a rank from 1 to 5, got {max(lengths.values())}")
-    extents, strides = (index_terms(call, given[name], name, _MISUSE) for name in ("shape", "strides"))
+    extents, strides = (index_terms(call, _converted(given[name]), name, _MISUSE) for name in ("shape", "strides"))
     descriptor = Descriptor(base, extents, strides, call.shape(given["block_shape"]), True, call.context.sources)
     widest = max(each.bits for each in descriptor.elements) // 8
     last = descriptor.block[-1] if descriptor.block else None

@@ -103,8 +103,12 @@ def binary(context: Context, sign: str, left: Value, right: Value, subject: str 
     exact = sign in COMPARISONS or not types <= _NARROW or (types == BOOL and sign in "&|^")
     if sign in _ON_TERMS and exact and not types <= FLOATS and one.term is not None and other.term is not None:
         term = _ON_TERMS[sign](one.term, other.term)
-    if term is not None and types <= _UNSIGNED and sign == "-" and Facts().interval(term)[0] < 0:
-        term = None  # It may wrap around.
+    if term is not None and types <= _UNSIGNED and _may_wrap(sign, term, (one, other)):
+        term = None
+    if sign in COMPARISONS and one.term == other.term and not types.isdisjoint(FLOATS):
+        term = None  # `x != x` is how a kernel asks for NaN.
+    if sign == "+" and not one.dtypes.isdisjoint(POINTERS) and not other.dtypes.isdisjoint(POINTERS):
+        context.note_sum(one.term, other.term)
     _update_marks(context, sign, types, term, (one, other))
     if term is None and sign == "&" and types == BOOL and shape is not None:
         term = algebra.conjunction(*[each.term or context.unknown_data(shape) for each in (one, other)])
@@ -114,6 +118,12 @@ def binary(context: Context, sign: str, left: Value, right: Value, subject: str 
     if (one.maybe_static or not isinstance(left, Tensor)) and (other.maybe_static or not isinstance(right, Tensor)):
         return replace(result, maybe_static=one.maybe_static or other.maybe_static)
     return result
+
+
+def _may_wrap(sign: str, term: Term, operands: tuple[Tensor, Tensor]) -> bool:
+    """In unsigned arithmetic, where a negative operand or result becomes a large one."""
+    signed = [each.term for each in operands if each.term and any(dtype.is_signed for dtype in each.dtypes)]
+    return any(Facts().interval(each)[0] < 0 for each in (*signed, *[term] * (sign == "-")))
 
 
 def _update_marks(
@@ -166,7 +176,7 @@ def unary(context: Context, sign: str, operand: Tensor) -> Tensor:
     if term is not None and sign != "-" and (types == BOOL or (dtypes.INT1 in types and algebra.is_condition(term))):
         term = algebra.negation(algebra.truth(term))
     elif term is not None:
-        term = -term if sign == "-" and not types <= _NARROW else None
+        term = -term if sign == "-" and not types <= _NARROW | _UNSIGNED else None
     return replace(context.tensor(types, operand.shape, term), maybe_static=operand.maybe_static)
 
 

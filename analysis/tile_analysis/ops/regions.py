@@ -22,17 +22,27 @@ def placements(address: Term, regions: Mapping[Atom, str]) -> list[Placement]:
     return placed if len(placed) == len(found) else []
 
 
+def bases_in(address: Term, regions: Mapping[Atom, str]) -> list[Atom]:
+    """The arguments that it may start from: known pointers, then those of unknown type in the order of `regions`."""
+    addends = _addends(address)
+    return sorted([atom for atom in regions if atom in addends], key=lambda atom: atom.op != Kind.REGION)
+
+
+def _addends(address: Term) -> list[Atom]:
+    return [monomial[0] for monomial, factor in address.parts if factor == 1 and len(monomial) == 1]
+
+
 def _arms(address: Term, regions: Mapping[Atom, str], condition: Term, depth: int) -> Iterator[Placement | None]:
-    addends = [monomial[0] for monomial, factor in address.parts if factor == 1 and len(monomial) == 1]
-    # An argument of unknown type may be an integer, so a known pointer goes first, and then the signature's order.
-    for base in sorted((atom for atom in regions if atom in addends), key=lambda atom: atom.op != Kind.REGION):
+    for base in bases_in(address, regions):
         offset = address - of_atom(base)
         is_plain = base not in offset.leaves and not offset.mentions(Kind.REGION)
         if is_plain or not any(atom == base or atom.op == Kind.REGION for atom in _values(offset)):
             yield Placement(condition, regions[base], offset)
             return
     choices = [
-        atom for atom in addends if atom.op == "select" and not regions.keys().isdisjoint(_values(of_atom(atom)))
+        atom
+        for atom in _addends(address)
+        if atom.op == "select" and not regions.keys().isdisjoint(_values(of_atom(atom)))
     ]
     if not choices or not depth:
         yield None
