@@ -161,7 +161,7 @@ def test_a_lens_runs_its_cell_s_kernel_and_the_report_names_cells(editor):
     assert "line 5 of cell 3" in editor.sent("window/showMessage")[-1]["message"]
     line, report = click("witness")
     assert line == 4 and report["outputs"][0]["max"] == 1.0 and "line 5 of cell 3" in report["text"]
-    assert any("line 6 of cell 2" in each for each in report["notes"])
+    assert "ZeroDivision" not in report["text"]
     for place in (report["faults"][0], report["outputs"][0]["map"]["strays"][0]):
         assert (place["uri"], place["cell"], place["line"]) == (notebook.cells[2], 3, 5)
 
