@@ -1,5 +1,6 @@
 """The slow pass: what needs proofs or the solver. It reads only a finished report, so it can run on another thread."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -10,10 +11,9 @@ from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import limits
 from tile_analysis.model.findings import Code, Finding, Note, Severity
 from tile_analysis.text.memos import once_per_object
-from tile_analysis.verify.inquiry import OUT_OF_BUDGET
 from tile_analysis.verify.judge import judge
 from tile_analysis.verify.smt import Solve
-from tile_analysis.verify.verdicts import Judgement, Outcome, Verdict, overall, unknown
+from tile_analysis.verify.verdicts import OUT_OF_BUDGET, Judgement, Outcome, Verdict, overall, unknown
 
 SOLVED_CODES = frozenset(
     {
@@ -30,6 +30,8 @@ _NOT_TRIED = Note("no proof has been tried")
 _PENDING = Verdict(Outcome.UNKNOWN, _NOT_TRIED)
 # An edit keeps the traces of the kernels that it does not touch, and with them these results.
 _JUDGED: WeakKeyDictionary[Trace, Judgement] = WeakKeyDictionary()
+# What was found in a kernel, after these judgements of its runs.
+_FOUND: WeakKeyDictionary[KernelReport, tuple[list[Judgement | None], list[Finding]]] = WeakKeyDictionary()
 
 
 class Verdicts(NamedTuple):
@@ -123,10 +125,17 @@ def _believed(kernel: KernelReport, runs: list[Run], run: Run) -> list[Finding]:
 
 def memory_findings(kernel: KernelReport) -> list[Finding]:
     """Those found so far."""
+    judged = [_JUDGED.get(run.trace) for run in _runs(kernel)]
+    earlier = _FOUND.get(kernel)
+    if earlier is None or any(map(operator.is_not, judged, earlier[0])):
+        earlier = _FOUND[kernel] = judged, _memory_findings(kernel)
+    return earlier[1]
+
+
+def _memory_findings(kernel: KernelReport) -> list[Finding]:
     runs, findings, wrapping = _runs(kernel), [], []
     for run in runs:
-        judged = _JUDGED.get(run.trace)
-        for finding in _believed(kernel, runs, run) if judged and judged.findings else ():
+        for finding in _believed(kernel, runs, run):
             if finding.code is Code.OFFSET_OVERFLOW and finding.severity is Severity.HINT:
                 wrapping.append(finding)
             else:

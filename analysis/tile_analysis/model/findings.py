@@ -62,6 +62,7 @@ class Cure(StrEnum):
     USE_FUNCTION = "use this member of triton.language"
     KEEP_RESULT = "assign the call's result"
     PASS_ARGUMENT = "pass this keyword argument"
+    MIGRATE = "convert the kernel's block pointers"
 
 
 class Remedy(NamedTuple):

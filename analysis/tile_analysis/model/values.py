@@ -1,10 +1,11 @@
 """The abstract values that names have in a kernel."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from tile_analysis.model import algebra, dtypes, limits
 from tile_analysis.model.dtypes import DTypes
 from tile_analysis.model.findings import Note
+from tile_analysis.model.immutable import immutable
 from tile_analysis.model.shapes import Shape, Size, shape_text
 from tile_analysis.model.terms import Atom, Kind, Term, constant, symbol
 from tile_analysis.text.spans import Span
@@ -36,7 +37,7 @@ class Unknown(Value):
 UNKNOWN = Unknown()
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Const(Value):
     """A constexpr whose value is known."""
 
@@ -57,7 +58,7 @@ class Const(Value):
 NONE = Const(None)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Symbolic(Value):
     """A constexpr, or a value in host code, that is known only as a term."""
 
@@ -69,7 +70,7 @@ class Symbolic(Value):
         return "a constexpr"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Tensor(Value):
     """A run-time value: a tile, or a scalar if the shape is empty. A shape of None has an unknown rank."""
 
@@ -84,7 +85,7 @@ class Tensor(Value):
         return dtypes.describe(self.dtypes) + ("" if self.shape == () else shape_text(self.shape))
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class TupleValue(Value):
     items: tuple[Value, ...]
     fields: tuple[str, ...] | None = None
@@ -101,7 +102,7 @@ class TupleValue(Value):
         return f"({', '.join(each.describe() for each in self.items)})"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class TypeValue(Value):
     """A dtype such as `tl.float16`, or with a shape, the `x.type` of a tile."""
 
@@ -112,7 +113,7 @@ class TypeValue(Value):
         return f"the dtype {dtypes.describe(self.dtypes)}"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Underflow:
     """An `advance` that took a block pointer below zero on one axis."""
 
@@ -121,7 +122,7 @@ class Underflow:
     span: Span
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Window(Value):
     """A block of a strided tensor: what block pointers and tensor descriptors have in common."""
 
@@ -137,7 +138,7 @@ class Window(Value):
         return dtypes.pointees_of(self.base.dtypes) or dtypes.SCALARS
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class BlockPointer(Window):
     offsets: tuple[Term, ...] | None = None
     # The offsets by the underflow rule, for which a loop body counts once. None where not constant.
@@ -148,13 +149,13 @@ class BlockPointer(Window):
         return f"block pointer to {dtypes.describe(self.elements)}{shape_text(self.block)}"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Descriptor(Window):
     def describe(self) -> str:
         return f"descriptor of {dtypes.describe(self.elements)}{shape_text(self.block)}"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class External(Value):
     """Something outside the project, by its dotted path: `triton.language.load`, `torch`, `builtins.len`."""
 
@@ -166,7 +167,7 @@ class External(Value):
         return f"`{self.path.replace('triton.language', 'tl').removeprefix('builtins.')}`"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Method(Value):
     receiver: Value
     name: str
@@ -175,7 +176,7 @@ class Method(Value):
         return f"the method `{self.name}`"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class SliceValue(Value):
     start: Value
     stop: Value
@@ -188,7 +189,7 @@ class SliceValue(Value):
         return slice(bounds[0], bounds[1], bounds[2]) if len(bounds) == 3 and bounds[2] != 0 else None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Choice(Value):
     """One of two values, by a condition that is fixed for a compilation but not known to us."""
 
@@ -197,7 +198,7 @@ class Choice(Value):
     when_false: Value
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Unbound(Value):
     """A name that was assigned, but is not in scope here. The note says why."""
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tile_analysis.model import dtypes
 from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.dialects import Feature
-from tile_analysis.model.findings import Code, Note, Rejected, Severity
+from tile_analysis.model.findings import Code, Cure, Note, Rejected, Remedy, Severity
 from tile_analysis.model.shapes import Size, shape_text
 from tile_analysis.model.terms import Term
 from tile_analysis.model.values import UNKNOWN, BlockPointer, Const, Symbolic, TupleValue, Underflow, Value, as_size
@@ -17,11 +17,12 @@ from tile_analysis.ops.windows import base_pointer, index_terms, record_window
 from tile_analysis.text.wording import counted, listed
 
 _LIMIT = 'outside a `boundary_check` axis, loads give 0 and stores skip; only "zero" padding'
-INSTEAD = "use plain pointers with masks, or tl.make_tensor_descriptor"
+_INSTEAD = "use plain pointers with masks, or tl.make_tensor_descriptor"
+_MIGRATE = Remedy(Cure.MIGRATE)
 
 
 def removal() -> Rejected:
-    return Rejected(Code.REMOVED_API, "block pointers were removed in Triton 3.9", help=INSTEAD)
+    return Rejected(Code.REMOVED_API, "block pointers were removed in Triton 3.9", help=_INSTEAD, remedy=_MIGRATE)
 
 
 def _note_availability(call: Call) -> None:
@@ -29,7 +30,9 @@ def _note_availability(call: Call) -> None:
         call.context.report(removal())
     elif call.has(Feature.DEPRECATED_BLOCK_POINTERS):
         message = "block pointers are deprecated, and removed in Triton 3.9"
-        call.context.report(Rejected(Code.DEPRECATED_API, message, help=INSTEAD, severity=Severity.HINT))
+        call.context.report(
+            Rejected(Code.DEPRECATED_API, message, help=_INSTEAD, remedy=_MIGRATE, severity=Severity.HINT)
+        )
 
 
 def _entries(call: Call, parameter: str) -> tuple[Value, ...] | None:

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from functools import lru_cache
 
 
 def listed(items: Iterable[object], conjunction: str = "and") -> str:
@@ -20,6 +21,13 @@ def shortened(text: str, most: int = 60) -> str:
 
 def did_you_mean(name: str, candidates: Iterable[str], prefix: str = "") -> str:
     """Suggest the nearest candidate, or return an empty string."""
+    nearest = _nearest(name, frozenset(candidates))
+    return "" if nearest is None else f"did you mean `{prefix}{nearest}`?"
+
+
+@lru_cache(maxsize=16)
+def _nearest(name: str, candidates: frozenset[str]) -> str | None:
+    """Every config of a kernel asks the same."""
     by_folded = {each.lower(): each for each in sorted(candidates) if each != name}
     near = difflib.get_close_matches(name.lower(), by_folded, n=1, cutoff=0.7)
-    return f"did you mean `{prefix}{by_folded[near[0]]}`?" if near else ""
+    return by_folded[near[0]] if near else None

@@ -12,9 +12,9 @@ from tile_analysis.verify.proofs.scenes import Scene
 from tile_analysis.verify.search.sites import Sites
 from tile_analysis.verify.smt import Answer, Solve, is_linear
 from tile_analysis.verify.terms_of import limits_of_access
+from tile_analysis.verify.verdicts import OUT_OF_BUDGET
 
 VERBS = {Effect.READ: "reads", Effect.WRITE: "writes", Effect.ATOMIC: "atomically updates"}
-OUT_OF_BUDGET = "the budget for this kernel is spent"
 
 
 class Budget:

@@ -14,12 +14,12 @@ from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.findings import Code, Finding, Note, Severity
 from tile_analysis.text.spans import Span
 from tile_analysis.verify.between_programs import race_between_programs
-from tile_analysis.verify.inquiry import OUT_OF_BUDGET, Budget, Inquiry, obstacle
+from tile_analysis.verify.inquiry import Budget, Inquiry, obstacle
 from tile_analysis.verify.ordering import exposures
 from tile_analysis.verify.proofs.pairs import keep_their_position, stay_in_one_program
 from tile_analysis.verify.sharing import conflicts, may_share, overlaps, possible_regions, reached
 from tile_analysis.verify.smt import Solve
-from tile_analysis.verify.verdicts import Outcome, Verdict
+from tile_analysis.verify.verdicts import OUT_OF_BUDGET, Outcome, Verdict
 from tile_analysis.verify.within_program import is_reduced_into, race_within_program
 
 

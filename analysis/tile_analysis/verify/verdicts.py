@@ -6,6 +6,8 @@ from enum import StrEnum
 
 from tile_analysis.model.findings import Finding, Note
 
+OUT_OF_BUDGET = "the budget for this kernel is spent"
+
 
 class Outcome(StrEnum):
     FOUND = "found"

@@ -13,6 +13,7 @@ from tile_analysis.model.findings import Code, Severity
 from tile_analysis.text.spans import Location
 from tile_server.lsp.documents import Document
 from tile_server.lsp.positions import Columns, split_lines
+from tile_server.lsp.protocol import Protocol
 from tile_server.lsp.scheduler import Result, Scheduler
 from tile_server.run.job.messages import Fault
 
@@ -37,6 +38,8 @@ class Publisher:
         self._rejected: dict[str, tuple[Document, dict[int, list[types.Diagnostic]]]] = {}
         # By URI. An edit leaves most diagnostics as they were, and in a long file converting them all takes a while.
         self._reusable: dict[str, dict[Diagnostic, types.Diagnostic]] = {}
+        # Likewise their JSON, by identity. Each is held, so that no other takes its id.
+        self._sent: dict[str, dict[int, tuple[types.Diagnostic, object]]] = {}
 
     def on_result(self, result: Result, open_documents: Mapping[str, Document]) -> None:
         document, items = result.document, self._converted(result, open_documents)
@@ -44,13 +47,24 @@ class Publisher:
         if not self.client_pulls:
             if shown_document is not document or shown_items != items:
                 self._shown[document.uri] = document, items
-                self._server.text_document_publish_diagnostics(
-                    types.PublishDiagnosticsParams(document.uri, items, document.version)
-                )
+                self._publish(document, items)
         # After an edit of its own a client pulls by itself. It cannot know of the solver, or of other files.
         elif self.client_refreshes and shown_document is document and shown_items != items:
             self._shown[document.uri] = document, items
             self._server.workspace_diagnostic_refresh(None)
+
+    def _publish(self, document: Document, items: list[types.Diagnostic]) -> None:
+        protocol, earlier = self._server.protocol, self._sent.get(document.uri, {})
+        assert isinstance(protocol, Protocol)
+        sent = self._sent[document.uri] = {
+            id(each): earlier.get(id(each)) or (each, protocol.as_json(each)) for each in items
+        }
+        protocol.notify_in_json(
+            types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS,
+            uri=document.uri,
+            diagnostics=[sent[id(each)][1] for each in items],
+            version=document.version,
+        )
 
     def on_compiled(self, document: Document, kernel_line: int, faults: list[Fault], scheduler: Scheduler) -> None:
         rejected = self._rejections(document)
@@ -85,6 +99,7 @@ class Publisher:
         self._rejected.pop(uri, None)
         self._shown.pop(uri, None)
         self._reusable.pop(uri, None)
+        self._sent.pop(uri, None)
         if not self.client_pulls:
             self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
 

@@ -114,6 +114,12 @@ class Protocol(LanguageServerProtocol):
         if client.inlay_hint and client.inlay_hint.refresh_support:
             self.send_request(types.WORKSPACE_INLAY_HINT_REFRESH)
 
+    def as_json(self, value: object) -> Any:
+        return self._converter.unstructure(value)
+
+    def notify_in_json(self, method: str, **params: object) -> None:
+        self._send_data({"jsonrpc": self.VERSION, "method": method, "params": params})
+
     def _send_data(self, data: Any) -> None:
         if self._notebooks.is_idle:
             super()._send_data(data)
