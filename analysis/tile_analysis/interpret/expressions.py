@@ -117,7 +117,7 @@ def _is_not_a_number(value: Value) -> bool:
 
 
 def _binary(machine: Machine, node: ast.BinOp) -> Value:
-    left, right = (names.evaluate_operand(machine, each) for each in (node.left, node.right))
+    left, right = names.evaluate_operand(machine, node.left), names.evaluate_operand(machine, node.right)
     return operate(machine, node, SIGNS[type(node.op)], left, right)
 
 

@@ -53,8 +53,8 @@ def alternatives(machine: Machine, node: ast.expr) -> Choice | None:
 
 def evaluate_operand(machine: Machine, node: ast.expr) -> Value:
     """An optional pointer that is added to or accessed is not None, or the kernel would not compile."""
-    value, choice = machine.evaluate(node), alternatives(machine, node)
-    if value is not UNKNOWN or choice is None:
+    value = machine.evaluate(node)
+    if value is not UNKNOWN or (choice := alternatives(machine, node)) is None:
         return value
     return present(machine, choice) or UNKNOWN
 

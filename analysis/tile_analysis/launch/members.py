@@ -138,7 +138,8 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
         return tensor_methods.dtype_attribute(host, owner.term, name)
     if name == "save_for_backward":
         return Method(owner, name)
-    if name in ("data", *torch_api.TENSOR_METHODS - {"item", "data_ptr"}) and (tensor := _surely_tensor(host, owner)):
+    gives_tensor = name == "data" or (name in torch_api.TENSOR_METHODS and name not in ("item", "data_ptr"))
+    if gives_tensor and (tensor := _surely_tensor(host, owner)):
         return _attribute(host, tensor, name)
     if (name in tensor_methods.METHODS or name in tensor_methods.ATTRIBUTES) and (tensor := tensors.as_tensor(owner)):
         is_unconditional = not any(each.condition.mentions(Kind.OPAQUE) for each in host.branches)
