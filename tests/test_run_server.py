@@ -10,7 +10,7 @@ import pytest
 
 from helpers import ROOT, source
 from jobs import triton_folder
-from lsp_client import PATIENCE, Editor
+from lsp_client import PATIENCE
 
 EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
 FAULTY = ROOT / "examples/faulty/mistakes.py"
@@ -31,14 +31,6 @@ ENDLESS = source("""
         while tl.atomic_add(flag_ptr, 0) == 0:
             pass
     """)
-
-
-@pytest.fixture
-def editor():
-    editor = Editor()
-    yield editor
-    if editor.process.poll() is None:
-        assert editor.end() == (0, "")
 
 
 def opened(editor, path, text=None):
