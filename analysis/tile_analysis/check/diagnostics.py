@@ -7,13 +7,12 @@ from typing import NamedTuple
 from tile_analysis.check.files import FileReport
 from tile_analysis.check.kernels import KernelReport
 from tile_analysis.check.memory import memory_findings
-from tile_analysis.model.findings import Code, Cure, Finding, Note, Remedy, Severity
+from tile_analysis.model.findings import Code, Cure, Finding, Note, Severity
 from tile_analysis.syntax.chunks import Chunk
 from tile_analysis.syntax.directives import suppressions
 from tile_analysis.text.spans import Location, Span, covers, locate
 
 _SEVERITIES = list(Severity)
-_MIGRATION = Remedy(Cure.MIGRATE)
 
 
 class Related(NamedTuple):
@@ -52,8 +51,8 @@ def diagnostics(report: FileReport) -> list[Diagnostic]:
 def kernel_findings(report: FileReport, kernel: KernelReport) -> list[Finding]:
     findings = sorted([*kernel.findings, *memory_findings(kernel)], key=lambda each: _SEVERITIES.index(each.severity))
     # Block pointers are going away once per kernel, not once per use.
-    retiring = [each for each in findings if each.remedy == _MIGRATION]
-    others = [each for each in findings if each.remedy != _MIGRATION]
+    retiring = [each for each in findings if each.subject_of(Cure.MIGRATE) is not None]
+    others = [each for each in findings if each.subject_of(Cure.MIGRATE) is None]
     return list(_brought_home(report.module.path, kernel, others + retiring[:1]))
 
 

@@ -18,7 +18,7 @@ from tile_analysis.launch.tuning import decorator_faults
 from tile_analysis.launch.values import Kernel
 from tile_analysis.model.dialects import Dialect
 from tile_analysis.model.findings import Code, Finding, Note, Severity, internal_error
-from tile_analysis.model.limits import LimitExceeded
+from tile_analysis.model.limits import LimitExceeded, reason_for
 from tile_analysis.text.spans import Fragment, Span
 from tile_analysis.verify.retuning import repeated_updates
 
@@ -146,8 +146,7 @@ def contained(span: Span, work: Callable[..., object], *arguments: object) -> li
     try:
         work(*arguments)
     except (LimitExceeded, RecursionError, MemoryError) as failure:
-        reasons: dict[type, str] = {RecursionError: "it is nested too deeply", MemoryError: "memory ran out"}
-        reason = reasons.get(type(failure), str(failure))
+        reason = reason_for(failure)
         return [Finding(Code.LIMIT_EXCEEDED, Severity.WARNING, span, f"this is not fully checked: {reason}")]
     except Exception as failure:
         return [internal_error(failure, span)]

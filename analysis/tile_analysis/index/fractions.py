@@ -9,15 +9,19 @@ from tile_analysis.model.merging import integer_type
 from tile_analysis.model.values import Const, Tensor, Value
 from tile_analysis.text.memos import once_per_object
 
+_ONE = Const(1)
 _IS_ASCENDING = {ast.Lt: True, ast.LtE: True, ast.Gt: False, ast.GtE: False}
 
 
 def compared(definition: Definition | None, nodes: tuple[ast.expr, ...], values: tuple[Value, ...]) -> list[Value]:
     """The two sides of a comparison. The 1 of `0 < p < 1` is read as 1.0, unless `p` is known to be an integer."""
-    is_whole = all(integer_type(x) or (isinstance(x, Tensor) and x.dtypes <= dtypes.INTEGERS) for x in values)
-    if is_whole or definition is None or Const(1) not in values:
+    if definition is None or _ONE not in values or all(map(_is_whole, values)):
         return list(values)
     return [Const(1.0) if node in _upper_ends(definition) else each for node, each in zip(nodes, values, strict=True)]
+
+
+def _is_whole(value: Value) -> bool:
+    return integer_type(value) is not None or (isinstance(value, Tensor) and value.dtypes <= dtypes.INTEGERS)
 
 
 @once_per_object

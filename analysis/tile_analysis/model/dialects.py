@@ -99,7 +99,7 @@ class Dialect:
         return f"Triton 3.{self.minor}"
 
     def has(self, feature: Feature) -> bool:
-        return str(self.minor) in feature._value_[0]
+        return self.among(feature._value_[0])
 
     def among(self, minors: str) -> bool:
         return str(self.minor) in minors

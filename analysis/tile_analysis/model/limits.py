@@ -29,3 +29,9 @@ REMEMBERED_TERMS = 4096
 
 class LimitExceeded(Exception):
     """Ends the analysis of one kernel. The argument says which limit was passed."""
+
+
+def reason_for(failure: LimitExceeded | RecursionError | MemoryError) -> str:
+    if isinstance(failure, RecursionError):
+        return "it is nested too deeply"
+    return "there is not enough memory" if isinstance(failure, MemoryError) else str(failure)

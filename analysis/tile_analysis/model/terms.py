@@ -97,8 +97,7 @@ class Term:
     def leaves(self) -> frozenset[Atom]:
         """The leaf atoms, at any depth."""
         if self._leaves is None:
-            parts = [atom.leaves if atom.args else (atom,) for monomial, _ in self.parts for atom in monomial]
-            self._leaves = frozenset().union(*parts)
+            self._leaves = frozenset().union(*[atom.leaves if atom.args else (atom,) for atom in self.atoms()])
         return self._leaves
 
     @property

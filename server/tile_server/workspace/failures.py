@@ -2,6 +2,7 @@
 
 from tile_analysis.check.diagnostics import Diagnostic
 from tile_analysis.model.findings import Code, Severity, failure_text
+from tile_analysis.model.limits import reason_for
 from tile_analysis.text.spans import Location
 from tile_server.workspace.files import Unreadable
 
@@ -9,10 +10,8 @@ from tile_server.workspace.files import Unreadable
 def unchecked(path: str, failure: Exception) -> Diagnostic:
     if isinstance(failure, Unreadable):
         code, reason = failure.code, str(failure)
-    elif isinstance(failure, RecursionError):
-        code, reason = Code.LIMIT_EXCEEDED, "it is nested too deeply"
-    elif isinstance(failure, MemoryError):
-        code, reason = Code.LIMIT_EXCEEDED, "there is not enough memory"
+    elif isinstance(failure, RecursionError | MemoryError):
+        code, reason = Code.LIMIT_EXCEEDED, reason_for(failure)
     else:
         code, reason = Code.INTERNAL_ERROR, f"tile-lsp failed on it ({failure_text(failure)})"
     return Diagnostic(Location(path, 1, 1, 1, 1), Severity.WARNING, code, f"this file is not checked: {reason}")

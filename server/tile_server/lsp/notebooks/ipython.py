@@ -3,7 +3,8 @@
 import ast
 import re
 import textwrap
-import warnings
+
+from tile_analysis.syntax.trees import parse
 
 _CELL_MAGIC = re.compile(r"%%(\w*)")
 _RUN_THEIR_CELL = {"time", "timeit", "capture", "prun", "debug"}
@@ -73,8 +74,7 @@ def _first_line(source: str) -> str:
 
 def _bound_names(source: str) -> set[str]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            pending: list[ast.AST] = [ast.parse(source)]
+        pending: list[ast.AST] = [parse(source)]
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return set()
     names = set()
