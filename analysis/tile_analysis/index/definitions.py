@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from tile_analysis.index.switches import Switch, switches_in
 from tile_analysis.syntax.chunks import Chunk
 from tile_analysis.syntax.signatures import Signature
 from tile_analysis.syntax.trees import (
@@ -208,8 +209,10 @@ class ChunkIndex:
         self.chunk = chunk
         self.bindings: dict[str, list[Binding]] = {}
         self.definitions: dict[ast.AST, Definition] = {}
-        # Globals that some function changes, so that no single value can be given for them.
+        # Globals that some function assigns, so that no single value can be given for them.
         self.volatile: set[str] = set()
+        # Globals of which some function changes an item or an attribute.
+        self.changed_in_place: set[str] = set()
         # The attributes that some statement assigns or changes in place, on whatever object.
         self.changed_attributes: set[str] = set()
         for top in chunk.statements:
@@ -230,7 +233,7 @@ class ChunkIndex:
             elif isinstance(statement, ast.Global):
                 self.volatile.update(statement.names)
             elif outer and places:
-                self.volatile.update(name for name in changed_names(statement) if name not in outer.local_bindings)
+                self.changed_in_place.update(set(changed_names(statement)).difference(outer.local_bindings))
 
     def dismantle(self) -> None:
         """Break its cycles. Left to the collector, trees take an eighth of the time of checking a library."""
@@ -242,6 +245,10 @@ class ChunkIndex:
         """The globals whose contents a statement such as `load(CONFIG)` may change."""
         scopes = [(each.node.body, each.local_bindings) for each in self.definitions.values()]
         return {name for body, own in (*scopes, (self.chunk.statements, {})) for name in _lent(body) if name not in own}
+
+    @cached_property
+    def switches(self) -> frozenset[Switch]:
+        return switches_in(self.chunk.statements, self.chunk.text)
 
     @cached_property
     def script(self) -> list[ast.stmt]:

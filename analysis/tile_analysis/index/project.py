@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 from tile_analysis.index.definitions import Binding
 from tile_analysis.index.modules import Module
+from tile_analysis.index.switches import Switch
 
 T = TypeVar("T")
 _Question = tuple[Any, ...]  # A method of `Project` that reads the world, then its arguments.
@@ -115,7 +116,7 @@ class Project:
         return Snapshot({path: module for path, module in self._current.items() if module}, dict(self._imports))
 
     def bindings(self, path: str, name: str) -> tuple[Binding, ...] | None:
-        """The statements that bind a global; None if functions change it or the file cannot be read."""
+        """The statements that bind a global; None if functions assign it or the file cannot be read."""
         return self._ask(Project._bindings, path, name)
 
     def resolve(self, importer: str, module: str, level: int) -> str | None:
@@ -124,11 +125,15 @@ class Project:
     def global_names(self, path: str) -> tuple[str, ...]:
         return self._ask(Project._global_names, path)
 
-    def has_text(self, path: str, text: str) -> bool:
-        return self._ask(Project._has_text, path, text)
+    def throws_switch(self, path: str, switch: Switch) -> bool:
+        return self._ask(Project._throws_switch, path, switch)
 
     def changes_attribute(self, path: str, name: str) -> bool:
         return self._ask(Project._changes_attribute, path, name)
+
+    def changes_in_place(self, path: str, name: str) -> bool:
+        """Whether some function changes an item or an attribute of this global."""
+        return self._ask(Project._changes_in_place, path, name)
 
     def hands_over(self, path: str, name: str) -> bool:
         return self._ask(Project._hands_over, path, name)
@@ -156,14 +161,18 @@ class Project:
         module = self.module(path)
         return module is not None and name in module.changed_attributes
 
+    def _changes_in_place(self, path: str, name: str) -> bool:
+        module = self.module(path)
+        return module is not None and any(name in index.changed_in_place for index in module.indexes)
+
     def _hands_over(self, path: str, name: str) -> bool:
         module = self.module(path)
         indexes = module.indexes if module else ()
         return any(name in each.handed_over for each in indexes if name in each.chunk.text)
 
-    def _has_text(self, path: str, text: str) -> bool:
+    def _throws_switch(self, path: str, switch: Switch) -> bool:
         module = self.module(path)
-        return module is not None and text in module.text
+        return module is not None and any(switch in index.switches for index in module.indexes)
 
     def _answer(self, question: _Question) -> object:
         if question not in self._answers:

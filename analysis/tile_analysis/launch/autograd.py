@@ -2,6 +2,7 @@
 
 import contextlib
 
+from tile_analysis.index.switches import Switch
 from tile_analysis.launch import tensors
 from tile_analysis.launch.host import Abandoned, Host
 from tile_analysis.launch.members import set_attribute
@@ -9,15 +10,13 @@ from tile_analysis.launch.values import Accessor, Arguments, Closure, HostClass,
 from tile_analysis.model import dtypes
 from tile_analysis.model.values import UNKNOWN, Const, Symbolic, TupleValue, Value
 
-_ASKS_FOR_GRADIENTS = (".backward(", "autograd.grad")
-
 
 def apply(host: Host, function: HostClass, arguments: Arguments) -> Value:
     context = host.opaque(hint="ctx")
     leading = () if function.find("setup_context") else (context,)
     result = host.call(_method(function, "forward", leading), arguments)
     # Only a file that asks for gradients runs `backward` with these arguments.
-    if leading and any(host.resolver.project.has_text(host.scope.path, each) for each in _ASKS_FOR_GRADIENTS):
+    if leading and host.may_have_switched(Switch.GRADIENTS):
         backward = _method(function, "backward", leading)
         if arguments.is_complete:
             needs = tuple(_needs_gradient(host, each) for each in arguments.positional)

@@ -1,7 +1,8 @@
 """One `kernel[grid](...)`: its way through autotune and heuristics, down to the kernel's parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from tile_analysis.launch.arguments import Converter
 from tile_analysis.launch.containers import items_of
@@ -22,7 +23,7 @@ from tile_analysis.launch.values import (
     Partial,
 )
 from tile_analysis.model.findings import Code, Finding, Note, Severity
-from tile_analysis.model.launches import Specialization
+from tile_analysis.model.launches import DEFAULT_SCHEDULE, Schedule, Specialization
 from tile_analysis.model.merging import settle
 from tile_analysis.model.terms import ONE, Kind, Term, symbol
 from tile_analysis.model.values import UNKNOWN, Const, Symbolic, TupleValue, Value, as_size
@@ -40,6 +41,7 @@ class _Pending:
     config: Config | None = None
     may_be_pruned: bool = False
     is_obscured: bool = False  # An unknown decorator may also take arguments away.
+    twins: tuple[Config, ...] = ()  # The later configs that give the kernel the same arguments.
 
 
 class _Binder:
@@ -76,8 +78,9 @@ class _Binder:
                 ]
         return states
 
-    def _configured(self, state: _Pending, layer: Autotune) -> Iterator[_Pending]:
-        seen = set()
+    def _configured(self, state: _Pending, layer: Autotune) -> list[_Pending]:
+        """One state for each set of arguments that the configs give."""
+        states: dict[object, _Pending] = {}
         # A name that is no parameter is reported once, on the config.
         known = {*self.signature.names, *OPTIONS}
         for config in layer.configs or ():
@@ -89,12 +92,20 @@ class _Binder:
                     "leave it to the configs",
                     config=config,
                 )
-                return
+                break
             compiled = tuple((name, value) for name, value in supplied.items() if name in self.signature.names)
-            if compiled not in seen or not _has_valid_warps(supplied):
-                seen.add(compiled)
-                keywords, is_open = {**state.keywords, **supplied}, state.is_open or config.is_open
-                yield replace(state, keywords=keywords, is_open=is_open, config=config, may_be_pruned=layer.may_prune)
+            key = compiled if _has_valid_warps(supplied) else config
+            if key in states:
+                states[key] = replace(states[key], twins=(*states[key].twins, config))
+                continue
+            states[key] = replace(
+                state,
+                keywords={**state.keywords, **supplied},
+                is_open=state.is_open or config.is_open,
+                config=config,
+                may_be_pruned=layer.may_prune,
+            )
+        return list(states.values())
 
     def _with_heuristics(self, state: _Pending, layer: Heuristics) -> _Pending:
         keywords = dict(state.keywords)
@@ -170,7 +181,12 @@ class _Binder:
         if state.may_be_pruned:
             doubt(host, values.values())  # Pruning may keep a config for some sizes only.
         specialization = Specialization(
-            tuple(arguments), grid, host.facts.conditions, tuple(converter.layouts), frozenset(host.doubted)
+            arguments=tuple(arguments),
+            grid=grid,
+            conditions=host.facts.conditions,
+            layouts=tuple(converter.layouts),
+            doubted=frozenset(host.doubted),
+            schedule=_schedule(state),
         )
         return Case(specialization, _config_note(config) if config else None, state.may_be_pruned)
 
@@ -199,6 +215,17 @@ class _Binder:
 def _has_valid_warps(keywords: dict[str, Value]) -> bool:
     warps = getattr(keywords.get("num_warps"), "value", None)
     return not isinstance(warps, int) or warps.bit_count() == 1
+
+
+def _schedule(state: _Pending) -> Schedule:
+    def of(options: Mapping[str, Value]) -> Schedule:
+        numbers = []
+        for name, default in DEFAULT_SCHEDULE._asdict().items():
+            size = as_size(options.get(name, UNKNOWN if state.is_open else Const(default)))
+            numbers.append(size.value if size else None)
+        return Schedule(*numbers)
+
+    return reduce(Schedule.widened, (of({**twin.options, **twin.values}) for twin in state.twins), of(state.keywords))
 
 
 def _config_note(config: Config) -> Note:

@@ -8,14 +8,13 @@ from tile_analysis.launch import (
     binding,
     containers,
     escapes,
+    instances,
     python_api,
     tensor_methods,
-    tensors,
     torch_api,
     triton_api,
 )
 from tile_analysis.launch.host import Abandoned, Exit, Host, HostFrame
-from tile_analysis.launch.members import set_attribute
 from tile_analysis.launch.values import (
     Arguments,
     Autotune,
@@ -44,7 +43,7 @@ def call(host: Host, function: Value, arguments: Arguments) -> Value:
         case Closure():
             return call_closure(host, function, arguments)
         case External(path="builtins.super"):
-            return _super(host)
+            return instances.bases_of_self(host)
         case External():
             return _call_external(host, function.path, arguments)
         case Method():
@@ -67,33 +66,16 @@ def call(host: Host, function: Value, arguments: Arguments) -> Value:
         case Kernel():
             _report_missing_grid(host, function)
         case HostClass():
-            return _instantiate(host, function, arguments)
+            return instances.instantiate(host, function, arguments)
         case NamedTupleType() if arguments.is_complete:
             values = dict(zip(function.fields, arguments.positional, strict=False)) | arguments.keywords
             return TupleValue(tuple(values.get(field, UNKNOWN) for field in function.fields), function.fields)
         case Symbolic() if function.term in host.classes:
-            methods = host.classes[function.term]
-            return host.call(
-                Partial(methods.find("__call__") or methods.find("forward") or UNKNOWN, (function,)), arguments
-            )
+            return instances.call_instance(host, function, arguments)
         case Symbolic() if function.term in host.inherited:
-            return _call_inherited(host, *host.inherited[function.term], arguments)
+            return instances.call_inherited(host, *host.inherited[function.term], arguments)
     escapes.escape(host, arguments)
     return UNKNOWN
-
-
-def _call_inherited(host: Host, instance: Symbolic, name: str, arguments: Arguments) -> Value:
-    """A method of a base that we cannot see, which is nearly always `torch.nn.Module`."""
-    key, value = arguments.get(0, "name"), arguments.get(1, "tensor") or arguments.get(1, "param")
-    if name in ("register_buffer", "register_parameter") and isinstance(key, Const) and value:
-        set_attribute(host, instance, str(key.value), value)
-        return NONE
-    only_moves = all(map(tensors.is_device, arguments.values))
-    if name in ("cuda", "eval", "train", "requires_grad_") or (name == "to" and only_moves and arguments.is_complete):
-        return instance
-    escapes.forget_attributes(host, instance.term, tensors_only=True)
-    escapes.escape(host, arguments)
-    return instance if name in ("to", "half", "float", "double", "bfloat16") else UNKNOWN
 
 
 def _report_missing_grid(host: Host, kernel: Kernel) -> None:
@@ -140,32 +122,6 @@ def _call_method(host: Host, method: Method, arguments: Arguments) -> Value:
         case Const(value=int() as number):
             return Const(number.bit_length())
     return UNKNOWN
-
-
-def _super(host: Host) -> Value:
-    """The instance's own bases, as a class whose methods are bound to it."""
-    definition = host.frames[-1].definition
-    instance = (
-        host.scope.names.get(definition.signature.names[0]) if definition and definition.signature.names else None
-    )
-    kind = host.classes.get(instance.term) if isinstance(instance, Symbolic) else None
-    while kind and not any(
-        isinstance(each, Closure) and each.definition is definition for each in kind.members.values()
-    ):
-        kind = kind.sole_base
-    if instance is None or kind is None or (base := kind.sole_base) is None:
-        return UNKNOWN
-    methods = {name: base.find(name) for name in base.names}
-    return HostClass(
-        {name: Partial(each, (instance,)) for name, each in methods.items() if isinstance(each, Closure)}, ()
-    )
-
-
-def _instantiate(host: Host, kind: HostClass, arguments: Arguments) -> Value:
-    instance = host.opaque()
-    host.classes[instance.term] = kind
-    host.call(Partial(kind.find("__init__") or UNKNOWN, (instance,)), arguments)
-    return instance
 
 
 def _bound(host: Host, function: Closure, arguments: Arguments) -> dict[str, Value] | None:

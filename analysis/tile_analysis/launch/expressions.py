@@ -1,7 +1,6 @@
 """Expressions in host code."""
 
 import ast
-import builtins
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -12,11 +11,12 @@ from tile_analysis.launch import containers, members, tensors
 from tile_analysis.launch.containers import items_of, keyword_entries
 from tile_analysis.launch.escapes import doubt, lose_contents
 from tile_analysis.launch.host import Branch, Host
+from tile_analysis.launch.names import read
 from tile_analysis.launch.operators import binary, truth
 from tile_analysis.launch.values import ELLIPSIS, Arguments, Closure, Extents, HostTensor, Scope
 from tile_analysis.model import algebra, hardware, limits
 from tile_analysis.model.folding import SIGNS
-from tile_analysis.model.merging import choose, narrow
+from tile_analysis.model.merging import choose
 from tile_analysis.model.terms import Term
 from tile_analysis.model.values import (
     NONE,
@@ -26,7 +26,6 @@ from tile_analysis.model.values import (
     SliceValue,
     Symbolic,
     TupleValue,
-    Unbound,
     Value,
     as_size,
     of_term,
@@ -35,29 +34,6 @@ from tile_analysis.syntax.trees import parameter_defaults, walk
 
 _RESHAPING_IN_PLACE = {"resize_", "unsqueeze_", "squeeze_", "t_", "transpose_", "set_", "as_strided_", "resize_as_"}
 _ROUNDINGS = (External("math.ceil"), External("math.floor"))
-
-
-def read(host: Host, name: str) -> Value:
-    value = _read(host, name)
-    script = host.script
-    is_global = script is not None and script.names.get(name) is value
-    # A function may have changed it since the script assigned it.
-    return UNKNOWN if is_global and host.resolver.project.bindings(host.home or "", name) is None else value
-
-
-def _read(host: Host, name: str) -> Value:
-    scope: Scope | None = host.scope
-    outermost = host.scope
-    while scope is not None:
-        value = scope.names.get(name)
-        if value is not None and not isinstance(value := narrow(value, host.facts), Unbound):
-            return value
-        outermost, scope = scope, scope.parent
-    script = host.script
-    if script is not None and script.path == outermost.path and outermost.enclosing is None and name in script.names:
-        return script.names[name]
-    found = host.resolver.free_name(outermost.path, outermost.enclosing, name)
-    return found or (External(f"builtins.{name}") if hasattr(builtins, name) and name[0] != "_" else UNKNOWN)
 
 
 def pass_over(host: Host, *code: ast.AST) -> Value:

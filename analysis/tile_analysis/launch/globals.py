@@ -9,9 +9,11 @@ from tile_analysis.index import parameters
 from tile_analysis.index.definitions import Binding, ChunkIndex, Definition
 from tile_analysis.index.objects import HostObject, JitFunction, ProjectModule, Variants, Wrapped
 from tile_analysis.index.project import Project
+from tile_analysis.index.switches import Switch
 from tile_analysis.launch import binding, declarations, members
 from tile_analysis.launch.evaluator import Evaluator
 from tile_analysis.launch.host import Abandoned, OutOfSteps
+from tile_analysis.launch.names import after_changes_in_place
 from tile_analysis.launch.parameters import Parameter, parameters_of
 from tile_analysis.launch.records import Case
 from tile_analysis.launch.values import Arguments, Closure, HostDict, HostList, Kernel, Scope
@@ -72,7 +74,8 @@ class GlobalValues:
         # Which of two functions of one name is meant depends on when the call is made.
         if bindings is None or sum(isinstance(each.statement, ast.FunctionDef) for each in bindings) > 1:
             return UNKNOWN
-        return self._run_slice(bindings, name, None) or UNKNOWN if bindings else self._from_star_imports(path, name)
+        value = self._run_slice(bindings, name, None) or UNKNOWN if bindings else self._from_star_imports(path, name)
+        return after_changes_in_place(value) if value and self.project.changes_in_place(path, name) else value
 
     def _run_slice(self, bindings: Sequence[Binding], name: str, enclosing: Definition | None) -> Value | None:
         host = self._host(bindings[0].owner, enclosing, name)
@@ -172,8 +175,7 @@ class GlobalValues:
         return self.project.global_names(definition.chunk.path)
 
     def allows_plain_globals(self, definition: Definition) -> bool:
-        switches = ("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS", "allow_non_constexpr_globals")
-        return any(self.project.has_text(definition.chunk.path, each) for each in switches)
+        return self.project.throws_switch(definition.chunk.path, Switch.PLAIN_GLOBALS)
 
     def is_patched(self, definition: Definition, name: str) -> bool:
         return self.project.changes_attribute(definition.chunk.path, name)

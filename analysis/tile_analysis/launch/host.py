@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.project import Project
+from tile_analysis.index.switches import Switch
 from tile_analysis.launch.parameters import Parameter
 from tile_analysis.launch.records import Launch
 from tile_analysis.launch.values import Arguments, HostClass, HostDict, HostList, Kernel, Mutable, Scope
@@ -112,6 +113,11 @@ class Host(ABC):
 
     def at(self, node: ast.AST) -> Span:
         return self.scope.index.chunk.span(node)
+
+    def may_have_switched(self, switch: Switch) -> bool:
+        """Whether the file whose code is running, or the one that called it, throws this switch."""
+        paths = dict.fromkeys((self.scope.path, self.home or self.scope.path))
+        return any(self.resolver.project.throws_switch(path, switch) for path in paths)
 
     def fresh_name(self, hint: str = "") -> str:
         self._serial += 1

@@ -1,14 +1,13 @@
 """Attributes and subscripts in host code."""
 
 from tile_analysis.index.objects import ProjectModule, Wrapped
-from tile_analysis.launch import containers, tensor_methods, tensors, torch_api, triton_api, views
-from tile_analysis.launch.escapes import doubt, forget_attributes
+from tile_analysis.launch import containers, instances, tensor_methods, tensors, torch_api, triton_api, views
+from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import over_choices
 from tile_analysis.launch.python_api import MATH_CONSTANTS
 from tile_analysis.launch.values import (
     Accessor,
-    Arguments,
     Closure,
     Config,
     Extents,
@@ -22,8 +21,7 @@ from tile_analysis.launch.values import (
     Static,
 )
 from tile_analysis.model import hardware
-from tile_analysis.model.merging import choose
-from tile_analysis.model.terms import TRUE, Kind, symbol
+from tile_analysis.model.terms import Kind, symbol
 from tile_analysis.model.values import (
     UNKNOWN,
     Choice,
@@ -115,25 +113,7 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
     if (owner.term, name) in host.attributes:
         return host.attributes[owner.term, name]
     if owner.term in host.classes:
-        kind = host.classes[owner.term]
-        member = kind.find(name)
-        if isinstance(member, Accessor):
-            bound = Partial(member.function, (owner if member.is_property else kind,))
-            return host.call(bound, Arguments([])) if member.is_property else bound
-        if isinstance(member, Closure | Static):
-            return Partial(member, (owner,)) if isinstance(member, Closure) else member.function
-        if isinstance(member, Kernel):
-            return member
-        if name == "apply" and kind.find("backward") and not member:
-            return Method(kind, name)
-        if isinstance(member, Const) and not host.resolver.project.changes_attribute(host.scope.path, name):
-            is_seen = owner.term not in host.exposed and all(isinstance(each, HostClass) for each in kind.bases)
-            return member if is_seen else UNKNOWN
-        if name == "__dict__":
-            forget_attributes(host, owner.term, tensors_only=False)
-        term = symbol(Kind.OPAQUE, f"{name}#{atom}")
-        host.inherited[term] = owner, name
-        return Symbolic(term, term)
+        return instances.class_member(host, owner, name)
     if name in ("itemsize", "is_floating_point") and atom.op == Kind.TEXT:
         return tensor_methods.dtype_attribute(host, owner.term, name)
     if name == "save_for_backward":
@@ -159,10 +139,7 @@ def set_attribute(host: Host, owner: Value, name: str, value: Value) -> None:
     if name == "data":
         tensors.disturb(host, owner)
     if isinstance(owner, Symbolic):
-        # An attribute outlives the call that sets it, so it holds only under that call's own conditions.
-        condition = host.condition_since(0)
-        earlier = host.attributes.get((owner.term, name), UNKNOWN)
-        host.attributes[owner.term, name] = value if condition == TRUE else choose(condition, value, earlier)
+        instances.assign_attribute(host, owner, name, value)
 
 
 def subscript(host: Host, value: Value, index: Value) -> Value:

@@ -46,7 +46,7 @@ def _dtype(host: Host, tensor: HostTensor, name: str) -> Term:
     if name in _WIDENING and given <= dtypes.INTEGERS:
         return tensors.dtype_term(dtypes.INT64)
     # Autocast computes some of them in fp32.
-    may_widen = not given <= {dtypes.FP32, dtypes.FP64} and host.resolver.project.has_text(host.scope.path, "autocast")
+    may_widen = not given <= {dtypes.FP32, dtypes.FP64} and tensors.may_autocast(host)
     return tensor.dtype if given <= dtypes.FLOATS and not may_widen else host.opaque().term
 
 

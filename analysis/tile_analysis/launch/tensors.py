@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
+from tile_analysis.index.switches import Switch
 from tile_analysis.launch.containers import element, items_of
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.values import Extents, HostTensor
@@ -47,15 +48,11 @@ def dtype_term(dtype: DType) -> Term:
 
 
 def default_float(host: Host) -> Term:
-    changed = any(
-        host.resolver.project.has_text(host.scope.path, each)
-        for each in ("set_default_dtype", "set_default_tensor_type")
-    )
-    return host.opaque().term if changed else dtype_term(dtypes.FP32)
+    return host.opaque().term if host.may_have_switched(Switch.DEFAULT_DTYPE) else dtype_term(dtypes.FP32)
 
 
 def may_autocast(host: Host) -> bool:
-    return host.resolver.project.has_text(host.scope.path, "autocast(")
+    return host.may_have_switched(Switch.AUTOCAST)
 
 
 def possible_dtypes(host: Host, term: Term) -> DTypes:

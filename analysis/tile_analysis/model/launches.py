@@ -39,6 +39,21 @@ class Layout(NamedTuple):
         return self.elements if self.sizes is None or self.strides is None else span_of(self.sizes, self.strides)
 
 
+class Schedule(NamedTuple):
+    """The launch options that bear on the order of memory accesses. None is a value that cannot be followed."""
+
+    num_stages: int | None = 3
+    num_ctas: int | None = 1
+
+    def widened(self, other: "Schedule") -> "Schedule":
+        """One that stands for both: it loads as far ahead, and spreads a program over as many CTAs, as either."""
+        pairs = zip(self, other, strict=True)
+        return Schedule(*(None if ours is None or theirs is None else max(ours, theirs) for ours, theirs in pairs))
+
+
+DEFAULT_SCHEDULE = Schedule()
+
+
 @dataclass(frozen=True)
 class Specialization:
     """Compared by value, so that equal launches share one check."""
@@ -49,6 +64,7 @@ class Specialization:
     layouts: tuple[Layout, ...] = ()
     # The inputs and tensors, by name, that reached host code which we cannot see and which may restrict them.
     doubted: frozenset[str] = frozenset()
+    schedule: Schedule = DEFAULT_SCHEDULE
 
     @cached_property
     def _hash(self) -> int:

@@ -1,0 +1,99 @@
+"""The process-wide switches of Triton and torch that a file's code may throw.
+
+Where a switch is thrown, and for how long, is not followed: a file that throws one anywhere may have it on
+everywhere. Comments, docstrings and messages that name a switch throw nothing.
+"""
+
+import ast
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from tile_analysis.syntax.trees import walk
+
+
+class Switch(Enum):
+    PLAIN_GLOBALS = auto()  # Kernels may read globals that are no constexprs.
+    DEFAULT_DTYPE = auto()  # torch's default float may not be fp32.
+    AUTOCAST = auto()
+    GRADIENTS = auto()  # The `backward` of an autograd function may run.
+
+
+_SWITCHING_FUNCTIONS = {
+    "set_default_dtype": Switch.DEFAULT_DTYPE,
+    "set_default_tensor_type": Switch.DEFAULT_DTYPE,
+    "autocast": Switch.AUTOCAST,
+    "set_autocast_enabled": Switch.AUTOCAST,
+}
+_PLAIN_GLOBALS_SETTINGS = ("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS", "allow_non_constexpr_globals")
+_READERS_OF_SETTINGS = ("get", "getenv", "getattr", "hasattr", "pop", "delenv", "unsetenv", "print")
+_OFF = ("", "0", "false", "off", "no", "n", "none")
+_GRADIENT_FUNCTIONS = ("grad", "gradcheck", "gradgradcheck")
+# Code that has none of these words need not be walked.
+_WORDS = (*_SWITCHING_FUNCTIONS, *_PLAIN_GLOBALS_SETTINGS, "backward", "autograd")
+
+
+def switches_in(statements: Sequence[ast.stmt], text: str) -> frozenset[Switch]:
+    """The switches that these statements may throw. `text` is their source."""
+    if not any(word in text for word in _WORDS):
+        return frozenset()
+    nodes = walk(*statements)
+    found = {_SWITCHING_FUNCTIONS[name] for name in map(_name_of, nodes) if name in _SWITCHING_FUNCTIONS}
+    if any(map(_asks_for_gradients, nodes)):
+        found.add(Switch.GRADIENTS)
+    if _allows_plain_globals(nodes):
+        found.add(Switch.PLAIN_GLOBALS)
+    return frozenset(found)
+
+
+def _name_of(node: ast.AST) -> str:
+    """The name that a node refers to: the `b` of `b`, of `a.b` and of `from a import b as c`."""
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name) | ast.alias(name=name):
+            return name
+    return ""
+
+
+def _asks_for_gradients(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(func=ast.Attribute(attr="backward")):
+            return True
+        case ast.Attribute(value=owner, attr=name):
+            return _name_of(owner) == "autograd" and name in _GRADIENT_FUNCTIONS
+        case ast.ImportFrom(module="torch.autograd", names=aliases):
+            return any(alias.name in _GRADIENT_FUNCTIONS for alias in aliases)
+    return False
+
+
+def _allows_plain_globals(nodes: list[ast.AST]) -> bool:
+    """Whether the setting is named anywhere but where it is read or switched off."""
+    harmless = {mention for node in nodes for mention in _left_off_by(node)}
+    return any(_names_setting(node) and node not in harmless for node in nodes)
+
+
+def _names_setting(node: ast.AST) -> bool:
+    match node:
+        case ast.Constant(value=name) | ast.keyword(arg=name) | ast.Attribute(attr=name, ctx=ast.Store()):
+            return name in _PLAIN_GLOBALS_SETTINGS
+    return False
+
+
+def _left_off_by(node: ast.AST) -> Sequence[ast.AST | None]:
+    """The parts of a node that, if they name a setting, do not switch it on."""
+    match node:
+        case ast.Expr(value=docstring):
+            return [docstring]
+        case ast.Compare(left=key) | ast.Subscript(slice=key, ctx=ast.Load() | ast.Del()):
+            return [key]
+        case ast.Assign(targets=targets, value=value) if _is_off(value):
+            return [target.slice if isinstance(target, ast.Subscript) else target for target in targets]
+        case ast.Call(func=function, args=[*_, last]) if _name_of(function) in _READERS_OF_SETTINGS or _is_off(last):
+            return node.args
+        case ast.Dict(keys=keys, values=values):
+            return [key for key, value in zip(keys, values, strict=True) if _is_off(value)]
+        case ast.keyword(value=value) if _is_off(value):
+            return [node]
+    return []
+
+
+def _is_off(value: ast.expr) -> bool:
+    return isinstance(value, ast.Constant) and str(value.value).lower() in _OFF

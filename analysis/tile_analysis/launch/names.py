@@ -1,0 +1,50 @@
+"""Reading a name in host code."""
+
+import builtins
+
+from tile_analysis.index.objects import ConstexprFunction, ProjectModule
+from tile_analysis.launch.host import Host
+from tile_analysis.launch.values import Closure, HostClass, Kernel, Scope
+from tile_analysis.model.merging import narrow
+from tile_analysis.model.values import UNKNOWN, Choice, Const, External, Unbound, Value
+
+
+def after_changes_in_place(value: Value) -> Value:
+    """What is known of a global once a function has changed something inside it.
+
+    A container's items are lost. A module, a class or a function is still the same one after
+    `triton.knobs.amd.use_buffer_ops = False`, and each of its attributes answers for itself when it is read.
+    """
+    if isinstance(value, Choice):
+        return Choice(value.condition, *map(after_changes_in_place, (value.when_true, value.when_false)))
+    is_same = isinstance(
+        value, External | ProjectModule | HostClass | Closure | Kernel | ConstexprFunction | Const | Unbound
+    )
+    return value if is_same else UNKNOWN
+
+
+def read(host: Host, name: str) -> Value:
+    value = _read(host, name)
+    script = host.script
+    if script is None or script.names.get(name) is not value:
+        return value
+    # A function may have changed it since the script assigned it.
+    project = host.resolver.project
+    if project.bindings(script.path, name) is None:
+        return UNKNOWN
+    return after_changes_in_place(value) if project.changes_in_place(script.path, name) else value
+
+
+def _read(host: Host, name: str) -> Value:
+    scope: Scope | None = host.scope
+    outermost = host.scope
+    while scope is not None:
+        value = scope.names.get(name)
+        if value is not None and not isinstance(value := narrow(value, host.facts), Unbound):
+            return value
+        outermost, scope = scope, scope.parent
+    script = host.script
+    if script is not None and script.path == outermost.path and outermost.enclosing is None and name in script.names:
+        return script.names[name]
+    found = host.resolver.free_name(outermost.path, outermost.enclosing, name)
+    return found or (External(f"builtins.{name}") if hasattr(builtins, name) and name[0] != "_" else UNKNOWN)
