@@ -51,9 +51,12 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
     world, report = GlobalValues(project), FileReport(module, options)
     kernels = dict(_find_kernels(world, report))
     launches: dict[Definition, list[Launch]] = {}
+    wider: dict[Definition, list[Launch]] = {}
     cut_short: set[Definition] = set()
     for result in evaluate_host_code(world, module, list(kernels)):
         report.findings += result.findings
+        for launch in result.wider:
+            wider.setdefault(launch.kernel, []).append(launch)
         for launch in result.launches:
             launches.setdefault(launch.kernel, []).append(launch)
             cut_short.update([launch.kernel] if result.is_cut_short else ())
@@ -66,7 +69,8 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
             or is_tuned
             or (definition.name not in called and parameters.looks_like_entry_point(definition))
         )
-        key = (definition, is_entry_point, kernels.get(definition), tuple(launches.get(definition, ())), options)
+        views = tuple(launches.get(definition, ())), tuple(wider.get(definition, ()))
+        key = (definition, is_entry_point, kernels.get(definition), *views, options)
         kernel = project.cached(path, ("report", *key), partial(_report, world, path, *key))
         gap = definition in launches and _unfollowed(
             subscripts.get(definition.name, ()), launches[definition], definition in cut_short
@@ -107,10 +111,11 @@ def _report(
     is_entry_point: bool,
     kernel: Kernel | None,
     launches: Sequence[Launch],
+    wider: Sequence[Launch],
     options: Options,
 ) -> KernelReport:
     report = KernelReport(definition, is_entry_point)
-    report.findings += contained(definition.span, _check, world, report, kernel, launches, options)
+    report.findings += contained(definition.span, _check, world, report, kernel, launches, wider, options)
     if is_entry_point and definition.chunk.path == path:
         report.findings += _of_definition(report, kernel, options)
     return report
@@ -124,17 +129,22 @@ def _of_definition(report: KernelReport, kernel: Kernel | None, options: Options
 
 
 def _check(
-    world: GlobalValues, report: KernelReport, kernel: Kernel | None, own: Sequence[Launch], options: Options
+    world: GlobalValues,
+    report: KernelReport,
+    kernel: Kernel | None,
+    launches: Sequence[Launch],
+    wider: Sequence[Launch],
+    options: Options,
 ) -> None:
-    if (
-        not own
-        and kernel
-        and kernel.layers
-        and not report.definition.is_damaged
-        and (cases := world.tuned_cases(kernel))
-    ):
-        own = [Launch(report.definition, None, (), cases)]
-    check_kernel(world, report, own, options)
+    # A kernel of another file is judged alone in that file.
+    if kernel is not None:
+        is_tuned = kernel.layers and not report.definition.is_damaged
+        alone = Launch(report.definition, None, (), world.tuned_cases(kernel) if is_tuned else ())
+        if launches:
+            wider = [*wider, alone]
+        elif alone.cases:
+            launches = [alone]
+    check_kernel(world, report, launches, wider, options)
     for trace in dict.fromkeys(run.trace for run in report.runs):
         if kernel and kernel.layers:
             find = partial(repeated_updates, kernel, trace)

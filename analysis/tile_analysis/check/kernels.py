@@ -39,6 +39,7 @@ class Run(NamedTuple):
             text = f"the launch at {{place}} passes {passed}" if passed else "under the launch at {place}"
             notes.append(Note(text, self.launch.site))
         notes += [Note("which is reached from {place}", caller) for caller in self.launch.callers]
+        notes += [self.launch.given] if self.launch.given else []
         return replace(finding, notes=(*finding.notes, *notes))
 
 
@@ -63,12 +64,19 @@ class KernelReport:
     unfollowed: Note | None = None  # Where it may be launched in a way that no pass stands for.
     symbolic: Trace | None = None
     runs: list[Run] = field(default_factory=list)  # The passes whose findings count.
+    # Passes that know less than those: the kernel alone, and its private wrappers with any arguments.
+    wider: list[Run] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     breaches: list[Breach] = field(default_factory=list)
 
 
-def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[Launch], options: Options) -> None:
-    """Fill in the report, so that what was found before a failure is kept."""
+def check_kernel(
+    world: GlobalValues, report: KernelReport, launches: Sequence[Launch], wider: Sequence[Launch], options: Options
+) -> None:
+    """Fill in the report, so that what was found before a failure is kept.
+
+    A wider launch with no site stands for the kernel alone: under its configs, or with no case if it has none.
+    """
     definition = report.definition
     report.sites = list(dict.fromkeys(launch.site for launch in launches if launch.site))
     report.launches = launches
@@ -86,6 +94,13 @@ def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[L
 
     if not (options.is_brief and any(each.cases for each in launches)):
         general()
+    for launch in wider:
+        for case in _some_of(launch.cases):
+            report.wider.append(Run(trace_of(world, definition, case.specialization, options, False), launch, case))
+        if launch.site is None and not launch.cases:
+            general()
+            report.wider += [Run(report.symbolic)] if report.symbolic else []
+    found_wider = {finding.span for run in report.wider for finding in run.trace.findings}
     seen = set()
     for launch in launches:
         runs: list[Run] = []
@@ -100,7 +115,8 @@ def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[L
         report.runs += runs
         report.breaches += [each for run in runs for each in run.trace.breaches]
         for run, finding in _not_tuned_away(runs):
-            if finding.behind_unknown and all(each.span != finding.span for each in general()):
+            is_doubtful = finding.behind_unknown and finding.span not in found_wider
+            if is_doubtful and all(each.span != finding.span for each in general()):
                 continue  # These arguments and that condition may never come together.
             is_own = finding.severity is Severity.HINT or any(
                 (each.span, each.code, each.severity) == (finding.span, finding.code, Severity.ERROR)
@@ -117,6 +133,13 @@ def check_kernel(world: GlobalValues, report: KernelReport, launches: Sequence[L
         report.findings += general()
     elif not report.runs:
         report.findings += [each for each in general() if each.severity is Severity.ERROR]
+
+
+def _some_of(cases: Sequence[Case]) -> Sequence[Case]:
+    """A few configs from end to end of the list. A fault that needs no launch seldom needs a particular one."""
+    if len(cases) <= limits.WIDER_CONFIGS:
+        return cases
+    return [cases[at * (len(cases) - 1) // (limits.WIDER_CONFIGS - 1)] for at in range(limits.WIDER_CONFIGS)]
 
 
 def _is_in_all(finding: Finding, runs: Sequence[Run]) -> bool:

@@ -1,10 +1,11 @@
 """The slow pass: what needs proofs or the solver. It reads only a finished report, so it can run on another thread."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from tile_analysis.check import wider_views
 from tile_analysis.check.files import FileReport, contained
 from tile_analysis.check.kernels import KernelReport, Run
 from tile_analysis.interpret.interpreter import Trace
@@ -26,6 +27,7 @@ SOLVED_CODES = frozenset(
         Code.UNDEFINED_LANES,
     }
 )
+_RACE_CODES = (Code.STORE_RACE, Code.READ_WRITE_RACE, Code.MISSING_BARRIER)
 _NOT_TRIED = Note("no proof has been tried")
 _PENDING = Verdict(Outcome.UNKNOWN, _NOT_TRIED)
 # An edit keeps the traces of the kernels that it does not touch, and with them these results.
@@ -58,6 +60,14 @@ def _runs(kernel: KernelReport) -> list[Run]:
     return [run for run in _distinct_runs(kernel) if not _fails(run)][: limits.JUDGED_SPECIALIZATIONS]
 
 
+@once_per_object
+def _wider_runs(kernel: KernelReport) -> list[Run]:
+    """Those that compile, and that are not a launch's own pass as well."""
+    narrower = {run.trace for run in _runs(kernel)}
+    distinct = {run.trace: run for run in kernel.wider if run.trace not in narrower and not _fails(run)}
+    return list(distinct.values())[: limits.JUDGED_SPECIALIZATIONS] if narrower else []
+
+
 def is_solved(report: FileReport) -> bool:
     for kernel in report.kernels:
         gaps: list[Note | None] = [None, None]
@@ -65,6 +75,8 @@ def is_solved(report: FileReport) -> bool:
             if _is_open(run.trace, gaps):
                 return False
             gaps = _gaps_after(run.trace, gaps)
+        if any(run.trace not in _JUDGED for run in _wider_runs(kernel)) or next(_open_questions(kernel), None):
+            return False
     return True
 
 
@@ -78,10 +90,36 @@ def solve_memory(
             if _is_open(run.trace, gaps):
                 if not is_wanted():
                     return
-                for failure in contained(kernel.definition.span, _judge, run.trace, solve, gaps):
-                    verdict = unknown("the check did not finish")
-                    _JUDGED[run.trace] = Judgement(verdict, verdict, [failure])
+                _judge(kernel, run.trace, solve, gaps)
             gaps = _gaps_after(run.trace, gaps)
+        for run in _wider_runs(kernel):
+            if run.trace not in _JUDGED:
+                if not is_wanted():
+                    return
+                _judge(kernel, run.trace, solve, [_NOT_TRIED] * 2)
+        for finding, trace in _open_questions(kernel):
+            if not is_wanted():
+                return
+            _JUDGED[trace].findings += contained(
+                kernel.definition.span, wider_views.ask, finding, trace, _JUDGED[trace], solve
+            )
+
+
+def _wider_findings(kernel: KernelReport) -> Iterator[tuple[Finding, Run]]:
+    runs = _wider_runs(kernel)
+    for run in runs:
+        for finding in filter(wider_views.may_stand, _believed(kernel, runs, run)):
+            yield finding, run
+
+
+def _open_questions(kernel: KernelReport) -> Iterator[tuple[Finding, Trace]]:
+    """Each finding of a wider view, with each narrower trace that has not yet been asked to rule it out."""
+    for finding, wide in _wider_findings(kernel):
+        for run in wider_views.narrower_runs(wide, _runs(kernel)):
+            if not wider_views.is_asked(finding, run.trace):
+                yield finding, run.trace
+            if not wider_views.is_ruled_out(finding, run.trace) and not (run.case and run.case.may_be_pruned):
+                break
 
 
 def _is_open(trace: Trace, gaps: Sequence[Note | None]) -> bool:
@@ -97,8 +135,13 @@ def _gaps_after(trace: Trace, gaps: Sequence[Note | None]) -> list[Note | None]:
     return [gap if each.outcome is Outcome.PROVED else _NOT_TRIED for gap, each in zip(gaps, verdicts, strict=True)]
 
 
-def _judge(trace: Trace, solve: Solve, gaps: Sequence[Note | None]) -> None:
-    _JUDGED[trace] = judge(trace, solve, *gaps)
+def _judge(kernel: KernelReport, trace: Trace, solve: Solve, gaps: Sequence[Note | None]) -> None:
+    def record() -> None:
+        _JUDGED[trace] = judge(trace, solve, *gaps)
+
+    for failure in contained(kernel.definition.span, record):
+        verdict = unknown("the check did not finish")
+        _JUDGED[trace] = Judgement(verdict, verdict, [failure])
 
 
 def is_found_in(finding: Finding, trace: Trace) -> bool:
@@ -129,7 +172,14 @@ def memory_findings(kernel: KernelReport) -> list[Finding]:
     earlier = _FOUND.get(kernel)
     if earlier is None or any(map(operator.is_not, judged, earlier[0])):
         earlier = _FOUND[kernel] = judged, _memory_findings(kernel)
-    return earlier[1]
+    return earlier[1] + _left_standing(kernel)
+
+
+def _left_standing(kernel: KernelReport) -> list[Finding]:
+    """The findings of wider views that no proof removes."""
+    runs = _runs(kernel)
+    standing = (wider_views.left_standing(kernel, finding, wide, runs) for finding, wide in _wider_findings(kernel))
+    return [finding for finding in standing if finding]
 
 
 def _memory_findings(kernel: KernelReport) -> list[Finding]:
@@ -158,6 +208,11 @@ def verdicts(kernel: KernelReport) -> Verdicts:
         for verdict, collected in ((judgement.races, races), (judgement.bounds, bounds)):
             is_doubtful = verdict.outcome is Outcome.FOUND and verdict.reason and verdict.reason.span not in spans
             collected.append(unknown("a fault under a config that may be pruned") if is_doubtful else verdict)
+    for finding in _left_standing(kernel):
+        if finding.code is Code.OUT_OF_BOUNDS:
+            bounds.append(Verdict(Outcome.FOUND, Note("a lane outside its tensor, at {place}", finding.span)))
+        elif finding.code in _RACE_CODES:
+            races.append(Verdict(Outcome.FOUND, Note("a race, at {place}", finding.span)))
     for each in kernel.findings:
         if each.code is Code.ADVANCE_UNDERFLOW and each.severity is Severity.ERROR:
             bounds.append(Verdict(Outcome.FOUND, Note("a block pointer before its tensor, at {place}", each.span)))

@@ -186,6 +186,7 @@ class _Binder:
             conditions=host.facts.conditions,
             layouts=tuple(converter.layouts),
             doubted=frozenset(host.doubted),
+            signed=frozenset(host.signed),
             schedule=_schedule(state),
         )
         return Case(specialization, _config_note(config) if config else None, state.may_be_pruned)
@@ -268,7 +269,10 @@ def grid_under(host: Host, kernel: Kernel, grid: Value, values: dict[str, Value]
 
 def launch(host: Host, kernel: Kernel, grid: Value, arguments: Arguments, subscript: Span | None = None) -> None:
     definition = kernel.function.definition
-    if host.span.fragment.path != host.home or any(each.blind for each in host.branches) or any(host.handlers):
+    if host.span.fragment.path != host.home:
+        return
+    if any(each.blind for each in host.branches) or any(host.handlers):
+        host.skipped.add(host.span)
         return
     arguments = replace(
         arguments,
@@ -279,5 +283,6 @@ def launch(host: Host, kernel: Kernel, grid: Value, arguments: Arguments, subscr
     binder = _Binder(host, kernel, grid, arguments, host.resolver.parameters(definition))
     cases = [] if definition.is_damaged else [binder.case(state) for state in binder.through_layers()]
     callers = tuple(frame.call for frame in reversed(host.frames) if frame.call)
-    host.launches.append(Launch(definition, binder.site, callers, tuple(filter(None, cases)), subscript))
-    host.entered.update(frame.definition for frame in host.frames[1:] if frame.definition)
+    path = tuple(filter(None, (host.root, *(frame.definition for frame in host.frames))))
+    bound = tuple(filter(None, cases))
+    host.launches.append(Launch(definition, binder.site, callers, bound, subscript, path, host.given))

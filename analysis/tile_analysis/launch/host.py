@@ -16,7 +16,7 @@ from tile_analysis.launch.records import Launch
 from tile_analysis.launch.values import Arguments, HostClass, HostDict, HostList, Kernel, Mutable, Scope
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.facts import Facts
-from tile_analysis.model.findings import Finding
+from tile_analysis.model.findings import Finding, Note
 from tile_analysis.model.terms import Atom, Kind, Term, constant, of_atom, symbol
 from tile_analysis.model.values import UNKNOWN, Symbolic, Value
 from tile_analysis.text.spans import Span
@@ -76,6 +76,7 @@ class Host(ABC):
         self.home = scope.path if records else None  # Launches are recorded in this file only.
         self.script: Scope | None = None  # The globals so far, while a file runs from the top.
         self.root: Definition | None = None  # The function at which this evaluation starts, if any.
+        self.given: Note | None = None  # Says which of its parameters have been given values.
         self.wanted: str | None = None  # The one global that this evaluation is for, if any.
         self.span = scope.index.chunk.span(ast.Pass())
         self.facts = Facts()
@@ -85,7 +86,7 @@ class Host(ABC):
         self.is_cut_short = False  # Some launches may not have been reached.
         self.launches: list[Launch] = []
         self.findings: list[Finding] = []
-        self.entered: set[Definition] = set()
+        self.skipped: set[Span] = set()  # The launches that were left out, since they may never be made.
         self.attributes: dict[tuple[Term, str], Value] = {}
         self.classes: dict[Term, HostClass] = {}
         self.used_as_tensor: set[Atom] = set()
@@ -94,6 +95,7 @@ class Host(ABC):
         self.disturbed: set[str] = set()  # The storage of tensors that were resized or given other data.
         self.exposed: set[Term] = set()  # The objects to which unseen code may have added attributes.
         self.doubted: set[str] = set()
+        self.signed: set[Atom] = set()  # The inputs that the code shows to be negative at times.
         # For each `try` with handlers that is under way: has a check that we cannot follow had the chance to raise?
         self.handlers: list[bool] = []
         self._abridged: dict[Term, Term] = {}

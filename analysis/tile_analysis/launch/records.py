@@ -24,11 +24,15 @@ class Launch:
     callers: tuple[Span, ...]  # The calls that lead to the site, innermost first.
     cases: tuple[Case, ...]
     subscript: Span | None = None  # The `kernel[grid]` that is called.
+    path: tuple[Definition, ...] = ()  # The functions that lead to the site, outermost first.
+    given: Note | None = None  # The values that the outermost function was taken to be called with, if any.
 
 
 @dataclass(frozen=True)
 class HostResult:
     launches: tuple[Launch, ...]
     findings: tuple[Finding, ...]
-    entered: frozenset[Definition]  # The functions on the way to a launch.
+    skipped: frozenset[Span]  # The sites that it may reach, behind a test that cannot be followed.
     is_cut_short: bool
+    # A private wrapper's launches with any arguments, where all its callers are in sight and make them too.
+    wider: tuple[Launch, ...] = ()

@@ -3,22 +3,29 @@
 import ast
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from functools import partial
 
 from tile_analysis.index import parameters
 from tile_analysis.index.definitions import ChunkIndex, Definition
 from tile_analysis.index.modules import Module
+from tile_analysis.launch import members
 from tile_analysis.launch.containers import items_of
 from tile_analysis.launch.evaluator import Evaluator
 from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.launch.host import Abandoned, OutOfSteps
+from tile_analysis.launch.reach import only_callers, reaching_launches
 from tile_analysis.launch.records import HostResult
+from tile_analysis.launch.signs import negative_attributes, negative_defaults
 from tile_analysis.launch.values import Scope
-from tile_analysis.model.findings import internal_error
+from tile_analysis.model.findings import Note, internal_error
 from tile_analysis.model.limits import LimitExceeded
-from tile_analysis.model.terms import Kind, symbol
-from tile_analysis.model.values import Const, External, Symbolic, Value
+from tile_analysis.model.terms import Atom, Kind, symbol
+from tile_analysis.model.values import Const, External, Symbolic, Tensor, Value
 from tile_analysis.syntax.trees import all_parameters
+from tile_analysis.text.spans import Span
+from tile_analysis.text.wording import listed
 
 _MOST_TEST_CASES = 16
 _ANNOTATED_TYPES = {"int": int, "bool": bool}
@@ -27,7 +34,7 @@ _ANNOTATED_TYPES = {"int": int, "bool": bool}
 def evaluate_host_code(world: GlobalValues, module: Module, kernels: list[Definition]) -> list[HostResult]:
     jitted = set(kernels)
     functions = [each for each in module.definitions if each not in jitted and each.outer not in jitted]
-    reaching, names = _reaching_launches(functions, {each.name for each in kernels})
+    reaching, names = reaching_launches(functions, {each.name for each in kernels})
     results: list[HostResult] = []
     # A name that is defined twice means, in a script, the definition that came last so far.
     scripts = tuple(
@@ -37,26 +44,54 @@ def evaluate_host_code(world: GlobalValues, module: Module, kernels: list[Defini
     )
     if any(index.script_may_launch or not names.isdisjoint(index.script_mentions) for index in scripts):
         results.append(world.project.cached(module.path, ("script", scripts), lambda: _run_script(world, scripts)))
-    # A function's callers know more than its signature does, unless they fix its sizes, as a script or a test does.
-    covered: set[Definition] = set()
-    for definition in reversed(reaching):
-        if definition not in covered and not _has_mark(definition, "xfail"):
-            result = world.project.cached(module.path, ("root", definition), lambda: _run_function(world, definition))  # noqa: B023
-            results.append(result)
-            covered |= result.entered if _takes_inputs(definition) and not _fixes_sizes(result) else set()
+    by_root = {
+        root: world.project.cached(module.path, ("root", root), partial(_run_function, world, root))
+        for root in reversed(reaching)
+        if not _has_mark(root, "xfail")
+    }
+    for root, result in by_root.items():
+        callers = only_callers(module, root, reaching)
+        sites = set() if callers is None else _sites_left_to_callers(root, callers, by_root)
+        results.append(_with_wider(result, sites) if sites else result)
     return results
 
 
-def _reaching_launches(functions: list[Definition], kernel_names: set[str]) -> tuple[list[Definition], set[str]]:
-    """The functions from which a launch may be reached, callees first, and the names by which they are called."""
-    found: list[Definition] = []
-    names, rest = set(kernel_names), functions
-    while level := [each for each in rest if each.may_launch or not names.isdisjoint(each.mentions)]:
-        found += reversed(level)
-        taken = set(level)
-        rest = [each for each in rest if each not in taken]
-        names |= {each.name for each in level} | {each.class_name for each in level if each.class_name}
-    return found, names
+def _sites_left_to_callers(
+    wrapper: Definition, callers: list[Definition], by_root: dict[Definition, HostResult]
+) -> set[Span | None]:
+    """The launch sites of a private wrapper at which its callers show all that can happen.
+
+    They know more than its signature does, unless they fix its sizes, as a script or a test does.
+    """
+
+    def sites_reached(result: HostResult) -> set[Span | None]:
+        return {launch.site for launch in result.launches if wrapper in launch.path[1:]}
+
+    if not all(caller in by_root and sites_reached(by_root[caller]) for caller in callers):
+        return set()
+    covered: set[Span | None] = set()
+    skipped: set[Span] = set()
+    for root, result in by_root.items():
+        if sites := sites_reached(result):
+            skipped |= result.skipped
+            if _takes_inputs(root) and not _fixes_sizes(result):
+                covered |= sites
+    return covered - skipped
+
+
+def _with_wider(result: HostResult, sites: set[Span | None]) -> HostResult:
+    """A mismatch at one of these sites is reported from the callers, if any of them makes it."""
+    findings = [
+        finding
+        for finding in result.findings
+        if sites.isdisjoint((finding.span, *(note.span for note in finding.notes)))
+    ]
+    return replace(
+        result,
+        launches=tuple(launch for launch in result.launches if launch.site not in sites),
+        findings=tuple(findings),
+        wider=tuple(launch for launch in result.launches if launch.site in sites),
+    )
 
 
 def _takes_inputs(definition: Definition) -> bool:
@@ -85,7 +120,7 @@ def _result(host: Evaluator, run: Callable[[], None]) -> HostResult:
     except Exception as failure:
         host.findings.append(internal_error(failure, host.span if host.span.fragment.path == host.home else start))
     launches, findings = tuple(dict.fromkeys(host.launches)), tuple(dict.fromkeys(host.findings))
-    return HostResult(launches, findings, frozenset(host.entered), host.is_cut_short)
+    return HostResult(launches, findings, frozenset(host.skipped), host.is_cut_short)
 
 
 def _run_script(world: GlobalValues, scripts: tuple[ChunkIndex, ...]) -> HostResult:
@@ -124,13 +159,38 @@ def _run_function(world: GlobalValues, definition: Definition) -> HostResult:
         inputs: dict[str, Value] = {
             each.arg: _input(host, definition, each) for each in all_parameters(definition.node.args)
         }
+        negative = negative_defaults(host, definition)
+        host.signed = {Atom(Kind.INPUT, name) for name in negative}
+        for name in sorted(negative_attributes(host, definition)) if inputs else ():
+            attribute = members.attribute(host, next(iter(inputs.values())), name)
+            host.signed.update(attribute.term.leaves if isinstance(attribute, Symbolic) else ())
         facts = host.facts
-        for given in parametrized_cases(host, definition):
+
+        def run_with(given: dict[str, Value]) -> None:
             host.facts, host.branches = facts, ()
             with host.inside(Scope(definition.index, inputs | given, outer)):
                 host.execute(definition.node.body)
 
+        for given in parametrized_cases(host, definition):
+            run_with(given)
+        # A witness chooses no negative number, so the call that leaves these out is a case of its own.
+        if negative and not _has_mark(definition, "parametrize") and _reach_a_launch(host, negative):
+            spelt = listed(f"`{name}={ast.unparse(definition.signature.defaults[name])}`" for name in negative)
+            host.given = Note(f"with {spelt}, as is the default at {{place}}", definition.span)
+            run_with(negative)
+
     return _result(host, run)
+
+
+def _reach_a_launch(host: Evaluator, names: Collection[str]) -> bool:
+    """Whether a launch so far passes one of these inputs, or something computed from it."""
+    for launch in host.launches:
+        for case in launch.cases:
+            for _, value in case.specialization.arguments:
+                term = value.term if isinstance(value, Tensor | Symbolic) else None
+                if term and any(leaf.op == Kind.INPUT and leaf.name in names for leaf in term.leaves):
+                    return True
+    return False
 
 
 def parametrized_cases(host: Evaluator, definition: Definition) -> Iterator[dict[str, Value]]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
-from tile_analysis.model.terms import ONE, TRUE, Term
+from tile_analysis.model.terms import ONE, TRUE, Atom, Term
 from tile_analysis.model.values import Value
 
 
@@ -64,6 +64,7 @@ class Specialization:
     layouts: tuple[Layout, ...] = ()
     # The inputs and tensors, by name, that reached host code which we cannot see and which may restrict them.
     doubted: frozenset[str] = frozenset()
+    signed: frozenset[Atom] = frozenset()  # The inputs that have a negative default, and so may be any integer.
     schedule: Schedule = DEFAULT_SCHEDULE
 
     @cached_property

@@ -36,11 +36,11 @@ def judge_bounds(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Ve
         layout = _searchable_layout(inquiry, access)
         if (reasons or findings) and layout is None:
             continue
-        if _is_proved(inquiry, access, None):
+        if is_inside(inquiry, access, None):
             continue
         if layout and (finding := _stray(inquiry, access, layout, budget.solve)):
             findings[access.span, access.calls] = finding
-        elif not (reasons or findings or _is_proved(inquiry, access, budget.solve)):
+        elif not (reasons or findings or is_inside(inquiry, access, budget.solve)):
             reasons.append(_reason(inquiry, access, budget, layout is not None))
     if findings:
         first = next(iter(findings.values()))
@@ -50,7 +50,7 @@ def judge_bounds(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Ve
     return Verdict(Outcome.UNKNOWN, reasons[0]) if reasons else Verdict(Outcome.PROVED), []
 
 
-def _is_proved(inquiry: Inquiry, access: Access, solve: Solve | None) -> bool:
+def is_inside(inquiry: Inquiry, access: Access, solve: Solve | None) -> bool:
     layouts = dict.fromkeys(layouts_of(inquiry.trace, access.region))
     if not layouts or access.offset is None or access.shape is None:
         return False

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.findings import Code, Cure, Finding, Note, Remedy, Severity
@@ -22,8 +23,7 @@ _IDENTITIES |= {"tl.min": 'float("inf")', "tl.argmin": 'float("inf")', "tl.cumpr
 
 def undefined_lanes(inquiry: Inquiry, solve: Solve) -> Iterator[Finding]:
     reads, reported = {each.name: each for each in inquiry.trace.accesses}, set()
-    stores = (each for each in reached(inquiry.trace) if each.effect is not Effect.READ)
-    routes = [(store, mark) for store in stores for mark in marks_of(store.sources, Trait.UNDEFINED)]
+    routes = dead_lane_routes(inquiry.trace)
     # Where lanes take several routes, advising 0 for a sum would silence the maximum and leave it wrong.
     for store, mark in sorted(routes, key=lambda route: route[1].through not in _IDENTITIES):
         read = reads[mark.origin]
@@ -32,11 +32,23 @@ def undefined_lanes(inquiry: Inquiry, solve: Solve) -> Iterator[Finding]:
             yield _finding(read, mark, store, witness)
 
 
-def _witness(inquiry: Inquiry, read: Access, mark: Mark, store: Access, solve: Solve) -> Witness | None:
-    members = algebra.operands(closed(inquiry.trace, mark.term))
+def dead_lane_routes(trace: Trace) -> list[tuple[Access, Mark]]:
+    """Each store, with each way in which a lane that has no value may get into it."""
+    stores = (access for access in reached(trace) if access.effect is not Effect.READ)
+    return [(store, mark) for store in stores for mark in marks_of(store.sources, Trait.UNDEFINED)]
+
+
+def is_masked_off(trace: Trace, mark: Mark, store: Access) -> bool:
+    """Whether the store's own mask plainly keeps those lanes out."""
+    members = algebra.operands(closed(trace, mark.term))
     live = set(algebra.operands(algebra.conjunction(*members, store.mask, store.path)))
-    if any(all(algebra.negation(way) in live for way in algebra.operands(each, "or")) for each in members):
+    return any(all(algebra.negation(way) in live for way in algebra.operands(member, "or")) for member in members)
+
+
+def _witness(inquiry: Inquiry, read: Access, mark: Mark, store: Access, solve: Solve) -> Witness | None:
+    if is_masked_off(inquiry.trace, mark, store):
         return None
+    members = algebra.operands(closed(inquiry.trace, mark.term))
     witnesses: list[Witness] = []
     for tile_size in GUESSED_TILE_SIZES:
         sites = inquiry.sites.of(read, tile_size), inquiry.sites.of(store, tile_size)

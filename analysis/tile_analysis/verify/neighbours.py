@@ -71,6 +71,12 @@ def sizes_masked_elsewhere(trace: Trace, access: Access) -> list[Term]:
     return [limit.size for _, limit in _lacked(access, limits)]
 
 
+def limits_lacked(access: Access, neighbours: Collection[Access]) -> list[Term]:
+    """The conditions that the neighbours' masks put on this access's indices, and its own does not."""
+    limits = dict.fromkeys(limit for neighbour in neighbours for limit in _limits(neighbour))
+    return [algebra.less(_on_last_axis(limit.position, lane), limit.size) for lane, limit in _lacked(access, limits)]
+
+
 def unmasked_beside_masked(inquiry: Inquiry, solve: Solve) -> Iterator[Finding]:
     """With no launch in sight, a neighbour's mask is all that is known of a tensor's size."""
     accesses = reached(inquiry.trace)

@@ -23,17 +23,17 @@ from tile_analysis.verify.verdicts import OUT_OF_BUDGET, Outcome, Verdict
 from tile_analysis.verify.within_program import is_reduced_into, race_within_program
 
 
-class _Obligation(NamedTuple):
+class Obligation(NamedTuple):
     accesses: tuple[Access, Access]
     prove: Callable[[Solve | None], bool]
     refute: Callable[[Solve], Finding | None]
     is_between_programs: bool
 
 
-def _obligations(inquiry: Inquiry, pairs: list[tuple[Access, Access]]) -> Iterator[_Obligation]:
+def obligations(inquiry: Inquiry, pairs: list[tuple[Access, Access]]) -> Iterator[Obligation]:
     for pair in pairs:
         prove = partial(stay_in_one_program, inquiry.scene, *pair)
-        yield _Obligation(pair, prove, partial(race_between_programs, inquiry, *pair), True)
+        yield Obligation(pair, prove, partial(race_between_programs, inquiry, *pair), True)
     for pair in pairs:
         for exposure in exposures(*pair, inquiry.trace.barriers):
             is_reduced = is_reduced_into(inquiry.trace, exposure)
@@ -42,7 +42,7 @@ def _obligations(inquiry: Inquiry, pairs: list[tuple[Access, Access]]) -> Iterat
                 has_store = any(each.effect is Effect.WRITE for each in pair)
                 searched = exposure._replace(is_certain=exposure.is_certain and has_store and not is_reduced)
                 prove = partial(keep_their_position, inquiry.scene, exposure)
-                yield _Obligation(pair, prove, partial(race_within_program, inquiry, searched), False)
+                yield Obligation(pair, prove, partial(race_within_program, inquiry, searched), False)
 
 
 def judge_races(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Verdict, list[Finding]]:
@@ -55,7 +55,7 @@ def judge_races(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Ver
     findings: list[Finding] = []
     reported: set[tuple[Span, tuple[Span, ...]]] = set()
     unproved = 0
-    for accesses, prove, refute, is_between_programs in _obligations(inquiry, pairs):
+    for accesses, prove, refute, is_between_programs in obligations(inquiry, pairs):
         places = {(each.span, each.calls) for each in accesses}
         # Once there can be no proof, a pair that can have no witness is not worth a look.
         is_moot = (reasons or findings) and not all(map(inquiry.sites.of, accesses))

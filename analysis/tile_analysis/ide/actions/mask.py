@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, combinations, islice
 
+from tile_analysis.check.kernels import Run
 from tile_analysis.check.memory import is_found_in
 from tile_analysis.ide.actions.action import TIGHT, Action, Purpose, end_of, start_of
 from tile_analysis.ide.actions.arguments import with_arguments
@@ -34,9 +35,8 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
     statement = cursor.statement
     if call is None or statement is None or cursor.kernel is None:
         return
-    # A trace keeps the values of the last time that it met each expression.
-    last = {run.trace: each for run in cursor.telling_runs for each in run.trace.accesses if each.span == finding.span}
-    made = list(islice((each for each in last.items() if is_found_in(finding, each[0])), _MOST_PASSES))
+    wider = [run for kernel in cursor.report.kernels for run in kernel.wider]
+    made = _faulty_accesses(cursor.telling_runs, finding) or _faulty_accesses(wider, finding)
     if not made or made[0][1].axes:
         return
     if strict := _made_strict(cursor.kernel.definition, made):
@@ -48,6 +48,12 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
         edits = _edits(cursor, call, made[0][1], parts := _spelt(around, limits, *made[0]))
         if edits and does_no_harm(retraced(cursor, edits, finding)):
             yield Action(f"Mask with `{_joined(parts)}`", Purpose.FIX, edits)
+
+
+def _faulty_accesses(runs: Sequence[Run], finding: Finding) -> list[_Made]:
+    # A trace keeps the values of the last time that it met each expression.
+    last = {run.trace: access for run in runs for access in run.trace.accesses if access.span == finding.span}
+    return list(islice((made for made in last.items() if is_found_in(finding, made[0])), _MOST_PASSES))
 
 
 def _made_strict(definition: Definition, made: Sequence[_Made]) -> Action | None:

@@ -69,8 +69,9 @@ def multiples(facts: Facts) -> dict[Atom, Term]:
 
 
 def tested_for_sign(trace: Trace) -> frozenset[Atom]:
-    """The arguments that the code compares with a negative number, and so expects to be one at times."""
+    """The arguments that the code expects to be negative at times: it compares them so, or their default is."""
     signed = {leaf for each in trace.specialization.layouts for leaf in each.start.leaves if leaf.op == Kind.OPAQUE}
+    signed |= trace.specialization.signed
     for atom in (atom for term in (*limits_of(trace), *terms_of(trace)) for atom in term.walk()):
         gap = atom.args[0] if atom.op in ("le", "eq") else ZERO
         for leaf, is_negative in (

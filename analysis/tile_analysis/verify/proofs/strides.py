@@ -3,12 +3,15 @@
 Such an address is compared axis by axis, which is right if the tensor does not overlap itself and every index stays
 on its axis. The first is an assumption. The second is proved against the tensor's sizes, or else becomes part of the
 assumption, provided that the kernel bounds the index at all: a missing mask is never assumed away.
+
+Nothing is assumed that the visible code decides. If the wrapper allocates a tensor and steps it by the strides of
+another, the indices must fit that other one, and a bound that is computed from its sizes must be proved to.
 """
 
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.launches import Layout
-from tile_analysis.model.terms import ONE, ZERO, Atom, Kind, Monomial, Term
+from tile_analysis.model.terms import ONE, ZERO, Atom, Kind, Monomial, Term, of_atom
 from tile_analysis.text.wording import shortened
 from tile_analysis.verify.proofs.agreement import Equation
 from tile_analysis.verify.proofs.polynomials import coefficient, collected, monomial_term
@@ -33,16 +36,34 @@ def equations(
     if len(axes) == 1:
         scene.assumptions[f"`{shortened(str(monomial_term(axes[0])))}` is not 0"] = None
         return [(one.get(axes[0], ZERO), other.get(axes[0], ZERO))]
+    is_decided = layout is not None and layout.is_allocated
+    if layout is not None and is_decided and any(of_atom(atom).mentions(Kind.STRIDE) for atom in strides):
+        layout = _owner_of_strides(scene, accesses[0], layout, axes)
+        if layout is None:
+            return None
     steps = []
     for stride in axes:
-        sides = zip(accesses, cells, (one, other), strict=True)
-        first, second = (_extent(scene, access, each, stride, at.get(stride, ZERO)) for access, each, at in sides)
+        first, second = (
+            _extent(scene, access, footprint, stride, indices.get(stride, ZERO), layout, is_decided)
+            for access, footprint, indices in zip(accesses, cells, (one, other), strict=True)
+        )
         if first is None or second is None:
             return None
         extent = second if first == ONE else first if second == ONE else algebra.maximum(first, second)
         steps.append(f"{shortened(str(extent), 40)} by {monomial_term(stride)}")
-    scene.assumptions[f"`{accesses[0].region}` does not overlap itself over {', '.join(sorted(steps))}"] = None
+    region = layout.parameter if layout else accesses[0].region
+    scene.assumptions[f"`{region}` does not overlap itself over {', '.join(sorted(steps))}"] = None
     return [(one.get(stride, ZERO), other.get(stride, ZERO)) for stride in axes]
+
+
+def _owner_of_strides(scene: Scene, access: Access, own: Layout, axes: list[Monomial]) -> Layout | None:
+    """The tensor of the launch whose strides these are: the one that is addressed, or else another."""
+    wanted = {monomial_term(stride) for stride in axes if stride}
+    for layout in (own, *scene.trace.specialization.layouts):
+        for shaped in filter(None, (layout, layout.likely)):
+            if wanted <= {scene.prepared(stride, access) for stride in shaped.strides or ()}:
+                return shaped
+    return None
 
 
 def _strides(scene: Scene, offset: Term, layout: Layout | None) -> set[Atom]:
@@ -62,9 +83,17 @@ def _strides(scene: Scene, offset: Term, layout: Layout | None) -> set[Atom]:
     return found
 
 
-def _extent(scene: Scene, access: Access, footprint: Footprint, stride: Monomial, index: Term) -> Term | None:
+def _extent(
+    scene: Scene,
+    access: Access,
+    footprint: Footprint,
+    stride: Monomial,
+    index: Term,
+    layout: Layout | None,
+    is_decided: bool,
+) -> Term | None:
     """How many values the index may take, or None if it may leave its axis."""
-    prover, layout = footprint.prover, layout_of(scene.trace, access.region)
+    prover = footprint.prover
     is_loaded = any(atom.op in ("cell", "data") for atom in index.walk())
     if not (is_loaded or prover.is_natural(index)):
         return None
@@ -82,7 +111,7 @@ def _extent(scene: Scene, access: Access, footprint: Footprint, stride: Monomial
     # A bound that comes from this very tensor, and is not this axis's size, is the wrong bound.
     own_leaves = {leaf for each in sizes for leaf in each.leaves}
     is_simple = all(len(monomial) <= 1 and not any(atom.args for atom in monomial) for monomial, _ in top.parts)
-    is_wrong = size is not None and varies(index) and is_simple and top.leaves <= own_leaves
+    is_wrong = size is not None and varies(index) and (is_simple or is_decided) and top.leaves <= own_leaves
     return None if is_wrong else top + 1
 
 

@@ -29,6 +29,8 @@ class Freedom:
     def _doubted_names(self) -> set[str]:
         doubted = set(self.trace.specialization.doubted)
         for condition in (*self.trace.conditions, *self.trace.stated):
+            if _is_about_presence(condition):
+                continue
             names = [leaf.name for leaf in condition.leaves if leaf.op in FREE]
             if not is_expressible(condition):
                 doubted.update(names if ":data(" not in condition.key else ())
@@ -96,6 +98,14 @@ class Freedom:
 
     def _are_compared(self, inputs: set[Atom]) -> bool:
         return any(inputs <= each.leaves for each in self.trace.conditions)
+
+
+def _is_about_presence(condition: Term) -> bool:
+    """Whether it only says which arguments are None, and so restricts no size."""
+    atom = condition.atom
+    if atom is not None and atom.op in ("not", "and", "or"):
+        return all(map(_is_about_presence, atom.args))
+    return atom is not None and atom.op == "is_none"
 
 
 def _compares_two_tensors(condition: Term) -> bool:

@@ -1,0 +1,78 @@
+"""More knowledge never hides a fault.
+
+A kernel is judged alone, under each wrapper and under each caller. A *wider* view knows less: the kernel alone, or a
+private wrapper with any arguments. Its findings stand unless every *narrower* one, a launch that can really be made,
+proves that they cannot happen. So a launch with sizes that we cannot follow leaves the warning where it was.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from tile_analysis.check.kernels import KernelReport, Run
+from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.model.findings import Code, Finding, Note, Severity
+from tile_analysis.verify.inquiry import Budget, Inquiry
+from tile_analysis.verify.refutation import rules_out
+from tile_analysis.verify.smt import Solve
+from tile_analysis.verify.verdicts import Judgement
+
+# For each narrower trace, whether it rules out each finding that it has been asked about.
+_RULED_OUT: WeakKeyDictionary[Trace, dict[Finding, bool]] = WeakKeyDictionary()
+
+
+def may_stand(finding: Finding) -> bool:
+    """A launch gives its own hint on overflow wherever it has no proof, and a needless barrier is no fault."""
+    is_overflow_hint = finding.code is Code.OFFSET_OVERFLOW and finding.severity is Severity.HINT
+    return not is_overflow_hint and finding.code is not Code.REDUNDANT_BARRIER
+
+
+def narrower_runs(wide: Run, runs: Sequence[Run]) -> list[Run]:
+    """Those of the runs that are instances of a wider one: through its function, at its site, under its config."""
+    if wide.launch and wide.launch.site:
+        root, site = wide.launch.path[0], wide.launch.site
+        runs = [run for run in runs if run.launch and run.launch.site == site and root in run.launch.path]
+    config = wide.case and wide.case.config
+    alike = [run for run in runs if config and run.case and run.case.config and run.case.config.span == config.span]
+    return alike or list(runs)
+
+
+def is_asked(finding: Finding, trace: Trace) -> bool:
+    return finding in _RULED_OUT.get(trace, ())
+
+
+def is_ruled_out(finding: Finding, trace: Trace) -> bool:
+    """Until it has been asked, a finding counts as ruled out, so that none flickers while proofs are under way."""
+    return _RULED_OUT.get(trace, {}).get(finding, True)
+
+
+def ask(finding: Finding, trace: Trace, own: Judgement, solve: Solve) -> None:
+    """Record whether the trace rules the finding out. If it has the same one, it has the better words for it too."""
+    answers = _RULED_OUT.setdefault(trace, {})
+    answers[finding] = False
+    is_superseded = any((each.span, each.code) == (finding.span, finding.code) for each in own.findings)
+    answers[finding] = is_superseded or rules_out(Inquiry(trace), finding, Budget(solve).solve)
+
+
+def left_standing(kernel: KernelReport, finding: Finding, wide: Run, runs: Sequence[Run]) -> Finding | None:
+    """The finding, with the launch that leaves it open; None if all rule it out."""
+    narrower = narrower_runs(wide, runs)
+    for run in narrower:
+        may_be_pruned = run.case is not None and run.case.may_be_pruned
+        peers = [peer for peer in narrower if peer.launch is run.launch] if may_be_pruned else [run]
+        if run.launch and not any(is_ruled_out(finding, peer.trace) for peer in peers):
+            place = run.launch.callers[-1] if wide.launch and wide.launch.site and run.launch.callers else None
+            text = "the call at {place}" if place else "the launch at {place}"
+            return _with_note(
+                wide.explained(finding), Note(f"nothing rules this out for {text}", place or run.launch.site)
+            )
+    if kernel.unfollowed and kernel.unfollowed.span and not (wide.launch and wide.launch.site):
+        note = Note(
+            "nothing rules this out for the launch at {place}, which cannot be followed", kernel.unfollowed.span
+        )
+        return _with_note(wide.explained(finding), note)
+    return None
+
+
+def _with_note(finding: Finding, note: Note) -> Finding:
+    return replace(finding, notes=(*finding.notes, note))
