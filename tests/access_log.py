@@ -155,6 +155,7 @@ class Recorder:
 
     def run(self, path, sizes, programs):
         self.path, self.programs, self.rows, self.barriers, self.accesses = str(path), programs, [], {}, 0
+        self.storage_numbers = itertools.count()
         names = {"__name__": "generated", "range": self.counted}
         exec(compile(path.read_text(), self.path, "exec"), names)
         names["launch"](**sizes)
@@ -165,12 +166,12 @@ class Recorder:
         return (self.tl.full((), each, self.tl.int32) for each in range(*bounds))
 
     def begin(self, executor, arguments, keywords):
-        """Swap each tensor for a pointer to the middle of its zone."""
+        """Swap each tensor for a pointer to the middle of its zone. Launches are ordered, so none shares a number."""
         self.zones, storages = {}, {}
         given = dict(zip(executor.arg_names, arguments, strict=False)) | keywords
         for number, (name, tensor) in enumerate(list(given.items()), 1):
             if hasattr(tensor, "data_ptr"):
-                storage = storages.setdefault(tensor.untyped_storage()._cdata, len(storages))
+                storage = storages.setdefault(tensor.untyped_storage()._cdata, next(self.storage_numbers))
                 reach = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
                 self.zones[number] = name, tensor, storage, reach + 1 if tensor.numel() else 0
                 middle = number * _ZONE + _ZONE // 2

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from helpers import IMPORTS
+from host_generator import Hosting
 
 SIZES = ("M", "N", "K")
 HELPERS = {
@@ -22,6 +23,7 @@ class Case:
     source: str
     sizes: tuple = ()  # The parameters of `launch`.
     asserted: tuple = ()
+    optional: tuple = ()  # Its parameters that have a default.
 
     def allowed_sizes(self, count, named=None):
         """Up to `count` choices of small sizes that agree with `named` and pass the asserts."""
@@ -58,6 +60,7 @@ class Draft:
 
     def __init__(self, seed, slips):
         self.chance, self.slips, self.places = random.Random(seed), slips, 0
+        self.hosting = Hosting(seed)
         self.is_constant = self.maybe(0.15)
         self.asserted, self.host, self.body, self.grid = [], [], [], []
         self.arguments, self.constexprs, self.strides, self.depth = {}, {}, {}, 1
@@ -102,13 +105,9 @@ class Draft:
     def tensor(self, name, sizes):
         shape, at = list(sizes), self.chance.randrange(len(sizes))
         shape[at] = self.slip(shape[at], f"{shape[at]} - 1", f"({shape[at]} + 1) // 2", self.pick(*SIZES))
-        allocate = self.pick("torch.empty", "torch.zeros")
-        is_transposed = len(shape) == 2 and self.maybe(0.25)
-        if is_transposed:
-            self.host.append(f"{name} = {allocate}(({shape[1]}, {shape[0]})).{self.pick('t()', 'T')}")
-        else:
-            self.host.append(f"{name} = {allocate}({shape[0] if len(shape) == 1 else '(' + ', '.join(shape) + ')'})")
-        self.parameter(name, name, sizes, passes_strides=is_transposed or (len(shape) > 1 and self.maybe()))
+        passes_strides = len(shape) > 1 and self.maybe(0.6)
+        self.host.append(f"{name} = {self.hosting.strided(shape) if passes_strides else self.hosting.dense(shape)}")
+        self.parameter(name, name, sizes, passes_strides)
 
     def parameter(self, name, value, sizes, passes_strides=False):
         self.arguments[name] = value
@@ -123,9 +122,15 @@ class Draft:
         if sharing == "none" or not may_share:
             self.tensor("src", sizes)
             self.tensor("dst", sizes)
+            if self.hosting.maybe(0.3):
+                self.host[-1] = f"dst = {self.hosting.copy('src')}"
+            if "src_stride0" in self.arguments and self.hosting.maybe(0.3):
+                self.strides["dst"] = self.strides["src"]
+            self.hosting.may_repeat()
         elif sharing == "same":
             self.tensor("src", sizes)
-            self.parameter("dst", "src", sizes, passes_strides=len(sizes) > 1)
+            self.host.append(f"dst = {self.hosting.alias('src')}")
+            self.parameter("dst", "dst", sizes, passes_strides=len(sizes) > 1)
         else:
             self.host.append(f"both = torch.zeros({', '.join([f'2 * {first}', *sizes[1:]])})")
             if sharing == "halves":
@@ -171,7 +176,7 @@ class Draft:
         if self.is_constant:
             (values,) = Case(str(self.chance.random()), SIZES, asserted).allowed_sizes(1)
             sizes, asserted, opening = (), (), [f"{name} = {value}" for name, value in values.items()]
-        passed = {name: name for name in SIZES}
+        passed = {name: name for name in (*SIZES, *self.hosting.defaults)}
         are_constexpr = self.maybe(0.5 if self.is_constant else 0.1)
         arguments = self.arguments | ({} if are_constexpr else passed)
         constexprs = (passed if are_constexpr else {}) | self.constexprs
@@ -180,10 +185,10 @@ class Draft:
         body = "\n".join(self.body)
         functions = [text for name, text in HELPERS.items() if f"{name}(" in body]
         functions.append(f"def kernel({signature}):\n{body}")
-        host = [*opening, *self.host, f"kernel[({', '.join(self.grid or ['1'])},)]({call})"]
-        wrapper = "\n    ".join([f"def launch({', '.join(sizes)}):", *host])
-        parts = [IMPORTS.rstrip(), *(f"@triton.jit\n{each}" for each in functions), wrapper]
-        return Case("\n\n\n".join(parts) + "\n", sizes, asserted)
+        launch = f"kernel[({', '.join(self.grid or ['1'])},)]({call})"
+        wrappers = self.hosting.functions(sizes, opening, self.host, launch)
+        parts = [IMPORTS.rstrip(), *(f"@triton.jit\n{each}" for each in functions), *wrappers]
+        return Case("\n\n\n".join(parts) + "\n", sizes, asserted, tuple(self.hosting.defaults))
 
 
 @dataclass
@@ -310,7 +315,7 @@ def _permuted(draft, index, size):
         return index
     return draft.pick(
         f"{size} - {draft.slip(1, 0, 2)} - {index}",
-        f"({index} + {draft.slip(1, -1)}) % {size}",
+        f"({index} + {draft.hosting.shift(draft.slip(1, -1))}) % {size}",
         f"tl.where({index} == 0, {size} - 1, {index} - {draft.slip(1, 0, 2)})",
     )
 
@@ -347,7 +352,7 @@ def _neighbours(draft, walks, sizes, indices, inside):
     *others, last = indices
     left = draft.mask([*inside, draft.slip(f"{last} >= 1", f"{last} >= 0", "")])
     draft.load("x", draft.address("src", [*others, f"{last} - 1"]), left)
-    right = f"tl.minimum({last} + 1, {sizes[-1]} - {draft.slip(1, 0)})"
+    right = f"tl.minimum({last} + {draft.hosting.shift(draft.slip(1, -1))}, {sizes[-1]} - {draft.slip(1, 0)})"
     draft.load("y", draft.address("src", [*others, right]), draft.mask(inside))
     draft.store(draft.address("dst", indices), "x + y", draft.mask(inside))
 

@@ -75,7 +75,10 @@ def judge(case, verdicts, diagnostics):
     for each in diagnostics:
         finding = f"line {each.location.line}: {each.severity}: {each.code}: {each.headline}"
         outcome.findings.append(finding)
-        if each.code in FORMS:
+        if each.code in FORMS and _is_of_wider_view(case, each):
+            complaint = None
+            outcome.totals["witnesses of a wider view, not replayed"] += 1
+        elif each.code in FORMS:
             complaint = trial.replay(each.code, each.headline)
         elif each.code == "redundant-barrier":
             complaint = trial.remove_barrier(each.location.line, tried)
@@ -92,6 +95,12 @@ def judge(case, verdicts, diagnostics):
     outcome.totals["kernels clean in the oracle"] += not outcome.faults
     outcome.totals["violations"] += len(outcome.violations)
     return outcome
+
+
+def _is_of_wider_view(case, diagnostic):
+    """Its witness gives arguments to the kernel or to the public `run`, and `launch` may never pass those."""
+    notes = " ".join(diagnostic.notes)
+    return "nothing rules this out" in notes or ("def run(" in case.source and "is reached from" not in notes)
 
 
 class Trial:
@@ -128,7 +137,7 @@ class Trial:
         if not prefix:
             return "the headline has no known form"
         named = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", prefix[1] or "")}
-        if not named.keys() <= set(self.case.sizes):
+        if not named.keys() <= {*self.case.sizes, *self.case.optional}:
             return "the witness names a size that the wrapper does not take"
         completions = self.case.allowed_sizes(MOST_COMPLETIONS, named)
         if not completions:
@@ -233,7 +242,9 @@ def test_the_oracle_sees_each_kind_of_fault(case, expected):
 
 
 def violations(case, code, headline, line=8):
-    finding = SimpleNamespace(code=code, headline=headline, severity="warning", location=SimpleNamespace(line=line))
+    finding = SimpleNamespace(
+        code=code, headline=headline, severity="warning", location=SimpleNamespace(line=line), notes=()
+    )
     return judge(case, {}, [finding]).violations
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tile_analysis.index.switches import Switch, switches_in
+from tile_analysis.index.unseen_changes import UnseenChanges, unseen_changes
 from tile_analysis.syntax.chunks import Chunk
 from tile_analysis.syntax.signatures import Signature
 from tile_analysis.syntax.trees import (
@@ -245,6 +246,10 @@ class ChunkIndex:
         """The globals whose contents a statement such as `load(CONFIG)` may change."""
         scopes = [(each.node.body, each.local_bindings) for each in self.definitions.values()]
         return {name for body, own in (*scopes, (self.chunk.statements, {})) for name in _lent(body) if name not in own}
+
+    @cached_property
+    def unseen_changes(self) -> UnseenChanges:
+        return unseen_changes(self.chunk.statements, self.chunk.text)
 
     @cached_property
     def switches(self) -> frozenset[Switch]:

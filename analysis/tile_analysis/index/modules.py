@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from tile_analysis.index.changes import Changes
 from tile_analysis.index.definitions import Binding, ChunkIndex, Definition
 from tile_analysis.syntax.chunks import parse_chunks
 from tile_analysis.syntax.split import Split, split
@@ -22,14 +23,13 @@ class Module:
         self.indexes: list[ChunkIndex] = [earlier.get(chunk) or ChunkIndex(chunk) for chunk in chunks]
         bound: dict[str, list[Binding]] = {}
         self.volatile: set[str] = set()
-        self.changed_attributes: set[str] = set()
+        self.changes = Changes(self.indexes)
         self.first_lines: dict[Fragment, int] = {}
         line = 1
         for index in self.indexes:
             self.first_lines[index.chunk] = line
             line += index.chunk.text.count("\n")
             self.volatile |= index.volatile
-            self.changed_attributes |= index.changed_attributes
             for name, bindings in index.bindings.items():
                 bound.setdefault(name, []).extend(bindings)
         self.bindings = {name: tuple(bindings) for name, bindings in bound.items()}

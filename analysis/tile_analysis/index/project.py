@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, cast
 
+from tile_analysis.index.changes import Changes
 from tile_analysis.index.definitions import Binding
 from tile_analysis.index.modules import Module
 from tile_analysis.index.switches import Switch
@@ -129,14 +130,19 @@ class Project:
         return self._ask(Project._throws_switch, path, switch)
 
     def changes_attribute(self, path: str, name: str) -> bool:
-        return self._ask(Project._changes_attribute, path, name)
+        return self._ask(Project._of_changes, path, Changes.changes_attribute, name)
+
+    def callback_sets(self, path: str, name: str) -> bool:
+        return self._ask(Project._of_changes, path, Changes.callback_sets, name)
+
+    def sets_indirectly(self, path: str, name: str) -> bool:
+        return self._ask(Project._of_changes, path, Changes.sets_indirectly, name)
 
     def changes_in_place(self, path: str, name: str) -> bool:
-        """Whether some function changes an item or an attribute of this global."""
-        return self._ask(Project._changes_in_place, path, name)
+        return self._ask(Project._of_changes, path, Changes.changes_in_place, name)
 
     def hands_over(self, path: str, name: str) -> bool:
-        return self._ask(Project._hands_over, path, name)
+        return self._ask(Project._of_changes, path, Changes.hands_over, name)
 
     def distrust(self) -> None:
         """What is being computed depends on more than its key and the files, so it must not outlive this revision."""
@@ -157,18 +163,9 @@ class Project:
         module = self.module(path)
         return tuple(module.bindings) if module else ()
 
-    def _changes_attribute(self, path: str, name: str) -> bool:
+    def _of_changes(self, path: str, question: Callable[[Changes, str], bool], name: str) -> bool:
         module = self.module(path)
-        return module is not None and name in module.changed_attributes
-
-    def _changes_in_place(self, path: str, name: str) -> bool:
-        module = self.module(path)
-        return module is not None and any(name in index.changed_in_place for index in module.indexes)
-
-    def _hands_over(self, path: str, name: str) -> bool:
-        module = self.module(path)
-        indexes = module.indexes if module else ()
-        return any(name in each.handed_over for each in indexes if name in each.chunk.text)
+        return module is not None and question(module.changes, name)
 
     def _throws_switch(self, path: str, switch: Switch) -> bool:
         module = self.module(path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 
 from tile_analysis.launch.arguments import Converter
 from tile_analysis.launch.containers import items_of
@@ -53,7 +53,14 @@ class _Binder:
         self.signature = self.definition.signature
         self.by_position = dict(zip(self.signature.positional, arguments.positional, strict=False))
 
-    def fault(self, message: str, help: str = "", span: Span | None = None, config: Config | None = None) -> None:
+    def fault(
+        self,
+        message: str,
+        help: str = "",
+        span: Span | None = None,
+        config: Config | None = None,
+        severity: Severity = Severity.ERROR,
+    ) -> None:
         vague = any(each.condition.mentions(Kind.OPAQUE) for each in self.host.branches)
         if vague and any(each.is_choice for each in self.host.branches) and len(self.host.branches) > 1:
             return  # Which kernel this is may go together with which launch is made, in a way that we cannot see.
@@ -63,7 +70,23 @@ class _Binder:
             notes.append(Note("for the launch at {place}", self.site))
         else:
             span = self.site
-        self.host.findings.append(Finding(Code.LAUNCH_MISMATCH, Severity.ERROR, span, message, "", help, tuple(notes)))
+        self.host.findings.append(Finding(Code.LAUNCH_MISMATCH, severity, span, message, "", help, tuple(notes)))
+
+    @cached_property
+    def _tuned(self) -> set[str]:
+        """The names that some config may supply."""
+        configs = [
+            config for layer in self.kernel.layers if isinstance(layer, Autotune) for config in layer.configs or ()
+        ]
+        if any(config.is_open for config in configs):
+            return set(self.signature.names)
+        return {name for config in configs for name in config.values}
+
+    def _runs_under_any_list(self) -> bool:
+        """Whether a condition picks one whole list of configs, and the launch is made whichever it picks."""
+        tuners = [layer for layer in self.kernel.layers if isinstance(layer, Autotune) and layer.may_prune]
+        is_conditional = any(branch.condition.mentions(Kind.OPAQUE) for branch in self.host.branches)
+        return all(tuner.is_one_of_several for tuner in tuners) and not is_conditional
 
     def through_layers(self) -> list[_Pending]:
         states = [_Pending(self.arguments.keywords, not self.arguments.is_complete)]
@@ -86,7 +109,7 @@ class _Binder:
         for config in layer.configs or ():
             supplied = {name: value for name, value in {**config.options, **config.values}.items() if name in known}
             doubled = next((name for name in supplied if name in state.keywords or name in self.by_position), None)
-            if doubled and not state.is_obscured and not layer.may_prune:
+            if doubled and not state.is_obscured and not (layer.may_prune and _some_config_lacks(layer, doubled)):
                 self.fault(
                     f"`{doubled}` is passed here, and also set by the autotuner",
                     "leave it to the configs",
@@ -146,8 +169,13 @@ class _Binder:
             }
         fault = argument_fault(f"`{self.definition.name}`", self.signature, matched, Code.LAUNCH_MISMATCH)
         if fault is not None:
-            if not state.is_obscured and not (state.may_be_pruned and matched.missing):
+            # Another config may be the one that runs, and supply it.
+            may_be_supplied = state.may_be_pruned and matched.missing and self._tuned.issuperset(matched.missing)
+            if not state.is_obscured and not may_be_supplied:
                 self.fault(fault.message, fault.help, config=state.config)
+            elif not state.is_obscured and self._runs_under_any_list():
+                message = f"{fault.message} when this config is among those chosen"
+                self.fault(message, fault.help, config=state.config, severity=Severity.WARNING)
             return None
         values = dict(matched.named)
         for name in () if state.is_open else self.signature.defaults.keys() - values.keys():
@@ -211,6 +239,10 @@ class _Binder:
         sizes = [as_size(settle(each, self.host.facts) or UNKNOWN) for each in items[:3]]
         terms = [size.term if size else self.host.opaque().term for size in sizes]
         return (*(self.host.condensed(self.host.facts.simplify(each)) for each in terms), ONE, ONE)[:3]
+
+
+def _some_config_lacks(layer: Autotune, name: str) -> bool:
+    return any(name not in config.values and name not in config.options for config in layer.configs or ())
 
 
 def _has_valid_warps(keywords: dict[str, Value]) -> bool:

@@ -165,6 +165,7 @@ def _is_worth_entering(host: Host, function: Closure) -> bool:
 def call_closure(host: Host, function: Closure, arguments: Arguments) -> Value:
     names = _bound(host, function, arguments) if _is_worth_entering(host, function) else None
     if names is None:
+        escapes.escape(host, Arguments([function]))
         return call(host, UNKNOWN, arguments)
     frame = HostFrame(function.definition, host.span, len(host.branches))
     facts, branches, span = host.facts, host.branches, host.span

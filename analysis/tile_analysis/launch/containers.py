@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tile_analysis.launch.host import Branch, Host
-from tile_analysis.launch.values import Arguments, HostDict, HostList
+from tile_analysis.launch.values import Arguments, HostDict, HostList, Mutable
 from tile_analysis.model import algebra, hardware, limits
 from tile_analysis.model.folding import equality
 from tile_analysis.model.merging import choose, narrow
@@ -22,6 +22,23 @@ def items_of(value: Value | None) -> list[Value] | None:
     if isinstance(value, HostDict) and is_definite(value):
         return list(value.entries)
     return None
+
+
+def candidates_of(value: Value | None) -> list[Value] | None:
+    """All the elements that an iterable may have, if we know that much."""
+    items = items_of(value)
+    if items is None and isinstance(value, Choice):
+        one, other = candidates_of(value.when_true), candidates_of(value.when_false)
+        return None if one is None or other is None else [*one, *(each for each in other if each not in one)]
+    return value.candidates if items is None and isinstance(value, HostList) else items
+
+
+def some_of(host: Host, *iterables: Value | None) -> HostList:
+    """A list of some of their elements, we do not know which."""
+    made, parts = host.new_list(None), [candidates_of(iterable) for iterable in iterables]
+    if None not in parts and sum(len(part or ()) for part in parts) <= limits.SEQUENCE_LENGTH:
+        made.candidates = [item for part in parts for item in part or ()]
+    return made
 
 
 def with_nested(values: Iterable[Value]) -> Iterator[Value]:
@@ -71,9 +88,11 @@ def keyword_entries(host: Host, dictionary: HostDict) -> tuple[dict[str, Value],
 
 def lose_track(host: Host, value: Value) -> None:
     """Code that we cannot see may change this container."""
-    if isinstance(value, HostList) and host.owns(value):
-        value.items = None
-    elif isinstance(value, HostDict) and host.owns(value):
+    if isinstance(value, Mutable) and not host.owns(value):
+        host.changed_globals.add(value)
+    elif isinstance(value, HostList):
+        value.items = value.candidates = None
+    elif isinstance(value, HostDict):
         value.entries, value.is_open = {}, True
     elif isinstance(value, Choice):
         lose_track(host, value.when_true)
@@ -138,6 +157,9 @@ def list_method(host: Host, target: HostList, name: str, arguments: Arguments) -
     is_sure = host.owns(target) and len(host.branches) <= target.guards
     if is_sure and target.items is not None and added is not None and len(target.items) < limits.SEQUENCE_LENGTH:
         target.items += added
+    elif host.owns(target) and name in ("append", "extend"):
+        more = TupleValue(tuple(arguments.positional)) if name == "append" else arguments.get(0, "")
+        target.candidates, target.items = some_of(host, target, more).candidates, None
     else:
         lose_track(host, target)
     return UNKNOWN

@@ -1,12 +1,15 @@
 """What we stop believing when a value reaches code that we cannot see."""
 
+import ast
 from collections.abc import Iterable
 
+from tile_analysis.index.definitions import changed_names, handed_over
 from tile_analysis.launch.containers import items_of, lose_track, with_nested
 from tile_analysis.launch.host import Host
-from tile_analysis.launch.values import Arguments, Extents, HostDict, HostTensor
+from tile_analysis.launch.values import Arguments, Closure, Extents, HostDict, HostTensor, Partial, Scope
 from tile_analysis.model.terms import Kind, Term
 from tile_analysis.model.values import UNKNOWN, Choice, Symbolic, Value
+from tile_analysis.syntax.trees import walk
 
 
 def escape(host: Host, arguments: Arguments) -> None:
@@ -16,6 +19,37 @@ def escape(host: Host, arguments: Arguments) -> None:
         lose_contents(host, value)
         if isinstance(value, Symbolic):
             forget_attributes(host, value.term, tensors_only=False)
+    for value in with_nested(arguments.values):
+        _forget_what_callback_changes(host, value, set())
+
+
+def _forget_what_callback_changes(host: Host, callback: Value, seen: set[ast.AST]) -> None:
+    """Unseen code may call a function that it is given, and so change what that function can reach."""
+    if isinstance(callback, Partial):
+        for bound in (callback.function, *callback.positional, *callback.keywords.values()):
+            lose_contents(host, bound)
+            _forget_what_callback_changes(host, bound, seen)
+    if not isinstance(callback, Closure) or callback.node in seen:
+        return
+    seen.add(callback.node)
+    for node in walk(callback.node):
+        changed = [*handed_over(node), *(changed_names(node) if isinstance(node, ast.stmt) else ())]
+        for name in changed:
+            if scope := _scope_that_binds(callback.scope, name):
+                lose_contents(host, value := scope.names[name])
+                if isinstance(value, Symbolic) and value.term in host.classes:
+                    forget_attributes(host, value.term, tensors_only=False)
+        for name in node.names if isinstance(node, ast.Nonlocal) else ():
+            if scope := _scope_that_binds(callback.scope, name):
+                scope.names[name] = host.opaque(hint=name)
+        if isinstance(node, ast.Name) and (scope := _scope_that_binds(callback.scope, node.id)):
+            _forget_what_callback_changes(host, scope.names[node.id], seen)
+
+
+def _scope_that_binds(scope: Scope | None, name: str) -> Scope | None:
+    while scope is not None and name not in scope.names:
+        scope = scope.parent
+    return scope
 
 
 def lose_contents(host: Host, value: Value) -> None:

@@ -7,7 +7,7 @@ from tile_analysis.index.definitions import changed_names
 from tile_analysis.launch import calls, expressions, statements
 from tile_analysis.launch.host import Abandoned, Exit, Host, OutOfSteps
 from tile_analysis.launch.operators import over_choices
-from tile_analysis.launch.values import Arguments, HostTensor
+from tile_analysis.launch.values import Arguments, HostTensor, Mutable
 from tile_analysis.model import limits
 from tile_analysis.model.values import UNKNOWN, Choice, Symbolic, Value
 
@@ -19,6 +19,8 @@ class Evaluator(Host):
             raise OutOfSteps
         evaluator = expressions.EVALUATORS.get(type(node))
         value = evaluator(self, node) if evaluator else UNKNOWN
+        if isinstance(value, Mutable) and value in self.changed_globals:
+            return UNKNOWN
         if isinstance(value, HostTensor) and value.storage in self.disturbed:
             return UNKNOWN
         return UNKNOWN if isinstance(value, Symbolic) and len(value.term.key) > limits.TERM_WEIGHT else value

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ from tile_analysis.index.fractions import compared
 from tile_analysis.launch import containers, members, tensors
 from tile_analysis.launch.containers import items_of, keyword_entries
 from tile_analysis.launch.escapes import doubt, lose_contents
-from tile_analysis.launch.host import Branch, Host
+from tile_analysis.launch.host import Abandoned, Branch, Host
 from tile_analysis.launch.names import read
 from tile_analysis.launch.operators import binary, truth
 from tile_analysis.launch.values import ELLIPSIS, Arguments, Closure, Extents, HostTensor, Scope
@@ -211,38 +212,48 @@ class _Incomplete(Exception):
     """A comprehension whose elements we cannot list."""
 
 
-def _passes(host: Host, generators: list[ast.comprehension]) -> Iterator[None]:
+def _passes(host: Host, generators: list[ast.comprehension], is_sure: bool = True) -> Iterator[bool]:
+    """For each element that a comprehension may have, whether it surely does."""
     if not generators:
-        yield None
+        yield is_sure
         return
-    items = items_of(host.evaluate(generators[0].iter))
+    iterable = host.evaluate(generators[0].iter)
+    items = containers.candidates_of(iterable)
     if items is None:
         raise _Incomplete
+    is_sure = is_sure and items_of(iterable) is not None
     for item in items:
         assign(host, generators[0].target, item)
         verdicts = [host.facts.decide(truth(host, host.evaluate(each))) for each in generators[0].ifs]
         if False not in verdicts:
-            if None in verdicts:
-                raise _Incomplete
-            yield from _passes(host, generators[1:])
+            yield from _passes(host, generators[1:], is_sure and None not in verdicts)
 
 
 def _comprehension(host: Host, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Value:
     parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
-    rows: list[list[Value]] | None = []
+    rows: list[list[Value]] = []
+    is_listed = is_exact = True
     with host.inside(Scope(host.scope.index, parent=host.scope)):
         try:
-            rows = [[host.evaluate(part) for part in parts] for _ in _passes(host, node.generators)]
-        except _Incomplete:
-            rows = None
+            for is_sure in _passes(host, node.generators):
+                is_exact &= is_sure
+                # An element that may be filtered out is like code behind a test that we cannot follow.
+                with nullcontext() if is_sure else host.assuming(Branch(algebra.truth(host.opaque().term), blind=True)):
+                    rows.append([host.evaluate(part) for part in parts])
+        except (_Incomplete, Abandoned) as failure:
+            if isinstance(failure, Abandoned) and is_exact:
+                raise
+            is_listed = is_exact = False
             pass_over(host, *parts)
+        if not is_exact:
             # It may be checking the sizes that it goes through.
             first = node.generators[0].iter
             doubt(host, [host.evaluate(first)] if isinstance(first, ast.Name | ast.Attribute) else ())
     if not isinstance(node, ast.DictComp):
-        return host.new_list(None if rows is None else [row[0] for row in rows])
-    made = host.new_dict({}, is_open=rows is None)
-    for key, value in rows or ():
+        elements = host.new_list([row[0] for row in rows] if is_listed else None)
+        return elements if is_exact else containers.some_of(host, elements)
+    made = host.new_dict({}, is_open=not is_exact)
+    for key, value in rows if is_exact else ():
         containers.store(host, made, key, value)
     return made
 

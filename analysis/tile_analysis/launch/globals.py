@@ -13,7 +13,7 @@ from tile_analysis.index.switches import Switch
 from tile_analysis.launch import binding, declarations, members
 from tile_analysis.launch.evaluator import Evaluator
 from tile_analysis.launch.host import Abandoned, OutOfSteps
-from tile_analysis.launch.names import after_changes_in_place
+from tile_analysis.launch.names import after_assignment_from_outside, after_changes_in_place, is_placeholder
 from tile_analysis.launch.parameters import Parameter, parameters_of
 from tile_analysis.launch.records import Case
 from tile_analysis.launch.values import Arguments, Closure, HostDict, HostList, Kernel, Scope
@@ -75,6 +75,10 @@ class GlobalValues:
         if bindings is None or sum(isinstance(each.statement, ast.FunctionDef) for each in bindings) > 1:
             return UNKNOWN
         value = self._run_slice(bindings, name, None) or UNKNOWN if bindings else self._from_star_imports(path, name)
+        if is_placeholder(value):
+            return UNKNOWN
+        if self.project.sets_indirectly(path, name) and (value or not hasattr(builtins, name)):
+            return after_assignment_from_outside(value or UNKNOWN)
         return after_changes_in_place(value) if value and self.project.changes_in_place(path, name) else value
 
     def _run_slice(self, bindings: Sequence[Binding], name: str, enclosing: Definition | None) -> Value | None:

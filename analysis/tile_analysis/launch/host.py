@@ -93,6 +93,7 @@ class Host(ABC):
         self.axes_named: dict[str, set[int]] = {}  # For each tensor of unknown rank, the axes that are asked for.
         self.inherited: dict[Term, tuple[Symbolic, str]] = {}  # Attributes of instances that come from unseen bases.
         self.disturbed: set[str] = set()  # The storage of tensors that were resized or given other data.
+        self.changed_globals: set[Mutable] = set()  # The containers that it has changed, and does not own.
         self.exposed: set[Term] = set()  # The objects to which unseen code may have added attributes.
         self.doubted: set[str] = set()
         self.signed: set[Atom] = set()  # The inputs that the code shows to be negative at times.

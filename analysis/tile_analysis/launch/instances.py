@@ -7,6 +7,8 @@ from tile_analysis.model.merging import choose
 from tile_analysis.model.terms import TRUE, Kind, symbol
 from tile_analysis.model.values import NONE, UNKNOWN, Const, Method, Symbolic, Value
 
+_HOOKS = "_forward_hooks"
+
 
 def instantiate(host: Host, kind: HostClass, arguments: Arguments) -> Value:
     instance = host.opaque()
@@ -15,7 +17,21 @@ def instantiate(host: Host, kind: HostClass, arguments: Arguments) -> Value:
     return instance
 
 
-def class_member(host: Host, instance: Symbolic, name: str) -> Value:
+def attribute_of(host: Host, instance: Symbolic, name: str) -> Value:
+    kind = host.classes[instance.term]
+    is_assigned = (instance.term, name) in host.attributes
+    if kind.find("__getattribute__") or (is_assigned and _may_change_unseen(host, kind, name)):
+        return UNKNOWN
+    return host.attributes[instance.term, name] if is_assigned else _class_member(host, instance, name)
+
+
+def _may_change_unseen(host: Host, kind: HostClass, name: str) -> bool:
+    paths = {host.scope.path, host.home or host.scope.path}
+    paths.update(member.index.chunk.path for member in map(kind.find, kind.names) if isinstance(member, Closure))
+    return any(host.resolver.project.callback_sets(path, name) for path in sorted(paths))
+
+
+def _class_member(host: Host, instance: Symbolic, name: str) -> Value:
     """An attribute that was not assigned on the instance itself."""
     kind = host.classes[instance.term]
     member = kind.find(name)
@@ -30,7 +46,8 @@ def class_member(host: Host, instance: Symbolic, name: str) -> Value:
         return Method(kind, name)
     if isinstance(member, Const) and not host.resolver.project.changes_attribute(host.scope.path, name):
         is_seen = instance.term not in host.exposed and all(isinstance(each, HostClass) for each in kind.bases)
-        return member if is_seen else UNKNOWN
+        is_placeholder = member == NONE and host.script is None  # For an importer to fill in.
+        return member if is_seen and not is_placeholder else UNKNOWN
     if name == "__dict__":
         escapes.forget_attributes(host, instance.term, tensors_only=False)
     term = symbol(Kind.OPAQUE, f"{name}#{instance.term.atom}")
@@ -39,6 +56,16 @@ def class_member(host: Host, instance: Symbolic, name: str) -> Value:
 
 
 def assign_attribute(host: Host, owner: Symbolic, name: str, value: Value) -> None:
+    kind = host.classes.get(owner.term)
+    member = kind and kind.find(name)
+    if isinstance(member, Accessor) and member.setter and not (kind and kind.find("__setattr__")):
+        host.call(member.setter, Arguments([owner, value]))
+        return
+    if kind and kind.find("__setattr__"):
+        escapes.forget_attributes(host, owner.term, tensors_only=False)
+        value = UNKNOWN
+    elif member is UNKNOWN or (isinstance(member, Symbolic) and member.type is None):
+        value = UNKNOWN  # The class may hold a descriptor, which stores what it likes.
     # An attribute outlives the call that sets it, so it holds only under that call's own conditions.
     condition = host.condition_since(0)
     earlier = host.attributes.get((owner.term, name), UNKNOWN)
@@ -47,7 +74,13 @@ def assign_attribute(host: Host, owner: Symbolic, name: str, value: Value) -> No
 
 def call_instance(host: Host, instance: Symbolic, arguments: Arguments) -> Value:
     methods = host.classes[instance.term]
-    return host.call(Partial(methods.find("__call__") or methods.find("forward") or UNKNOWN, (instance,)), arguments)
+    method = Partial(methods.find("__call__") or methods.find("forward") or UNKNOWN, (instance,))
+    if (instance.term, _HOOKS) not in host.attributes:
+        return host.call(method, arguments)
+    # A hook may replace the arguments and the result.
+    escapes.escape(host, arguments)
+    host.call(method, Arguments([], more_positional=True, more_keywords=True))
+    return UNKNOWN
 
 
 def call_inherited(host: Host, instance: Symbolic, name: str, arguments: Arguments) -> Value:
@@ -56,10 +89,14 @@ def call_inherited(host: Host, instance: Symbolic, name: str, arguments: Argumen
     if name in ("register_buffer", "register_parameter") and isinstance(key, Const) and value:
         assign_attribute(host, instance, str(key.value), value)
         return NONE
+    if name in ("register_forward_pre_hook", "register_forward_hook"):
+        host.attributes[instance.term, _HOOKS] = UNKNOWN
     only_moves = all(map(tensors.is_device, arguments.values))
     if name in ("cuda", "eval", "train", "requires_grad_") or (name == "to" and only_moves and arguments.is_complete):
         return instance
-    escapes.forget_attributes(host, instance.term, tensors_only=True)
+    # One of the class's own methods, under a decorator that we cannot see, may assign anything.
+    is_own = host.classes[instance.term].find(name) is not None
+    escapes.forget_attributes(host, instance.term, tensors_only=not is_own)
     escapes.escape(host, arguments)
     return instance if name in ("to", "half", "float", "double", "bfloat16") else UNKNOWN
 

@@ -82,6 +82,8 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
             if isinstance(member, Accessor):
                 return UNKNOWN if member.is_property else Partial(member.function, (owner,))
             return member.function if isinstance(member, Static) else _unless_reassigned(host, name, member)
+        case Accessor(is_property=True) if name == "setter":
+            return Partial(External("builtins.property"), (owner.function,))
         case Config() if name == "kwargs":
             return host.new_dict({Const(key): each for key, each in owner.values.items()}, is_open=True)
         case Config():
@@ -110,10 +112,10 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
     if atom is None or owner.type is not None:
         doubt(host, [owner])
         return UNKNOWN
+    if owner.term in host.classes:
+        return instances.attribute_of(host, owner, name)
     if (owner.term, name) in host.attributes:
         return host.attributes[owner.term, name]
-    if owner.term in host.classes:
-        return instances.class_member(host, owner, name)
     if name in ("itemsize", "is_floating_point") and atom.op == Kind.TEXT:
         return tensor_methods.dtype_attribute(host, owner.term, name)
     if name == "save_for_backward":

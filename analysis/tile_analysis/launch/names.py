@@ -4,9 +4,11 @@ import builtins
 
 from tile_analysis.index.objects import ConstexprFunction, ProjectModule
 from tile_analysis.launch.host import Host
-from tile_analysis.launch.values import Closure, HostClass, Kernel, Scope
+from tile_analysis.launch.values import Closure, HostClass, HostDict, HostList, Kernel, Scope
 from tile_analysis.model.merging import narrow
-from tile_analysis.model.values import UNKNOWN, Choice, Const, External, Unbound, Value
+from tile_analysis.model.values import NONE, UNKNOWN, Choice, Const, External, Unbound, Value
+
+_CODE = External | ProjectModule | HostClass | Closure | Kernel | ConstexprFunction
 
 
 def after_changes_in_place(value: Value) -> Value:
@@ -17,10 +19,21 @@ def after_changes_in_place(value: Value) -> Value:
     """
     if isinstance(value, Choice):
         return Choice(value.condition, *map(after_changes_in_place, (value.when_true, value.when_false)))
-    is_same = isinstance(
-        value, External | ProjectModule | HostClass | Closure | Kernel | ConstexprFunction | Const | Unbound
-    )
-    return value if is_same else UNKNOWN
+    return value if isinstance(value, _CODE | Const | Unbound) else UNKNOWN
+
+
+def after_assignment_from_outside(value: Value) -> Value:
+    """What is known of a global that `globals()[name] = ...` may set. That is for settings, and replaces no code."""
+    if isinstance(value, Choice):
+        return Choice(value.condition, *map(after_assignment_from_outside, (value.when_true, value.when_false)))
+    return value if isinstance(value, _CODE | Unbound) else UNKNOWN
+
+
+def is_placeholder(value: Value | None) -> bool:
+    """Whether a global with this value, which its own file never changes, is there for an importer to fill in."""
+    if isinstance(value, HostDict):
+        return not value.entries
+    return value == NONE or (isinstance(value, HostList) and value.items == [])
 
 
 def read(host: Host, name: str) -> Value:
@@ -32,6 +45,8 @@ def read(host: Host, name: str) -> Value:
     project = host.resolver.project
     if project.bindings(script.path, name) is None:
         return UNKNOWN
+    if project.sets_indirectly(script.path, name) and name != "__name__":
+        return after_assignment_from_outside(value)
     return after_changes_in_place(value) if project.changes_in_place(script.path, name) else value
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tile_analysis.index.objects import Wrapped
 from tile_analysis.launch import copies, pointwise, tensors
-from tile_analysis.launch.containers import contains, items_of, update
+from tile_analysis.launch.containers import contains, items_of, some_of, update
 from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Branch, Host
 from tile_analysis.launch.values import Extents, HostDict, HostList, HostTensor, Kernel
@@ -127,6 +127,8 @@ def _on_containers(host: Host, sign: str, left: Value, right: Value) -> Value:
         return merged
     if isinstance(left, HostList) and sign in ("+", "*"):
         one, other = items_of(left), items_of(right)
+        if sign == "+" and (one is None or other is None):
+            return some_of(host, left, right)
         joined = (
             binary(host, sign, TupleValue(tuple(one)), right if other is None else TupleValue(tuple(other)))
             if one is not None

@@ -8,7 +8,7 @@ from typing import Any
 
 from tile_analysis.index.objects import NamedTupleType
 from tile_analysis.launch import escapes, tensors
-from tile_analysis.launch.containers import items_of, update
+from tile_analysis.launch.containers import items_of, some_of, update
 from tile_analysis.launch.host import Abandoned, Host
 from tile_analysis.launch.operators import binary, over_choices, truth
 from tile_analysis.launch.values import Accessor, Arguments, Extents, HostTensor, Partial, Static
@@ -67,6 +67,8 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
         return Static(positional[0])
     if path in ("builtins.property", "builtins.classmethod") and len(arguments.values) == len(positional) == 1:
         return Accessor(positional[0], path.endswith("property"))
+    if path == "builtins.property" and (setter := arguments.get(1, "fset")):
+        return Accessor(arguments.get(0, "fget") or UNKNOWN, is_property=True, setter=setter)
     if path in _AUTOCASTING and not (tensors.may_autocast(host) and "cast_inputs" in arguments.keywords):
         return positional[0] if positional else _IDENTITY
     if path == "functools.partial" and positional and arguments.is_complete:
@@ -176,7 +178,13 @@ def _list(host: Host, values: list[Value]) -> Value:
     items = tensors.sequence_items(host, values[0])
     if items is None:
         escapes.doubt(host, values)
+        return some_of(host, values[0])
     return host.new_list(items)
+
+
+def _filter(host: Host, values: list[Value]) -> Value:
+    escapes.doubt(host, values)
+    return some_of(host, values[-1])
 
 
 def _enumerate(host: Host, values: list[Value]) -> Value:
@@ -264,6 +272,7 @@ _ON_SEQUENCES: dict[str, Callable[[Host, list[Value]], Value]] = {
     "builtins.tuple": _tuple,
     "builtins.list": _list,
     "builtins.map": _map,
+    "builtins.filter": _filter,
     "functools.reduce": _reduce,
     **{f"operator.{name}": _operator(sign) for name, sign in (("add", "+"), ("mul", "*"))},
     "builtins.reversed": _reversed,

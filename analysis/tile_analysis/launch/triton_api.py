@@ -5,7 +5,7 @@ from dataclasses import replace
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.objects import ConstexprFunction, JitFunction, Wrapped
 from tile_analysis.launch import tensors
-from tile_analysis.launch.containers import items_of, keyword_entries
+from tile_analysis.launch.containers import candidates_of, items_of, keyword_entries
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.values import (
     Arguments,
@@ -21,7 +21,7 @@ from tile_analysis.launch.values import (
 )
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.merging import integer_type, narrow
-from tile_analysis.model.values import NONE, UNKNOWN, Choice, Const, External, TypeValue, Value, as_size, of_term
+from tile_analysis.model.values import NONE, UNKNOWN, Const, External, TypeValue, Value, as_size, of_term
 
 JIT = External("triton.jit")
 # The modules in which `triton`'s own names are defined, and may be imported from.
@@ -65,12 +65,17 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
             definition = first.definition if isinstance(first, Closure) else None
             return decorator if first is None else kernel_of(definition, decorator) if definition else UNKNOWN
         case "triton.autotune":
-            configs, varies = _configs(host, arguments.get(0, "configs") or UNKNOWN)
+            listed = narrow(arguments.get(0, "configs") or UNKNOWN, host.facts)
+            configs, varies = _configs(listed)
             prunes = arguments.get(2, "prune_configs_by") not in (None, NONE) or arguments.more_keywords
             is_replaced = host.resolver.project.changes_attribute(host.scope.path, "configs")
-            named = _named_parameters(arguments)
             return Autotune(
-                None if is_replaced else configs, host.span, varies or prunes, named, _may_restore(arguments)
+                configs=None if is_replaced else configs,
+                span=host.span,
+                may_prune=varies or prunes,
+                named_parameters=_named_parameters(arguments),
+                may_restore=_may_restore(arguments),
+                is_one_of_several=varies and not prunes and _is_one_whole_list(listed),
             )
         case "triton.heuristics":
             values = arguments.get(0, "values")
@@ -125,15 +130,17 @@ def _size_helper(host: Host, path: str, values: list[Value]) -> Value:
     return of_term(algebra.next_power_of_2(*terms)) if len(terms) == len(values) == 1 else host.opaque(int)
 
 
-def _configs(host: Host, value: Value) -> tuple[tuple[Config, ...] | None, bool]:
-    """The configs, and whether the list depends on something that we do not know."""
-    value = narrow(value, host.facts)
+def _is_one_whole_list(value: Value) -> bool:
     if isinstance(value, Choice):
-        (one, _), (other, _) = _configs(host, value.when_true), _configs(host, value.when_false)
-        return None if one is None or other is None else one + other, True
-    items = items_of(value)
+        return _is_one_whole_list(value.when_true) and _is_one_whole_list(value.when_false)
+    return items_of(value) is not None
+
+
+def _configs(value: Value) -> tuple[tuple[Config, ...] | None, bool]:
+    """The configs, and whether the list depends on something that we do not know."""
+    items = candidates_of(value)
     configs = tuple(each for each in items or () if isinstance(each, Config))
-    return configs if items and len(configs) == len(items) else None, False
+    return configs if items and len(configs) == len(items) else None, items_of(value) is None
 
 
 def _config(host: Host, arguments: Arguments) -> Value:

@@ -65,6 +65,8 @@ class Mutable(HostObject):
 @dataclass(eq=False)
 class HostList(Mutable):
     items: list[Value] | None  # None once we have lost track.
+    # Where conditions that we cannot decide say which items it has: all that it may have.
+    candidates: list[Value] | None = None
 
     def describe(self) -> str:
         return "a list"
@@ -112,6 +114,7 @@ class Accessor(Value):
 
     function: Value
     is_property: bool
+    setter: Value | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +155,7 @@ class Autotune(Value):
     may_prune: bool = False
     named_parameters: tuple[tuple[str, str], ...] = ()  # Such as ("key", "N").
     may_restore: bool = False  # A hook, or an option that we cannot read, may put arguments back between runs.
+    is_one_of_several: bool = False  # A condition picks one list of configs, and all of that list are run.
 
 
 @dataclass(frozen=True, eq=False)

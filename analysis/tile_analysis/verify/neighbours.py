@@ -85,11 +85,23 @@ def unmasked_beside_masked(inquiry: Inquiry, solve: Solve) -> Iterator[Finding]:
         for each in reversed(accesses)
         for limit in _limits(each)
         if limit.size.atom is not None and limit.size.atom.op in (Kind.PARAMETER, Kind.CONSTEXPR)
+        if not _is_whole_axis(limit, accesses)
     }
     for access in accesses:
         findings = (_unmasked(inquiry, access, *each, limits[each[1]], solve) for each in _lacked(access, limits))
         if finding := next(filter(None, findings), None):
             yield finding
+
+
+def _is_whole_axis(limit: _Limit, accesses: Collection[Access]) -> bool:
+    """Whether a bare `tl.arange(0, D)` may be all of some axis: `D` is the length of a row, as in `rows * D + columns`.
+
+    Another `tl.arange(0, D)` has the same term, and a mask on that one says nothing about this one.
+    """
+    if limit.position != algebra.lane(0) or limit.tile.value is not None:
+        return False
+    offsets = [(access.offset, lane) for access in accesses if access.offset for lane, _ in _lanes(access)]
+    return any(coefficient(offset, lane) == limit.tile for offset, lane in offsets)
 
 
 def _unmasked(

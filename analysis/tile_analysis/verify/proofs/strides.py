@@ -16,7 +16,7 @@ from tile_analysis.text.wording import shortened
 from tile_analysis.verify.proofs.agreement import Equation
 from tile_analysis.verify.proofs.polynomials import coefficient, collected, monomial_term
 from tile_analysis.verify.proofs.scenes import Footprint, Scene
-from tile_analysis.verify.sharing import layout_of
+from tile_analysis.verify.sharing import layout_of, layouts_of
 from tile_analysis.verify.variables import is_private, varies
 
 _ROUNDING = ("next_power_of_2", "min", "max", "select")
@@ -36,9 +36,14 @@ def equations(
     if len(axes) == 1:
         scene.assumptions[f"`{shortened(str(monomial_term(axes[0])))}` is not 0"] = None
         return [(one.get(axes[0], ZERO), other.get(axes[0], ZERO))]
-    is_decided = layout is not None and layout.is_allocated
-    if layout is not None and is_decided and any(of_atom(atom).mentions(Kind.STRIDE) for atom in strides):
-        layout = _owner_of_strides(scene, accesses[0], layout, axes)
+    # The launch may choose between a tensor that it allocates and one that it was given.
+    choices = [
+        each for each in layouts_of(scene.trace, accesses[0].region) if scene.facts.decide(each.when) is not False
+    ]
+    allocated = next((choice for choice in choices if choice.is_allocated), None)
+    is_decided = allocated is not None
+    if allocated and any(of_atom(atom).mentions(Kind.STRIDE) for atom in strides):
+        layout = _owner_of_strides(scene, accesses[0], allocated, axes)
         if layout is None:
             return None
     steps = []

@@ -1,0 +1,78 @@
+"""What a whole file may change, by any route. Each answer is worked out when first asked for."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from tile_analysis.index.definitions import ChunkIndex, changed_names
+from tile_analysis.index.unseen_changes import ANY_NAME, attributes_set_by_callbacks
+from tile_analysis.syntax.trees import scope_statements
+
+
+class Changes:
+    def __init__(self, indexes: Sequence[ChunkIndex]) -> None:
+        self._indexes = indexes
+
+    def changes_attribute(self, name: str) -> bool:
+        """Whether some statement assigns an attribute of this name or changes it in place, on whatever object."""
+        return name in self._attributes
+
+    def sets_indirectly(self, name: str) -> bool:
+        """Whether this global may be set through `globals()` or the module object."""
+        return name in self._set_indirectly or ANY_NAME in self._set_indirectly
+
+    def changes_in_place(self, name: str) -> bool:
+        """Whether some function changes an item or an attribute of this global, under any of its names."""
+        names = {name, *self._other_names(name)}
+        return any(not names.isdisjoint(index.changed_in_place) for index in self._indexes)
+
+    def hands_over(self, name: str) -> bool:
+        """Whether this global's contents may change in a call, or at the top level under another name."""
+        others = self._other_names(name)
+        for index in self._indexes:
+            mentioned = {each for each in (name, *others) if each in index.chunk.text}
+            if mentioned and not mentioned.isdisjoint(index.handed_over):
+                return True
+            statements = scope_statements(index.script) if mentioned & others else ()
+            if any(not others.isdisjoint(changed_names(statement)) for statement in statements):
+                return True
+        return False
+
+    def callback_sets(self, name: str) -> bool:
+        """Whether an attribute of this name may change at a moment which we do not see."""
+        return name in self._attributes and name in self._set_by_callbacks
+
+    @cached_property
+    def _set_by_callbacks(self) -> frozenset[str]:
+        return attributes_set_by_callbacks([top for index in self._indexes for top in index.chunk.statements])
+
+    @cached_property
+    def _attributes(self) -> set[str]:
+        names: set[str] = set()
+        for index in self._indexes:
+            names |= index.changed_attributes | index.unseen_changes.attributes_set
+        return names
+
+    @cached_property
+    def _set_indirectly(self) -> set[str]:
+        names = {name for index in self._indexes for name in index.unseen_changes.globals_set}
+        if any(index.unseen_changes.reaches_own_module for index in self._indexes):
+            names |= self._attributes
+        return names
+
+    @cached_property
+    def _holders(self) -> dict[str, set[str]]:
+        """For each global, those that are assigned it, or something that holds it."""
+        holders: dict[str, set[str]] = {}
+        for index in self._indexes:
+            for holder, held in index.unseen_changes.aliases.items():
+                for name in held:
+                    holders.setdefault(name, set()).add(holder)
+        return holders
+
+    def _other_names(self, name: str) -> set[str]:
+        found, pending = {name}, [name]
+        while pending:
+            new = self._holders.get(pending.pop(), set()) - found
+            found |= new
+            pending += new
+        return found - {name}

@@ -1,0 +1,151 @@
+"""The changes that a file can make by routes which the host interpreter does not follow.
+
+It follows plain assignments in the functions that it sees called. It does not follow `globals()[name] = ...`, a second
+name for a global, or a method that only a hook or another module calls. What such a route may change is unknown.
+"""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from tile_analysis.syntax.trees import Function, root_name, scope_statements, walk
+
+# Stands for every name, where the code computes the one that it sets.
+ANY_NAME = "*"
+_SETTERS = ("setattr", "__setattr__", "object")  # The last as in `mock.patch.object`.
+_NAMESPACES = ("globals", "vars", "locals")
+_PLAIN_DECORATORS = ("staticmethod", "classmethod", "property", "setter")
+_CALLED_ON_THEIR_INSTANCE = ("__init__", "__call__", "forward")
+
+
+@dataclass
+class UnseenChanges:
+    """Those of one chunk."""
+
+    globals_set: set[str] = field(default_factory=set)  # Through `globals()` or `exec`.
+    attributes_set: set[str] = field(default_factory=set)  # Through `setattr`.
+    reaches_own_module: bool = False  # It may hold its own module as an object, whose attributes are its globals.
+    aliases: dict[str, set[str]] = field(default_factory=dict)  # For each global, those that it may be or contain.
+
+
+def unseen_changes(statements: Sequence[ast.stmt], text: str) -> UnseenChanges:
+    changes = UnseenChanges()
+    for statement in scope_statements(statements):
+        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value is not None:
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            names = [name for target in targets if (name := root_name(target))]
+            for name in names:
+                changes.aliases.setdefault(name, set()).update(_held(statement.value), set(names) - {name})
+    if not any(word in text for word in (*_NAMESPACES, "exec", "setattr", "patch", "module", "__main__")):
+        return changes
+    for node in walk(*statements):
+        changes.globals_set.update(_globals_set_by(node))
+        changes.reaches_own_module |= _is_own_module(node)
+        if isinstance(node, ast.Call) and _last_name(node.func) in _SETTERS and len(node.args) == 3:
+            changes.attributes_set.add(_spelt(node.args[1]))
+    return changes
+
+
+def _held(value: ast.expr) -> Iterator[str]:
+    """The names whose objects, or parts of them, the value is or holds."""
+    match value:
+        case ast.Name() | ast.Subscript() | ast.Attribute():
+            yield from filter(None, [root_name(value)])
+        case ast.Tuple(elts=parts) | ast.List(elts=parts) | ast.Dict(values=parts) | ast.BoolOp(values=parts):
+            for part in parts:
+                yield from _held(part)
+        case ast.IfExp():
+            yield from (*_held(value.body), *_held(value.orelse))
+        case ast.Call(func=ast.Attribute(attr="get" | "setdefault", value=container)):
+            yield from _held(container)
+
+
+def _globals_set_by(node: ast.AST) -> list[str]:
+    match node:
+        case ast.Subscript(ctx=ast.Store(), value=namespace) if _is_namespace(namespace):
+            return [_spelt(node.slice)]
+        case ast.Call(func=ast.Attribute(attr="update" | "setdefault", value=namespace)) if _is_namespace(namespace):
+            keys = [key for given in node.args for key in (given.keys if isinstance(given, ast.Dict) else [given])]
+            return [*map(_spelt, keys), *(keyword.arg or ANY_NAME for keyword in node.keywords)]
+        case ast.Call(func=ast.Name(id="exec"), args=[_, namespace, *_]) if _is_namespace(namespace):
+            return [ANY_NAME]
+        case ast.Assign(value=ast.Call(func=ast.Name(id="globals"))):
+            return [ANY_NAME]
+    return []
+
+
+def _is_namespace(node: ast.expr) -> bool:
+    match node:
+        case ast.Call(func=ast.Name(id=name), args=[]):
+            return name in _NAMESPACES
+        case ast.Call(func=ast.Name(id="vars"), args=[owner]) | ast.Attribute(attr="__dict__", value=owner):
+            return _is_own_module(owner)
+    return False
+
+
+def _is_own_module(node: ast.AST) -> bool:
+    match node:
+        case ast.Subscript(value=table, slice=key) if _last_name(table) == "modules":
+            return ast.unparse(key) in ("__name__", "'__main__'")
+        case ast.Call(func=function, args=[ast.Name(id="__name__")]):
+            return _last_name(function) in ("import_module", "__import__")
+        case ast.alias(name="__main__"):
+            return True
+    return False
+
+
+def _spelt(key: ast.expr | None) -> str:
+    return key.value if isinstance(key, ast.Constant) and isinstance(key.value, str) else ANY_NAME
+
+
+def _last_name(node: ast.expr) -> str:
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+    return ""
+
+
+def attributes_set_by_callbacks(statements: Sequence[ast.stmt]) -> frozenset[str]:
+    """The attributes that are assigned by a function which may run without a call that we see.
+
+    Such a function is a hook that is passed as a value, a method that only a base class or another module calls, a
+    generator, a special method, one under a decorator, and whatever any of those calls.
+    """
+    nodes = walk(*statements)
+    callees = {node.func for node in nodes if isinstance(node, ast.Call) and not _is_of_super(node.func)}
+    called = {_last_name(callee) for callee in callees}
+    references = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute) and node not in callees)
+    passed = {_last_name(node) for node in references if isinstance(node.ctx, ast.Load) and not _is_of_super(node)}
+    pending: list[Function] = []
+    followed: dict[str, list[Function]] = {}
+    for function in (node for node in nodes if isinstance(node, Function)):
+        if _is_followed(function, called, passed):
+            followed.setdefault(function.name, []).append(function)
+        else:
+            pending.append(function)
+    assigned: set[str] = set()
+    while pending:
+        for node in walk(*pending.pop().body):
+            if isinstance(node, ast.Call) and _last_name(node.func) != "__init__":
+                pending += followed.pop(_last_name(node.func), [])
+            elif isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
+                assigned.add(_last_name(node.value if isinstance(node, ast.Subscript) else node))
+    return frozenset(assigned)
+
+
+def _is_followed(function: Function, called: set[str], passed: set[str]) -> bool:
+    decorators = [_last_name(decorator) for decorator in function.decorator_list]
+    if any(name not in _PLAIN_DECORATORS for name in decorators) or isinstance(function, ast.AsyncFunctionDef):
+        return False
+    if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in walk(*function.body)):
+        return False
+    if function.name in _CALLED_ON_THEIR_INSTANCE or "property" in decorators or "setter" in decorators:
+        return True
+    return function.name in called and function.name not in passed
+
+
+def _is_of_super(node: ast.expr) -> bool:
+    match node:
+        case ast.Attribute(value=ast.Call(func=ast.Name(id="super"))):
+            return True
+    return False
