@@ -23,6 +23,7 @@ import numpy as np
 
 READ, WRITE, ATOMIC = "reads", "writes", "atomically updates"
 BETWEEN_PROGRAMS, WITHIN_STORE, NO_BARRIER = "between programs", "within a store", "no barrier"
+HOST_FUNCTIONS = ("launch", "run", "_run")
 MOST_ACCESSES, MOST_LANES = 1500, 20_000
 # Each parameter gets this many addresses of its own, so that a lane names its parameter however far it strays.
 _ZONE = 1 << 40
@@ -163,6 +164,8 @@ class Recorder:
 
     def counted(self, *bounds):
         """A compiled loop counts in int32, whose // and % truncate. The interpreter would count in Python's ints."""
+        if sys._getframe(1).f_code.co_name in HOST_FUNCTIONS:
+            return range(*bounds)
         return (self.tl.full((), each, self.tl.int32) for each in range(*bounds))
 
     def begin(self, executor, arguments, keywords):

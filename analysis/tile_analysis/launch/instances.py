@@ -2,6 +2,7 @@
 
 from tile_analysis.launch import escapes, tensors
 from tile_analysis.launch.host import Host
+from tile_analysis.launch.names import is_placeholder
 from tile_analysis.launch.values import Accessor, Arguments, Closure, HostClass, Kernel, Partial, Static
 from tile_analysis.model.merging import choose
 from tile_analysis.model.terms import TRUE, Kind, symbol
@@ -13,7 +14,8 @@ _HOOKS = "_forward_hooks"
 def instantiate(host: Host, kind: HostClass, arguments: Arguments) -> Value:
     instance = host.opaque()
     host.classes[instance.term] = kind
-    host.call(Partial(kind.find("__init__") or UNKNOWN, (instance,)), arguments)
+    if kind.bases or kind.find("__init__"):
+        host.call(Partial(kind.find("__init__") or UNKNOWN, (instance,)), arguments)
     return instance
 
 
@@ -46,8 +48,7 @@ def _class_member(host: Host, instance: Symbolic, name: str) -> Value:
         return Method(kind, name)
     if isinstance(member, Const) and not host.resolver.project.changes_attribute(host.scope.path, name):
         is_seen = instance.term not in host.exposed and all(isinstance(each, HostClass) for each in kind.bases)
-        is_placeholder = member == NONE and host.script is None  # For an importer to fill in.
-        return member if is_seen and not is_placeholder else UNKNOWN
+        return member if is_seen and (host.script or not is_placeholder(member)) else UNKNOWN
     if name == "__dict__":
         escapes.forget_attributes(host, instance.term, tensors_only=False)
     term = symbol(Kind.OPAQUE, f"{name}#{instance.term.atom}")

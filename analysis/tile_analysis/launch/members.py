@@ -4,6 +4,7 @@ from tile_analysis.index.objects import ProjectModule, Wrapped
 from tile_analysis.launch import containers, instances, tensor_methods, tensors, torch_api, triton_api, views
 from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Host
+from tile_analysis.launch.names import is_placeholder
 from tile_analysis.launch.operators import over_choices
 from tile_analysis.launch.python_api import MATH_CONSTANTS
 from tile_analysis.launch.values import (
@@ -79,6 +80,8 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
             return Method(owner, name)
         case HostClass():
             member = owner.find(name) or (Method(owner, name) if name == "apply" else UNKNOWN)
+            if is_placeholder(member) and host.script is None:
+                return UNKNOWN
             if isinstance(member, Accessor):
                 return UNKNOWN if member.is_property else Partial(member.function, (owner,))
             return member.function if isinstance(member, Static) else _unless_reassigned(host, name, member)

@@ -3,7 +3,7 @@
 import ast
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -182,13 +182,15 @@ def _run_function(world: GlobalValues, definition: Definition) -> HostResult:
     return _result(host, run)
 
 
-def _reach_a_launch(host: Evaluator, names: Collection[str]) -> bool:
-    """Whether a launch so far passes one of these inputs, or something computed from it."""
+def _reach_a_launch(host: Evaluator, defaults: dict[str, Value]) -> bool:
+    """Whether a launch so far may pass one of these inputs, or something computed from it."""
+    if not all(isinstance(value, Const) for value in defaults.values()):
+        return True  # An input's items are not traced back to it.
     for launch in host.launches:
         for case in launch.cases:
             for _, value in case.specialization.arguments:
                 term = value.term if isinstance(value, Tensor | Symbolic) else None
-                if term and any(leaf.op == Kind.INPUT and leaf.name in names for leaf in term.leaves):
+                if term and any(leaf.op == Kind.INPUT and leaf.name in defaults for leaf in term.leaves):
                     return True
     return False
 

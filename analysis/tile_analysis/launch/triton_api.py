@@ -21,7 +21,7 @@ from tile_analysis.launch.values import (
 )
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.merging import integer_type, narrow
-from tile_analysis.model.values import NONE, UNKNOWN, Const, External, TypeValue, Value, as_size, of_term
+from tile_analysis.model.values import NONE, UNKNOWN, Choice, Const, External, TypeValue, Value, as_size, of_term
 
 JIT = External("triton.jit")
 # The modules in which `triton`'s own names are defined, and may be imported from.

@@ -8,6 +8,8 @@ Nothing is assumed that the visible code decides. If the wrapper allocates a ten
 another, the indices must fit that other one, and a bound that is computed from its sizes must be proved to.
 """
 
+from enum import Enum, auto
+
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.launches import Layout
@@ -20,6 +22,14 @@ from tile_analysis.verify.sharing import layout_of, layouts_of
 from tile_analysis.verify.variables import is_private, varies
 
 _ROUNDING = ("next_power_of_2", "min", "max", "select")
+
+
+class _Latitude(Enum):
+    """Which bounds on an index may be assumed to fit its axis, where that cannot be proved."""
+
+    ANY_BOUND = auto()  # The caller chooses the tensor.
+    OUTSIDE_BOUND = auto()  # The wrapper allocates it: only a bound that is not computed from its sizes.
+    NONE = auto()  # The wrapper allocates it, and steps it by the strides of a tensor of other sizes.
 
 
 def equations(
@@ -41,15 +51,17 @@ def equations(
         each for each in layouts_of(scene.trace, accesses[0].region) if scene.facts.decide(each.when) is not False
     ]
     allocated = next((choice for choice in choices if choice.is_allocated), None)
-    is_decided = allocated is not None
+    latitude = _Latitude.ANY_BOUND if allocated is None else _Latitude.OUTSIDE_BOUND
     if allocated and any(of_atom(atom).mentions(Kind.STRIDE) for atom in strides):
         layout = _owner_of_strides(scene, accesses[0], allocated, axes)
         if layout is None:
             return None
+        if layout.elements != allocated.elements and layout.parameter != allocated.parameter:
+            latitude = _Latitude.NONE
     steps = []
     for stride in axes:
         first, second = (
-            _extent(scene, access, footprint, stride, indices.get(stride, ZERO), layout, is_decided)
+            _extent(scene, access, footprint, stride, indices.get(stride, ZERO), layout, latitude)
             for access, footprint, indices in zip(accesses, cells, (one, other), strict=True)
         )
         if first is None or second is None:
@@ -95,7 +107,7 @@ def _extent(
     stride: Monomial,
     index: Term,
     layout: Layout | None,
-    is_decided: bool,
+    latitude: _Latitude,
 ) -> Term | None:
     """How many values the index may take, or None if it may leave its axis."""
     prover = footprint.prover
@@ -108,7 +120,7 @@ def _extent(
     size = own[0] if own else sizes[-1] if sizes and not stride else None
     if size is not None and prover.less(index, size):
         return size
-    if _has_loose_lane(scene, footprint, index):
+    if latitude is _Latitude.NONE or _has_loose_lane(scene, footprint, index):
         return None
     top = None if is_loaded else prover.ceiling(index)
     if top is None:
@@ -116,6 +128,7 @@ def _extent(
     # A bound that comes from this very tensor, and is not this axis's size, is the wrong bound.
     own_leaves = {leaf for each in sizes for leaf in each.leaves}
     is_simple = all(len(monomial) <= 1 and not any(atom.args for atom in monomial) for monomial, _ in top.parts)
+    is_decided = latitude is _Latitude.OUTSIDE_BOUND
     is_wrong = size is not None and varies(index) and (is_simple or is_decided) and top.leaves <= own_leaves
     return None if is_wrong else top + 1
 

@@ -8,13 +8,13 @@ from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access, Loop
 from tile_analysis.model.algebra import substitute
 from tile_analysis.model.facts import Facts
-from tile_analysis.model.launches import contiguous_strides
+from tile_analysis.model.launches import Layout, contiguous_strides
 from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Monomial, Term, constant, of_atom
 from tile_analysis.model.values import PROGRAM_SOURCES
 from tile_analysis.verify.proofs.polynomials import collected
 from tile_analysis.verify.search.freedom import Freedom
 from tile_analysis.verify.smt import is_expressible
-from tile_analysis.verify.variables import is_private
+from tile_analysis.verify.variables import is_private, varies
 
 # A tile size that no launch fixes must go wrong at each of these, so that the fault does not hang on our choice.
 GUESSED_TILE_SIZES = (16, 2)
@@ -112,12 +112,21 @@ class Sites:
         if any(atom is None or atom.op != "not" for atom in tests):
             return {}
         dense: dict[Atom, Term] = {}
-        for layout in (each.likely or each for each in self.trace.specialization.layouts):
+        for layout in map(self._with_likely_rank, self.trace.specialization.layouts):
             if layout.sizes is not None and layout.strides is not None and layout.start == ZERO:
                 for stride, value in zip(layout.strides, contiguous_strides(layout.sizes), strict=True):
                     if stride.atom and stride.atom.op == Kind.STRIDE:
                         dense.setdefault(stride.atom, self.facts.simplify(value))
         return dense
+
+    def _with_likely_rank(self, layout: Layout) -> Layout:
+        """The host code may name only the leading axes: `row * x.stride(0) + column` shows that there is another."""
+        if layout.likely is None or not layout.likely.strides:
+            return layout
+        last = layout.likely.strides[-1].atom
+        stepped = (access.offset for access in self.trace.accesses if access.offset and last in access.offset.leaves)
+        has_further_axis = any(varies(indices_by_stride(offset).get((), ZERO)) for offset in stepped)
+        return layout if has_further_axis else layout.likely
 
     def _perhaps_single(self, offset: Term) -> frozenset[int]:
         """Ignored axes like `cdiv(K, BK)` with an unknown `BK`, which is often chosen so that there is one program."""

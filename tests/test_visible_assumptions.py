@@ -1,0 +1,92 @@
+"""No proof rests on an assumption that the visible code contradicts or decides."""
+
+import pytest
+
+from helpers import analyse, source
+from tile_analysis.check.summaries import summaries
+
+ROLL = """
+    @triton.jit
+    def roll_kernel(x_ptr, out_ptr, n, shift, BLOCK: tl.constexpr):
+        i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(out_ptr + i, tl.load(x_ptr + (i + shift) % n, mask=i < n), mask=i < n)
+    """
+ROWS = """
+    @triton.jit
+    def rows_kernel(x_ptr, out_ptr, stride, N, BLOCK: tl.constexpr):
+        columns = tl.arange(0, BLOCK)
+        tl.store(out_ptr + tl.program_id(0) * stride + columns, tl.load(x_ptr), mask=columns < N)
+    """
+
+
+def summary(text):
+    return summaries(analyse(source(text)).report)[0]
+
+
+def roll(header, shift="shift"):
+    indent = " " * (12 if "class" in header else 8)
+    launch = f"roll_kernel[(triton.cdiv(n, 16),)](x, out, n, {shift}, BLOCK=16)"
+    body = ("x = x.contiguous()", "out, n = torch.empty_like(x), x.numel()", launch)
+    return ROLL + header + "".join(f"\n{indent}{line}" for line in body)
+
+
+METHOD = """
+    class Roll:
+        {}
+        def __call__(self, x):"""
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (roll("\n    def roll(x, shift=1):"), "proved"),
+        (roll("\n    def roll(x, shift=-1):"), "found"),
+        (roll("\n    def roll(x, *, shift: int = -3):"), "found"),
+        (roll("\n    BACK = -1\n    def roll(x, shift=BACK):"), "found"),
+        (roll("\n    def roll(x, shift=-1):", "shift + 1"), "unknown"),
+        (roll("\n    def roll(x, shifts=(-1, 1)):", "shifts[0]"), "found"),
+        (roll(METHOD.format("def __init__(self, by=1): self.by = by"), "self.by"), "proved"),
+        (roll(METHOD.format("def __init__(self, by=-1): self.by = by"), "self.by"), "unknown"),
+        (roll(METHOD.format("by: int = -1"), "self.by"), "unknown"),
+    ],
+)
+def test_a_negative_default_is_not_assumed_away(text, expected):
+    assert summary(text).bounds == expected
+
+
+def test_a_fault_under_a_default_says_so():
+    (fault,) = analyse(source(roll("\n    def roll(x, shift=-1):"))).faults
+    assert "with `shift=-1`, as is the default at line 10" in fault.notes
+
+
+@pytest.mark.parametrize(
+    ("output", "stride", "width", "is_proved"),
+    [
+        ("torch.empty(M, 2 * K)", "out.stride(0)", "2 * K", True),
+        ("torch.empty_like(x)", "out.stride(0)", "K", True),
+        ("torch.empty_like(x)", "x.stride(0)", "K", True),
+        ("torch.empty(M, 2 * K)", "x.stride(0)", "2 * K", False),
+        ("torch.empty(M, K + 1)", "x.stride(0)", "K + 1", False),
+        ("torch.empty(M, K * K)", "x.stride(0)", "K * K", False),
+        ("x.new_zeros((M, 2 * K))", "x.stride(0)", "2 * K", False),
+        ("torch.empty(M, 2 * K) if out is None else out", "x.stride(0)", "2 * K", False),
+        ("torch.empty(M, 4 * K)[:, : 2 * K]", "x.stride(0)", "2 * K", False),
+        ("torch.empty(M, w.shape[0])", "x.stride(0)", "w.shape[0]", False),
+        ("torch.empty(*x.shape[:-1], 2 * K)", "x.stride(-2)", "2 * K", False),
+        ("torch.empty(M, K)", "w.stride(0)", "K", False),
+        ("torch.empty_like(x)", "out.stride(0)", "K * K", False),
+        ("torch.empty(K).expand(M, K)", "out.stride(0)", "K", False),
+        ("torch.empty(K).expand_as(w)", "out.stride(0)", "K", False),
+        ("torch.broadcast_to(w, (M, K))", "out.stride(0)", "K", False),
+        ("w.unfold(0, K, 1)", "out.stride(0)", "K", False),
+        ("w.as_strided((M, K), (1, 1))", "out.stride(0)", "K", False),
+    ],
+)
+def test_an_output_that_the_wrapper_makes_has_the_layout_that_it_was_given(output, stride, width, is_proved):
+    found = summary(f"""{ROWS}
+    def rows(x, w, out=None):
+        M, K = x.shape
+        out = {output}
+        rows_kernel[(M,)](x, out, {stride}, {width}, BLOCK=triton.next_power_of_2({width}))
+    """)
+    assert (found.races == "proved") == is_proved, found.assumptions
