@@ -75,9 +75,9 @@ def test_a_module_that_is_not_converted():
         "assert width in (32, 64, 128)",
         "assert x.shape == torch.Size([rows, 128])",
         "torch._assert(width <= 128, 'too wide')",
-        "check_elsewhere(width)",
-        "block, warps = settings_elsewhere(width)",
         "block = 1 << (width - 1).bit_length()",
+        "block = 2 ** (width - 1).bit_length()",
+        "import math; block = 2 ** int(math.ceil(math.log2(width)))",
         "block = {64: 64, 96: 128}[width]",
         "while block < width:\n        block *= 2",
     ],
@@ -86,16 +86,29 @@ def test_a_size_may_be_limited_to_one_block(limit):
     assert codes(ROW_SUM.format(limit)) == []
 
 
-def test_a_size_that_is_not_limited():
-    assert codes(ROW_SUM.format("assert width <= 256")) == ["store-race"]
+@pytest.mark.parametrize(
+    "limit",
+    [
+        "assert width <= 256",
+        "block = {64: 64, 160: 128}[width]",
+        "block = {64: 64}.get(width, 128)",
+        "while 2 * block < width:\n        block *= 2",
+        "check_elsewhere(width)",
+        "block, warps = settings_elsewhere(width)",
+    ],
+)
+def test_a_size_that_is_not_seen_to_be_limited(limit):
+    assert codes(ROW_SUM.format(limit)) == ["store-race"]
 
 
-@pytest.mark.parametrize(("pruning", "expected"), [("", ["store-race"]), (", prune_configs_by=by_width", [])])
-def test_pruning_may_limit_a_size(pruning, expected):
+@pytest.mark.parametrize(("pruning", "is_alone"), [("", False), (", prune_configs_by=by_width", True)])
+def test_pruning_may_limit_a_size_so_the_witness_is_for_the_kernel_alone(pruning, is_alone):
     kernel = ROW_SUM.partition("def host")[0].lstrip()
     tuning = f"@triton.autotune([triton.Config({{'BLOCK': 64}})], key=['width']{pruning})\n"
     host = "def host(x, out, n):\n    k[lambda meta: (4, triton.cdiv(n, meta['BLOCK']))](x, out, n)\n"
-    assert codes(tuning + kernel + host) == expected
+    (race,) = analyse(source(tuning + kernel + host)).faults
+    assert race.code == "store-race"
+    assert ("nothing rules this out" in race.message) == is_alone
 
 
 @pytest.mark.parametrize(

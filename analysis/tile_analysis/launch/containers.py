@@ -6,10 +6,11 @@ from tile_analysis.launch.host import Branch, Host
 from tile_analysis.launch.values import Arguments, HostDict, HostList, Mutable
 from tile_analysis.model import algebra, hardware, limits
 from tile_analysis.model.folding import equality
-from tile_analysis.model.merging import choose, narrow
+from tile_analysis.model.merging import choose, integer_type, narrow
 from tile_analysis.model.terms import FALSE, TRUE, Kind, Term
 from tile_analysis.model.values import NONE, UNKNOWN, Choice, Const, SliceValue, Symbolic, TupleValue, Unbound, Value
 
+_LARGEST_TABLE = 8
 _READING = ("copy", "index", "count")
 
 
@@ -116,7 +117,7 @@ def substring(text: str, index: Value) -> Value:
 
 def lookup(host: Host, dictionary: HostDict, key: Value, default: Value | None = None) -> Value:
     if not is_key(key):
-        return UNKNOWN
+        return _looked_up_by_size(host, dictionary, key, default)
     value = narrow(dictionary.entries.get(key, Unbound()), host.facts)
     if not isinstance(value, Unbound):
         return UNKNOWN if may_be_absent(value) else value
@@ -125,6 +126,25 @@ def lookup(host: Host, dictionary: HostDict, key: Value, default: Value | None =
     if default is None and dictionary.missed is not None and len(host.branches) == dictionary.guards:
         dictionary.missed.append((key, host.span))
     return default or UNKNOWN
+
+
+def _looked_up_by_size(host: Host, dictionary: HostDict, key: Value, default: Value | None) -> Value:
+    """`BLOCKS[head_size]`, in a small table of integers. With no default, the size must be one of the keys."""
+    entries = dictionary.entries
+    numbers = [*entries, *entries.values(), *([default] if default else ())]
+    is_table = is_definite(dictionary) and 0 < len(entries) <= _LARGEST_TABLE
+    if not is_table or not isinstance(key, Symbolic) or any(integer_type(number) is not int for number in numbers):
+        return UNKNOWN
+    tests = [equality(key, candidate) or FALSE for candidate in entries]
+    if FALSE in tests:
+        return UNKNOWN
+    values = list(entries.values())
+    if default is None:
+        host.facts = host.facts.assume(algebra.disjunction(*tests))
+        default = values.pop()
+    for test, value in zip(tests, values, strict=False):
+        default = choose(test, value, default)
+    return default
 
 
 def store(host: Host, container: Value, key: Value, value: Value) -> None:

@@ -14,6 +14,7 @@ from tile_analysis.launch.escapes import doubt, lose_contents
 from tile_analysis.launch.host import Abandoned, Branch, Host
 from tile_analysis.launch.names import read
 from tile_analysis.launch.operators import binary, truth
+from tile_analysis.launch.roundings import power_of_two_above
 from tile_analysis.launch.values import ELLIPSIS, Arguments, Closure, Extents, HostTensor, Scope
 from tile_analysis.model import algebra, hardware, limits
 from tile_analysis.model.folding import SIGNS
@@ -155,6 +156,12 @@ def _subscript(host: Host, node: ast.Subscript) -> Value:
     return members.subscript(host, owner, index)
 
 
+def _binary(host: Host, node: ast.BinOp) -> Value:
+    if rounded := power_of_two_above(host, node):
+        return rounded
+    return binary(host, SIGNS[type(node.op)], host.evaluate(node.left), host.evaluate(node.right))
+
+
 def _unary(host: Host, node: ast.UnaryOp) -> Value:
     sign, operand = SIGNS[type(node.op)], host.evaluate(node.operand)
     if sign == "not":
@@ -288,9 +295,7 @@ EVALUATORS: dict[type[ast.expr], Callable[[Host, Any], Value]] = {
     ),
     ast.Attribute: lambda host, node: members.attribute(host, host.evaluate(node.value), node.attr),
     ast.Subscript: _subscript,
-    ast.BinOp: lambda host, node: binary(
-        host, SIGNS[type(node.op)], host.evaluate(node.left), host.evaluate(node.right)
-    ),
+    ast.BinOp: _binary,
     ast.UnaryOp: _unary,
     ast.Compare: _compare,
     ast.BoolOp: _boolean,

@@ -136,7 +136,15 @@ def _for(host: Host, node: ast.For) -> Exit | None:
 
 
 def _while(host: Host, node: ast.While) -> Exit | None:
-    return _loop(host, node, lambda done: host.facts.decide(truth(host, host.evaluate(node.test))))
+    ending = _loop(host, node, lambda done: host.facts.decide(truth(host, host.evaluate(node.test))))
+    # `while block < n: block *= 2` leaves a block that is not below n.
+    has_effects = any(isinstance(part, ast.Call | ast.NamedExpr) for part in walk(node.test))
+    may_end_otherwise = node.orelse or any(isinstance(part, ast.Break) for part in walk(*node.body))
+    if ending is None and not has_effects and not may_end_otherwise:
+        has_ended = algebra.negation(truth(host, host.evaluate(node.test)))
+        if host.facts.decide(has_ended) is None:
+            host.facts = host.facts.assume(has_ended)
+    return ending
 
 
 def _try(host: Host, node: ast.Try) -> Exit | None:
