@@ -10,9 +10,12 @@ return {
   init_options = { ['tile-lsp'] = vim.empty_dict(), client = { showsReports = true } },
   commands = { ['tile-lsp.run'] = run, ['tile-lsp.compile'] = run },
   capabilities = { workspace = { codeLens = { refreshSupport = true } } },
-  handlers = not vim.lsp.codelens.enable and {
-    ['workspace/codeLens/refresh'] = function(...)
-      return require('tile_lsp.lenses').on_refresh(...)
+  handlers = {
+    ['workspace/inlayHint/refresh'] = function(...)
+      return require('tile_lsp.hints').on_refresh(...)
     end,
-  } or nil,
+    ['workspace/codeLens/refresh'] = not vim.lsp.codelens.enable and function(...)
+      return require('tile_lsp.lenses').on_refresh(...)
+    end or nil,
+  },
 }

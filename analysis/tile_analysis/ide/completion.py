@@ -8,6 +8,8 @@ from tile_analysis.ide.cursor import Cursor
 from tile_analysis.ide.op_pages import meaning, parameters_of, parameters_text
 from tile_analysis.ide.open_calls import OpenCall, typing
 from tile_analysis.ide.typed_names import jit_function_named, local_value, methods_of, namespace_named, op_in, op_named
+from tile_analysis.ide.types import agreed_type
+from tile_analysis.ide.visible_names import visible_names
 from tile_analysis.interpret.attributes import DTYPE_TESTS
 from tile_analysis.model import dtypes
 from tile_analysis.model.values import Tensor, TypeValue
@@ -25,6 +27,7 @@ class Sort(StrEnum):
     FUNCTION = "function"
     METHOD = "method"
     VALUE = "value"
+    VARIABLE = "variable"
     KEYWORD = "keyword"
     STRING = "string"
 
@@ -58,16 +61,37 @@ def completions(cursor: Cursor) -> list[Completion]:
     if member := re.search(r"(?:(?<![\w.])([^\W\d][\w.]*)|(?:[)\]]|^\s*)([\w.]*))\.\w*$", line):
         receiver = member[1] or member[2]
         return _members(cursor, receiver) if cursor.kernel and not receiver[:1].isdigit() else []
-    if state.call and called and state.call.keyword and re.search(r"=\s*$", line):
-        return [Completion(f'"{each}"', Sort.VALUE) for each in choices(called[0], state.call.keyword, cursor.dialect)]
-    if state.call and called and not state.call.keyword and re.search(r"(?:^|[(,])\s*\w*$", line):
-        names = [_name(each) for each in called[1][state.call.position - len(state.call.keywords) :]]
-        return [
-            Completion(f"{each}=", Sort.KEYWORD)
-            for each in names
-            if each.isidentifier() and each not in state.call.keywords
-        ]
-    return []
+    return _arguments(cursor, state.call, *called) if state.call and called else []
+
+
+def _arguments(cursor: Cursor, call: OpenCall, op: str, parameters: list[str]) -> list[Completion]:
+    """What may start an argument, or a keyword's value, the likeliest first.
+
+    An editor offers the words of the file only if no server has an item, so the user's names come with ours.
+    """
+    if call.keyword:
+        allowed = choices(op, call.keyword, cursor.dialect) if re.search(r"=\s*$", cursor.before) else ()
+        strings = [Completion(f'"{choice}"', Sort.VALUE) for choice in allowed]
+        return [*strings, *_own_names(cursor)] if strings else []
+    typed = re.sub("#.*", "", cursor.before[call.argument_start :]).lstrip()
+    if typed and not typed.isidentifier():
+        return []
+    names = [_name(parameter) for parameter in parameters[call.position - len(call.keywords) :]]
+    unused = [name for name in names if name.isidentifier() and name not in call.keywords]
+    keywords = [Completion(f"{name}=", Sort.KEYWORD) for name in unused]
+    if not keywords:
+        return []
+    # Only a keyword can follow a keyword.
+    return [*keywords, *_own_names(cursor)] if call.keywords else [*_own_names(cursor), *keywords]
+
+
+def _own_names(cursor: Cursor) -> list[Completion]:
+    found = []
+    for name in visible_names(cursor):
+        is_local = cursor.kernel is not None and name in cursor.kernel.definition.local_bindings
+        value = local_value(cursor, name) if is_local else None
+        found.append(Completion(name, Sort.VARIABLE, (value and agreed_type([value])) or ""))
+    return [*found, *(Completion(constant, Sort.VALUE) for constant in ("None", "True", "False"))]
 
 
 def signature_help(cursor: Cursor) -> Help | None:

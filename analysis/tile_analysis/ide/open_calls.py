@@ -21,6 +21,7 @@ class OpenCall:
     position: int = 0
     keyword: str = ""  # That of the argument being typed.
     keywords: list[str] = field(default_factory=list)
+    argument_start: int = 0  # Where in the text the argument being typed starts.
 
 
 @dataclass
@@ -40,7 +41,8 @@ def typing(before: str) -> Typing:
         if last["opening"]:
             is_launch = not last["callee"] and indexed[1] == last.start()
             callee = indexed[0] if is_launch else last["callee"]
-            stack.append(OpenCall(callee, is_launch) if last["bracket"] == "(" and callee else None)
+            opened = OpenCall(callee, is_launch, argument_start=last.end())
+            stack.append(opened if last["bracket"] == "(" and callee else None)
             owners.append(last["callee"])
         elif last[0] in ")]}" and stack:
             stack.pop()
@@ -49,7 +51,7 @@ def typing(before: str) -> Typing:
             call.keyword = last["keyword"]
             call.keywords.append(call.keyword)
         elif call and last[0] == ",":
-            call.position, call.keyword = call.position + 1, ""
+            call.position, call.keyword, call.argument_start = call.position + 1, "", last.end()
     is_last = last is not None and last.end() == len(before)
     text = last["string"] or "" if last and is_last else ""
     quote = text[:3] if text[:3] in ('"""', "'''") else text[:1]

@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
-from functools import reduce
-from typing import Any, cast
+from typing import Any
 
 from lsprotocol import types
 from pygls.capabilities import ServerCapabilitiesBuilder
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
+from tile_server.lsp.capabilities import supports
 from tile_server.lsp.commands import Commands
 from tile_server.lsp.configuration import Configuration, client_options, is_ours, section_of
 from tile_server.lsp.diagnostics import Publisher
@@ -18,6 +18,7 @@ from tile_server.lsp.positions import Columns
 from tile_server.lsp.protocol import Protocol, pulls_diagnostics
 from tile_server.lsp.requests import registry
 from tile_server.lsp.scheduler import Result, Scheduler
+from tile_server.lsp.shown_hints import ShownHints
 from tile_server.workspace.environment import own_version
 from tile_server.workspace.settings import SECTION
 
@@ -38,6 +39,7 @@ class Session:
         self.server = _Server("tile-lsp", own_version(), protocol_cls=Protocol)
         self.configuration = Configuration(self._warn)
         self.publisher = Publisher(self.server)
+        self.hints = ShownHints(self.server)
         self.scheduler = Scheduler(self.configuration, self._on_result)
         self.commands = Commands(self.server, self.scheduler, self.configuration, self.publisher)
         self._folders: dict[str, str] = {}  # From path to URI.
@@ -66,7 +68,7 @@ class Session:
         async def pull(params: types.DocumentDiagnosticParams) -> types.RelatedFullDocumentDiagnosticReport:
             return await self.publisher.pull(self.scheduler, params.text_document.uri)
 
-        registry.register(self.server, self.scheduler, self.publisher, lambda: self.commands.is_trusted)
+        registry.register(self.server, self.scheduler, self.publisher, self.hints, lambda: self.commands.is_trusted)
 
         @feature(WAIT_FOR_IDLE)
         async def wait_for_idle(params: None) -> None:
@@ -80,6 +82,7 @@ class Session:
         try:
             self.publisher.on_result(result, self.scheduler.documents)
             self.commands.on_result(result)
+            self.hints.on_result(result)
         except Exception:  # It would end the scheduler, and every other document's diagnostics with it.
             logger.exception("the result for %s could not be sent", result.document.uri)
 
@@ -87,13 +90,7 @@ class Session:
         self.server.window_show_message(types.ShowMessageParams(types.MessageType.Warning, f"tile-lsp: {message}"))
 
     def _supports(self, capability: str) -> bool:
-        return bool(
-            reduce(
-                lambda group, name: getattr(group, name, None),
-                capability.split("."),
-                cast(Any, self.server.client_capabilities),
-            )
-        )
+        return supports(self.server.client_capabilities, capability)
 
     def _initialize(self, params: types.InitializeParams) -> None:
         encoding = ServerCapabilitiesBuilder.choose_position_encoding(params.capabilities)
@@ -137,6 +134,7 @@ class Session:
     def _closed(self, params: types.DidCloseTextDocumentParams) -> None:
         self.scheduler.remove(params.text_document.uri)
         self.publisher.on_close(params.text_document.uri)
+        self.hints.on_close(params.text_document.uri)
 
     def _files_changed(self, params: object) -> None:
         self.configuration.reread()

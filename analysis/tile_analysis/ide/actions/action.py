@@ -25,6 +25,7 @@ class Action(NamedTuple):
     edits: list[Edit]
     is_safe: bool = False  # It cannot change the results of a kernel that works, so it may be applied unseen.
     obstacle: str = ""  # Why it cannot be applied here, in which case it has no edits.
+    only_silences: bool = False  # It hides the diagnostic, and leaves the fault.
 
 
 def start_of(span: Span) -> Span:

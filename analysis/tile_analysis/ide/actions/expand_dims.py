@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from tile_analysis.ide.actions.action import TIGHT, Action, Purpose, rank_of, spelling
 from tile_analysis.ide.calls import arguments_of, op_of
 from tile_analysis.ide.cursor import Cursor
+from tile_analysis.model.findings import Finding
 from tile_analysis.text.edits import Edit, edited
 
 # The operand of a site, and the site's new text for a given text of that operand.
@@ -24,6 +25,15 @@ def actions(cursor: Cursor) -> Iterator[Action]:
         if len(sites) > 1:
             edits = _edits(cursor, sites, cursor.kernel.definition.node)
             yield Action(f"Rewrite all {len(sites)} in this kernel as {what}", Purpose.REWRITE, edits)
+
+
+def into_subset(cursor: Cursor, finding: Finding) -> Iterator[Action]:
+    """The rewrite of an index that the verified subset lacks: it has `[:, None]` only on a vector."""
+    for node in cursor.nodes:
+        if isinstance(node, ast.Subscript) and finding.span.fragment.span(node) == finding.span:
+            rewrite = _to_call(cursor, node)
+            if rewrite and rank_of(cursor, node.value) not in (None, 1):
+                yield Action("Rewrite as tl.expand_dims", Purpose.REWRITE, _edits(cursor, {node: rewrite}, node))
 
 
 def _edits(cursor: Cursor, sites: dict[ast.AST, Rewrite], node: ast.AST) -> list[Edit]:

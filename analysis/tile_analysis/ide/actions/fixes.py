@@ -49,14 +49,19 @@ class SafeFixes(NamedTuple):
 def fixes_for(
     report: FileReport, shown: Sequence[Diagnostic], fixes: Sequence[_Fix] = _ALL
 ) -> Iterator[tuple[Action, Diagnostic]]:
+    for there, finding, diagnostic in findings_behind(report, shown):
+        yield from ((action, diagnostic) for fix in fixes for action in fix(there, finding))
+
+
+def findings_behind(report: FileReport, shown: Sequence[Diagnostic]) -> Iterator[tuple[Cursor, Finding, Diagnostic]]:
+    """One finding for each diagnostic, with a cursor at its start."""
     waiting = {(each.location, each.code): each for each in shown}
     if not waiting:
         return
     for finding in (*report.findings, *(each for kernel in report.kernels for each in kernel_findings(report, kernel))):
         place = located(report, finding.span)
         if diagnostic := waiting.pop((place, finding.code), None):
-            there = Cursor(report, place.line, place.column)
-            yield from ((action, diagnostic) for fix in fixes for action in fix(there, finding))
+            yield Cursor(report, place.line, place.column), finding, diagnostic
 
 
 def safe_fixes(report: FileReport, shown: Sequence[Diagnostic]) -> SafeFixes:

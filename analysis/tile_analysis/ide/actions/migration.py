@@ -14,7 +14,13 @@ _DESCRIPTORS = "Convert this kernel's block pointers to tensor descriptors"
 
 def actions(cursor: Cursor) -> Iterator[Action]:
     statement = cursor.statement
-    if not (cursor.kernel and isinstance(statement, ast.Assign) and "make_block_ptr" in ast.unparse(statement)):
+    if isinstance(statement, ast.Assign) and "make_block_ptr" in ast.unparse(statement):
+        yield from conversions(cursor)
+
+
+def conversions(cursor: Cursor) -> Iterator[Action]:
+    """Of the kernel around the cursor."""
+    if cursor.kernel is None:
         return
     report, definition, world = cursor.report, cursor.kernel.definition, cursor.world
     plain = migrate_kernel(report, definition, world)

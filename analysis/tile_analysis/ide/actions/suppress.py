@@ -23,4 +23,4 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
     if (indent := indent_before(first)) is not None:
         scope = "in this function" if isinstance(statement, ast.FunctionDef) else "here"
         edit = line_above(first, f"{indent}# tile-lsp: ignore[{finding.code}]")
-        yield Action(f"Ignore {finding.code} {scope}", Purpose.FIX, [edit])
+        yield Action(f"Ignore {finding.code} {scope}", Purpose.FIX, [edit], only_silences=True)

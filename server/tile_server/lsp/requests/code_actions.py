@@ -7,24 +7,36 @@ from lsprotocol import types
 from tile_analysis.check.diagnostics import Diagnostic
 from tile_analysis.ide.actions.action import Action, Purpose
 from tile_analysis.ide.actions.offered import offered
+from tile_analysis.ide.cursor import located
 from tile_server.lsp.lenses import lens_actions, shown_witnesses, witness_command
 from tile_server.lsp.requests.question import Question
 
 
 def answer(question: Question, params: types.CodeActionParams) -> list[types.CodeAction]:
+    """The actions in the menu's order, with each Ignore below every other quick fix.
+
+    VS Code lifts the actions that name a diagnostic, then the preferred ones, and otherwise keeps this order. So each
+    quick fix names its diagnostic.
+    """
     lines, purposes = range(params.range.start.line + 1, params.range.end.line + 2), _purposes(params.context.only)
     diagnostics = question.result.checked.diagnostics
     shown = [each for each in diagnostics if each.location.line < lines.stop and lines.start <= each.location.end_line]
     abilities = question.client.text_document and question.client.text_document.code_action
-    actions = [
-        _converted(question, action, diagnostic)
-        for action, diagnostic in offered(question.cursor(params.range.start), purposes, shown, diagnostics)
-        if not action.obstacle or (abilities and abilities.disabled_support)
-    ]
+    fixes, ignores, others = [], [], []
+    for action, diagnostic in offered(question.cursor(params.range.start), purposes, shown, diagnostics):
+        if action.obstacle and not (abilities and abilities.disabled_support):
+            continue
+        converted = _converted(question, action, diagnostic)
+        if action.only_silences:
+            ignores.append(converted)
+        elif action.purpose is Purpose.FIX:
+            fixes.append(converted)
+        else:
+            others.append(converted)
     if question.may_run:
-        actions += _witness_runs(question, lines) if Purpose.FIX in purposes else ()
-        actions += lens_actions(question.result, params, question.client)
-    return actions
+        fixes += _witness_runs(question, lines, shown) if Purpose.FIX in purposes else ()
+        others += lens_actions(question.result, params, question.client)
+    return [*fixes, *ignores, *others]
 
 
 def _converted(question: Question, action: Action, diagnostic: Diagnostic | None) -> types.CodeAction:
@@ -38,11 +50,17 @@ def _converted(question: Question, action: Action, diagnostic: Diagnostic | None
     return types.CodeAction(action.title, action.purpose.value, fixed, action.is_safe or None, edit=edit)
 
 
-def _witness_runs(question: Question, lines: range) -> Iterator[types.CodeAction]:
+def _witness_runs(question: Question, lines: range, shown: Sequence[Diagnostic]) -> Iterator[types.CodeAction]:
     for found in shown_witnesses(question.result):
         if found.line in lines:
             command = witness_command(question.result.document.uri, question.report, found)
-            yield types.CodeAction(command.title, Purpose.FIX.value, command=command)
+            place = located(question.report, found.finding.span)
+            witnessed = [
+                question.publisher.converted(diagnostic, question.result, question.documents)
+                for diagnostic in shown
+                if (diagnostic.location, diagnostic.code) == (place, found.finding.code)
+            ]
+            yield types.CodeAction(command.title, Purpose.FIX.value, witnessed, command=command)
 
 
 def _purposes(only: Sequence[types.CodeActionKind | str] | None) -> set[Purpose]:

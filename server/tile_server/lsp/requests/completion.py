@@ -9,6 +9,7 @@ _KINDS = {
     completion.Sort.FUNCTION: types.CompletionItemKind.Function,
     completion.Sort.METHOD: types.CompletionItemKind.Method,
     completion.Sort.VALUE: types.CompletionItemKind.Value,
+    completion.Sort.VARIABLE: types.CompletionItemKind.Variable,
     completion.Sort.KEYWORD: types.CompletionItemKind.Property,
     completion.Sort.STRING: types.CompletionItemKind.EnumMember,
 }
@@ -17,8 +18,13 @@ _KINDS = {
 def answer(question: Question, params: types.CompletionParams) -> list[types.CompletionItem]:
     cursor, end = question.cursor(params.position), params.position
     items = []
-    for label, sort, detail, markdown in completion.completions(cursor):
+    found = completion.completions(cursor)
+    # An editor sorts by label, which suits members. Among names and keywords, the likeliest come first.
+    is_ranked = any(offer.sort is completion.Sort.VARIABLE for offer in found)
+    for rank, (label, sort, detail, markdown) in enumerate(found):
         item = types.CompletionItem(label, kind=_KINDS[sort], detail=detail or None, documentation=markup(markdown))
+        if is_ranked:
+            item.sort_text = f"{rank:05}"
         if sort is completion.Sort.STRING:
             # An editor would not take the dot of ".cg" for a part of the word.
             typed = cursor.before[max(map(cursor.before.rfind, "\"'")) + 1 :]

@@ -15,6 +15,7 @@ from tile_server.lsp.diagnostics import Publisher
 from tile_server.lsp.requests import code_actions, completion, hover, inlay_hints, navigation, signature_help, symbols
 from tile_server.lsp.requests.question import Question
 from tile_server.lsp.scheduler import Scheduler
+from tile_server.lsp.shown_hints import ShownHints
 
 logger = logging.getLogger(__name__)
 _Handler = Callable[[Question, Any], object]
@@ -31,7 +32,7 @@ _REQUESTS: dict[str, tuple[_Handler, object]] = {
 
 
 def register(
-    server: LanguageServer, scheduler: Scheduler, publisher: Publisher, is_trusted: Callable[[], bool]
+    server: LanguageServer, scheduler: Scheduler, publisher: Publisher, hints: ShownHints, is_trusted: Callable[[], bool]
 ) -> None:
     # Some actions take a second to work out. On one thread, those that the cursor has left are cancelled unstarted.
     slow = ThreadPoolExecutor(1, "actions")
@@ -42,8 +43,13 @@ def register(
             uri = params.text_document.uri
             document, result = scheduler.documents.get(uri), await scheduler.result(uri, solved=False)
             # After an edit, the position belongs to an older text.
-            if result is None or result.document is not document or result.checked.report is None:
+            if result is None or result.document is not document:
                 return None
+            is_for_hints = method == types.TEXT_DOCUMENT_INLAY_HINT
+            if is_for_hints:
+                hints.on_request(result, params.range)
+            if result.checked.report is None:
+                return [] if is_for_hints else None  # After a null, Neovim keeps the hints that it has.
             try:
                 report, client = result.checked.report, server.client_capabilities
                 question = Question(result, report, publisher, dict(scheduler.documents), client, is_trusted())

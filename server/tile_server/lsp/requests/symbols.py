@@ -2,17 +2,18 @@
 
 from lsprotocol import types
 
+from tile_analysis.ide.outline import outline
 from tile_server.lsp.requests.question import Question
 
 
 def answer(question: Question, params: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
     return [
         types.DocumentSymbol(
-            each.definition.name,
-            types.SymbolKind.Function,
-            question.place(each.definition.chunk.span(each.definition.node)).range,
-            question.place(each.definition.span).range,
-            "Triton kernel" if each.is_entry_point else "Triton helper",
+            name=entry.name,
+            kind=types.SymbolKind.Function,
+            range=question.place(entry.extent).range,
+            selection_range=question.place(entry.name_span).range,
+            detail="Triton kernel" if entry.is_entry_point else "Triton helper",
         )
-        for each in question.report.own_kernels
+        for entry in outline(question.report)
     ]

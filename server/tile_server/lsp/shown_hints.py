@@ -1,0 +1,63 @@
+"""The inlay hints that a client shows, and telling it when they no longer hold.
+
+A client asks again after an edit to the document itself. It cannot know that a helper's file or a setting has
+changed a type.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+
+from tile_analysis.ide.cursor import located
+from tile_analysis.ide.inlays import inlays
+from tile_analysis.text.spans import Location
+from tile_server.lsp.capabilities import supports
+from tile_server.lsp.scheduler import Result
+
+
+@dataclass(frozen=True)
+class _Hints:
+    """Those that one result gives for some lines, which count from 1."""
+
+    result: Result
+    first_line: int
+    last_line: int
+
+    @cached_property
+    def labels(self) -> list[tuple[Location, str]]:
+        report = self.result.checked.report
+        if report is None:
+            return []
+        return [(located(report, hint.span), hint.label) for hint in inlays(report, self.first_line, self.last_line)]
+
+
+class ShownHints:
+    def __init__(self, server: LanguageServer) -> None:
+        self._server = server
+        self._shown: dict[str, _Hints] = {}  # By URI.
+
+    def on_request(self, result: Result, extent: types.Range) -> None:
+        """A client asks piece by piece, as the user scrolls or for each cell, and may still show every piece."""
+        if not supports(self._server.client_capabilities, "workspace.inlay_hint.refresh_support"):
+            return
+        first_line, last_line = extent.start.line + 1, extent.end.line + 1
+        shown = self._shown.get(result.document.uri)
+        if shown and shown.result.document is result.document:
+            first_line, last_line = min(first_line, shown.first_line), max(last_line, shown.last_line)
+        self._shown[result.document.uri] = _Hints(result, first_line, last_line)
+
+    def on_result(self, result: Result) -> None:
+        uri = result.document.uri
+        shown = self._shown.get(uri)
+        if shown is None or shown.result.document is not result.document:
+            return
+        if shown.result.checked.report is result.checked.report:  # The solver changes no type.
+            return
+        current = self._shown[uri] = _Hints(result, shown.first_line, shown.last_line)
+        if current.labels != shown.labels:
+            self._server.workspace_inlay_hint_refresh(None)
+
+    def on_close(self, uri: str) -> None:
+        self._shown.pop(uri, None)
