@@ -7,7 +7,7 @@ import pytest
 
 from helpers import IMPORTS
 from lsp_client import Editor
-from tile_server.lsp.notebooks.ipython import as_python
+from tile_server.lsp.notebooks.ipython import translate
 
 SETUP = "%pip install triton\n!nvidia-smi\n" + IMPORTS
 KERNEL = """@triton.jit
@@ -232,7 +232,7 @@ def test_magics_become_python_and_python_stays():
         chosen = generator.choices(python + magics, k=5)
         indent = generator.choice(["", "    "])
         source = "if x:\n    pass\n" + "".join(f"{indent}{each}\n" for each in chosen)
-        converted = as_python(source)
+        converted = translate(source).python
         ast.parse(converted)
         assert converted.count("\n") == source.count("\n")
         assert all(each in converted for each in chosen if each in python)

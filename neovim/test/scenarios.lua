@@ -123,6 +123,27 @@ function scenarios.setup_gives_hints_and_a_lens_that_runs()
   has(health(), 'Checking for Triton 3.9')
 end
 
+function scenarios.hints_of_a_hidden_buffer_follow_its_helper()
+  local imports = 'import triton\nimport triton.language as tl\n'
+  local function write(name, text)
+    vim.fn.writefile(vim.split(imports .. text, '\n'), name)
+  end
+  write('helper.py', '@triton.jit\ndef narrow(x):\n    return x.to(tl.float16)')
+  write('caller.py', 'from helper import narrow\n@triton.jit\ndef k(p):\n    y = narrow(tl.arange(0, 16))')
+  require('tile_lsp').setup()
+  vim.cmd('edit caller.py')
+  local caller = vim.api.nvim_get_current_buf()
+  local function wait_for_hint(label)
+    wait(label, function()
+      local hint = vim.lsp.inlay_hint.get({ bufnr = caller })[1]
+      return hint ~= nil and hint.inlay_hint.label == label
+    end)
+  end
+  wait_for_hint(': fp16[16]')
+  vim.cmd('edit helper.py | %s/float16/float64/')
+  wait_for_hint(': fp64[16]')
+end
+
 function scenarios.a_file_that_was_never_saved_runs_and_a_run_can_be_cancelled()
   require('tile_lsp').setup({ settings = { ['run-timeout'] = 600 } })
   open('edit new.py | 0read fill.py')

@@ -9,7 +9,7 @@ from itertools import accumulate
 from lsprotocol import types
 
 from tile_server.lsp.documents import Document
-from tile_server.lsp.notebooks.ipython import aftermath, as_python
+from tile_server.lsp.notebooks.script import CellScript, joined
 from tile_server.lsp.positions import Columns
 
 
@@ -19,10 +19,10 @@ class Cell:
     is_python: bool
 
     @cached_property
-    def python(self) -> str:
-        """Its lines, then one that stands for its end."""
-        source = "".join(line.rstrip("\r\n") + "\n" for line in self.document.lines)
-        return (as_python(source) + aftermath(source) if self.is_python else "\n" * len(self.document.lines)) + "\n"
+    def script(self) -> CellScript:
+        if not self.is_python:
+            return CellScript("\n" * len(self.document.lines))
+        return CellScript("".join(line.rstrip("\r\n") + "\n" for line in self.document.lines))
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Notebook:
 
     @property
     def text(self) -> str:
-        return "".join(each.cell.python for each in self.layout)
+        return joined([placed.cell.script for placed in self.layout])
 
     def find(self, uri: str) -> Placed | None:
         return next((each for each in self.layout if each.uri == uri), None)

@@ -32,7 +32,11 @@ _REQUESTS: dict[str, tuple[_Handler, object]] = {
 
 
 def register(
-    server: LanguageServer, scheduler: Scheduler, publisher: Publisher, hints: ShownHints, is_trusted: Callable[[], bool]
+    server: LanguageServer,
+    scheduler: Scheduler,
+    publisher: Publisher,
+    hints: ShownHints,
+    is_trusted: Callable[[], bool],
 ) -> None:
     # Some actions take a second to work out. On one thread, those that the cursor has left are cancelled unstarted.
     slow = ThreadPoolExecutor(1, "actions")
