@@ -278,7 +278,7 @@ def test_a_kernel_with_no_body_covers_its_header(capable, header):
 def test_a_hover_names_the_tensor_of_each_stride(capable, made):
     text = f"""{IMPORTS}
 @triton.jit
-def copy(x_ptr, y_ptr, x_stride, y_stride, n, BLOCK: tl.constexpr):
+def copy(x_ptr, y_ptr, x_stride, y_stride: tl.constexpr, n, BLOCK: tl.constexpr):
     row = tl.program_id(0)
     columns = tl.arange(0, BLOCK)
     values = tl.load(x_ptr + row * x_stride + columns, mask=columns < n, other=0)
@@ -288,6 +288,6 @@ def wrapper(x):
     y = {made}
     copy[(x.shape[0],)](x, y, x.stride(0), y.stride(0), x.shape[1], BLOCK=triton.next_power_of_2(x.shape[1]))
 """
-    shown = ask(capable, "hover", text, "def co§py")["contents"]["value"]
-    assert "The proofs assume" in shown
-    assert not re.search(r"(?<![\w)\]])\.(stride|shape|numel)", shown), shown
+    for marked, words in (("def co§py", "The proofs assume"), ("row * y_§stride", "y_stride: constexpr")):
+        shown = ask(capable, "hover", text, marked)["contents"]["value"]
+        assert words in shown and not re.search(r"(?<![\w)\]])\.(stride|shape|numel)", shown), shown

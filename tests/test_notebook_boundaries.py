@@ -162,3 +162,18 @@ def test_any_mix_of_cells_keeps_every_line_in_its_place():
         cells = [[line[: chance.choice([9, 99, 99])] for line in chance.choices(lines, k=3)] for _ in range(3)]
         text = joined([CellScript("".join(f"{line}\n" for line in cell)) for cell in (*cells, [LAUNCH])])
         assert text.split("\n")[12] == LAUNCH, cells
+
+
+def test_a_run_keeps_the_value_of_a_name_that_became_unknown(editor, tmp_path):
+    pytest.importorskip("triton")
+    editor.start(NOTEBOOKS, initializationOptions={"triton-version": "3.9"})
+    setup = f"{IMPORTS}import os\n%env VALUE=7\nSCALE = tl.constexpr(float(os.environ['VALUE']))"
+    unneeded = f"open({str(tmp_path / 'trained')!r}, 'w')"
+    launch = "scaled[(1,)](torch.zeros(1))"
+    notebook = Notebook(
+        editor, "untitled:run.ipynb", setup, unneeded, "%run other.ipynb", SCALED, "@triton.jit", launch
+    )
+    command = {"command": "tile-lsp.run", "arguments": [{"uri": notebook.cells[3], "kernel": "scaled", "line": 2}]}
+    report = editor.request("workspace/executeCommand", command)["result"]
+    assert report["outputs"][0]["max"] == 7.0 and "_ipython_" not in report["text"]
+    assert not (tmp_path / "trained").exists()

@@ -219,7 +219,9 @@ def _comparison(difference: Term, sign: str) -> str:
 
 def _spell(atom: Atom) -> str:
     if not atom.args:
-        return _PREFIXED.get(atom.op, "{}").format(atom.name.partition("#")[0] or "?")
+        name = atom.name.partition("#")[0] or "?"
+        # A tensor that an expression makes has no name to put before `.stride(0)`.
+        return _PREFIXED.get(atom.op, "{}").format(f"new_tensor{name}" if name.startswith(".") else name)
     first = atom.args[0]
     if atom.op in _INFIX:
         return f" {_INFIX[atom.op]} ".join(map(_operand, atom.args))
