@@ -114,7 +114,8 @@ def test_a_witness_runs_from_its_code_action(editor):
     editor.idle()
     place = {"line": line, "character": 4}
     params = {"textDocument": {"uri": uri}, "range": {"start": place, "end": place}, "context": {"diagnostics": []}}
-    action = editor.request("textDocument/codeAction", params)["result"][-1]
+    actions = editor.request("textDocument/codeAction", params)["result"]
+    (action,) = [action for action in actions if action["title"] == "Run this witness"]
     report = execute(editor, action["command"])
     warning = next(each for each in editor.faults(uri) if each["code"] == "out-of-bounds")
     assert [(each["kind"], each["line"]) for each in report["faults"]] == [("stray", line + 1)]

@@ -76,7 +76,7 @@ def _of_node(node: ast.AST) -> Effect:
 
 
 def _of_magic_call(call: ast.Call) -> Effect:
-    words = []
+    words: list[str] = []
     for argument in (*call.args, *(named.value for named in call.keywords)):
         text = _literal(argument)
         if text is None:
