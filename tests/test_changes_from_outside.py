@@ -140,6 +140,11 @@ CASES = {
         def main():
             launch(BLOCK)
         """,
+    "exec": """
+        BLOCK = 24
+        exec(open("settings.py").read())  # change
+        launch(BLOCK)
+        """,
     "setattr on a class": """
         class Settings:
             block = 24
@@ -223,3 +228,9 @@ def test_a_setter_that_can_be_read_is_followed():
 def test_a_placeholder_is_for_an_importer_to_fill_in(placeholder, value, use):
     assert errors(f"{placeholder}\ndef main(): {use}") == []
     assert errors(f"{value}\ndef main(): {use}") != []
+
+
+def test_a_name_that_only_such_a_change_defines_is_not_missing():
+    reader = "@triton.jit\ndef scaled(x_ptr):\n    tl.store(x_ptr + tl.program_id(0), SCALE)\n"
+    assert errors(reader + "globals()['SCALE'] = tl.constexpr(2)") == []
+    assert errors(reader + "globals()['OTHER'] = tl.constexpr(2)") == ["unknown-name"]

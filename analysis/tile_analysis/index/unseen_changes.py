@@ -31,6 +31,9 @@ class UnseenChanges:
 def unseen_changes(statements: Sequence[ast.stmt], text: str) -> UnseenChanges:
     changes = UnseenChanges()
     for statement in scope_statements(statements):
+        match statement:
+            case ast.Expr(value=ast.Call(func=ast.Name(id="exec"), args=[_])):
+                changes.globals_set.add(ANY_NAME)
         if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value is not None:
             targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
             names = [name for target in targets if (name := root_name(target))]
