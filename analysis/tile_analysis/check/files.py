@@ -7,6 +7,7 @@ from functools import partial
 from tile_analysis.check.kernels import KernelReport, check_kernel, subset_findings
 from tile_analysis.check.options import Options
 from tile_analysis.check.syntax_errors import syntax_errors
+from tile_analysis.check.versions import under_version
 from tile_analysis.index import parameters
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.modules import Module
@@ -16,7 +17,6 @@ from tile_analysis.launch.records import Launch
 from tile_analysis.launch.roots import evaluate_host_code
 from tile_analysis.launch.tuning import decorator_faults
 from tile_analysis.launch.values import Kernel
-from tile_analysis.model.dialects import Dialect
 from tile_analysis.model.findings import Code, Finding, Note, Severity, internal_error
 from tile_analysis.model.limits import LimitExceeded, reason_for
 from tile_analysis.text.spans import Fragment, Span
@@ -53,7 +53,7 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
     launches: dict[Definition, list[Launch]] = {}
     cut_short: set[Definition] = set()
     for result in evaluate_host_code(world, module, list(kernels)):
-        report.findings += result.findings
+        report.findings += under_version(result.findings, options)
         for launch in result.launches:
             launches.setdefault(launch.kernel, []).append(launch)
             cut_short.update([launch.kernel] if result.is_cut_short else ())
@@ -118,8 +118,7 @@ def _report(
 
 def _of_definition(report: KernelReport, kernel: Kernel | None, options: Options) -> list[Finding]:
     """What is reported in the function's own file alone, whoever launches or calls it."""
-    dialect = None if options.minor is None else Dialect(options.minor, options.target)
-    faults = decorator_faults(kernel, dialect) if kernel else ()
+    faults = under_version(decorator_faults(kernel), options) if kernel else ()
     return [*syntax_errors(report.definition), *subset_findings(report, options), *faults]
 
 

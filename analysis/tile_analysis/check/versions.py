@@ -1,13 +1,14 @@
 """One specialization of a kernel, judged by the target version or by all of them."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from tile_analysis.check.options import Options
 from tile_analysis.index.definitions import Definition
 from tile_analysis.interpret.interpreter import Trace, interpret
 from tile_analysis.launch.globals import GlobalValues
-from tile_analysis.model.dialects import Dialect
+from tile_analysis.model.dialects import NEWEST, Dialect
 from tile_analysis.model.findings import Code, Finding, Severity
 from tile_analysis.model.launches import Specialization
 
@@ -37,6 +38,21 @@ def trace_of(
     )
 
 
+def under_version(findings: Iterable[Finding], options: Options) -> Iterator[Finding]:
+    """The faults of decorators and launches that count. These are found once for all versions, unlike a kernel's."""
+    dialect = Dialect(options.minor or NEWEST)
+    for finding in findings:
+        if dialect.among(finding.accepted_by):
+            continue
+        yield _as_hint(finding, dialect) if finding.accepted_by and options.minor is None else finding
+
+
+def _as_hint(finding: Finding, newest: Dialect) -> Finding:
+    """For what the newest version rejects and an older one accepts."""
+    message = finding.message if finding.code is Code.REMOVED_API else f"{newest} rejects this: {finding.message}"
+    return replace(finding, code=Code.DEPRECATED_API, severity=Severity.HINT, message=message)
+
+
 def _faults(trace: Trace) -> list[Finding]:
     return [each for each in trace.findings if each.severity is not Severity.HINT]
 
@@ -60,12 +76,7 @@ def _under_any(traces: list[Trace]) -> Trace:
     spans = {each.span for each in kept}
     for finding in _faults(newest):
         if finding.span not in spans and finding.code is not Code.ADVANCE_UNDERFLOW:
-            message = (
-                finding.message
-                if finding.code is Code.REMOVED_API
-                else f"{newest.dialect} rejects this: {finding.message}"
-            )
-            kept.append(replace(finding, code=Code.DEPRECATED_API, severity=Severity.HINT, message=message))
+            kept.append(_as_hint(finding, newest.dialect))
     return replace(best, findings=tuple(kept))
 
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from tile_analysis.interpret.machine import Machine
 from tile_analysis.model import algebra
 from tile_analysis.model.findings import Code, Rejected
-from tile_analysis.model.terms import Term
+from tile_analysis.model.terms import Kind, Term
 from tile_analysis.model.values import Const, Symbolic, Tensor, TupleValue, TypeValue, Value, static_truth
 from tile_analysis.ops.arguments import is_untyped
 from tile_analysis.ops.context import Guard
+from tile_analysis.syntax.trees import walk
 from tile_analysis.text.wording import shortened
 
 
@@ -49,4 +50,10 @@ def runtime_condition(machine: Machine, value: Tensor) -> Term:
 def guard_for(machine: Machine, test: ast.expr, condition: Term, holds: bool) -> Guard:
     text = shortened(machine.frame.definition.chunk.source(test))
     wording = f"`{text}` is {'true' if holds else 'false'}"
-    return Guard(condition if holds else algebra.negation(condition), wording, machine.at(test))
+    unfollowed = _constexprs_read_by(machine, test) if condition.mentions(Kind.OPAQUE) else frozenset()
+    return Guard(condition if holds else algebra.negation(condition), wording, machine.at(test), unfollowed)
+
+
+def _constexprs_read_by(machine: Machine, test: ast.expr) -> frozenset[str]:
+    values = [machine.values.get(node) for node in walk(test)]
+    return frozenset(leaf.name for value in values if isinstance(value, Symbolic) for leaf in value.term.leaves)

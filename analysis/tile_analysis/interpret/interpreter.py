@@ -8,7 +8,7 @@ from tile_analysis.index.definitions import Definition
 from tile_analysis.index.objects import Globals, JitFunction
 from tile_analysis.interpret import expressions, functions, names, statements
 from tile_analysis.interpret.machine import Assigned, CompilationEnds, Machine
-from tile_analysis.model import dtypes
+from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.accesses import Access, Step
 from tile_analysis.model.dialects import Dialect
 from tile_analysis.model.facts import Facts
@@ -19,6 +19,7 @@ from tile_analysis.model.merging import settle
 from tile_analysis.model.terms import Atom, Term
 from tile_analysis.model.values import UNKNOWN, Choice, Const, Sources, Tensor, TupleValue, Value, Window
 from tile_analysis.ops.arguments import is_untyped
+from tile_analysis.ops.ensured import is_ensured
 from tile_analysis.subset.observer import Breach, RegionTypes, SubsetObserver
 from tile_analysis.syntax.trees import bound_names, inner_statements
 from tile_analysis.text.spans import Span
@@ -119,7 +120,11 @@ class _Interpreter(Machine):
             facts = Facts().assume(doubt.guard)
             for guard, condition in self.asserted:
                 facts = facts.assume(condition) if facts.decide(guard) else facts
-            if not facts.decide(doubt.condition):
+            if facts.decide(doubt.condition):
+                continue
+            premises = [doubt.guard]
+            premises += [algebra.disjunction(algebra.negation(guard), condition) for guard, condition in self.asserted]
+            if not is_ensured(doubt.condition, premises, self.powers_of_two):
                 findings.append(doubt.finding)
         return findings
 

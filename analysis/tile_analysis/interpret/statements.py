@@ -11,7 +11,7 @@ from tile_analysis.model import algebra
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.folding import SIGNS
-from tile_analysis.model.terms import FALSE
+from tile_analysis.model.terms import FALSE, TRUE
 from tile_analysis.model.values import NONE, UNKNOWN, External, Symbolic
 from tile_analysis.ops.arguments import to_tensor
 from tile_analysis.syntax.trees import target_names
@@ -36,6 +36,8 @@ _UNSUPPORTED: dict[type[ast.stmt], tuple[str, str]] = {
 
 def unsupported(machine: Machine, node: ast.stmt) -> None:
     what, advice = _UNSUPPORTED.get(type(node), (f"`{type(node).__name__}`", ""))
+    if isinstance(node, ast.Raise) and machine.guards:  # It stops the compiler, as a failed `static_assert` does.
+        machine.asserted.append((TRUE, algebra.negation(machine.guard)))
     raise Rejected(
         Code.UNSUPPORTED_SYNTAX,
         f"{what} is not supported in a kernel",

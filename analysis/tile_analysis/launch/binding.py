@@ -10,7 +10,7 @@ from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Abandoned, Host
 from tile_analysis.launch.parameters import Parameter
 from tile_analysis.launch.records import Case, Launch
-from tile_analysis.launch.tuning import OPTIONS
+from tile_analysis.launch.tuning import OPTIONS, option_faults
 from tile_analysis.launch.values import (
     Arguments,
     Autotune,
@@ -144,6 +144,8 @@ class _Binder:
             matched.unexpected = {
                 name: each for name, each in matched.unexpected.items() if did_you_mean(name, self.signature.names)
             }
+        elif not state.is_obscured:
+            self.host.findings += option_faults(self.arguments.keywords, self.definition, self.site)
         fault = argument_fault(f"`{self.definition.name}`", self.signature, matched, Code.LAUNCH_MISMATCH)
         if fault is not None:
             if not state.is_obscured and not (state.may_be_pruned and matched.missing):

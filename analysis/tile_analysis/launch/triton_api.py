@@ -7,6 +7,7 @@ from tile_analysis.index.objects import ConstexprFunction, JitFunction, Wrapped
 from tile_analysis.launch import tensors
 from tile_analysis.launch.containers import items_of, keyword_entries
 from tile_analysis.launch.host import Host
+from tile_analysis.launch.tuning import VERSIONED_OPTIONS
 from tile_analysis.launch.values import (
     Arguments,
     Autotune,
@@ -143,6 +144,7 @@ def _config(host: Host, arguments: Arguments) -> Value:
         name: arguments.get(at, name) or (UNKNOWN if arguments.more_keywords else Const(default))
         for at, (name, default) in enumerate(_CONFIG_OPTIONS.items(), 1)
     }
+    options |= {name: value for name, value in arguments.keywords.items() if name in VERSIONED_OPTIONS}
     has_hook = "pre_hook" in arguments.keywords or arguments.more_keywords
     is_changed = host.resolver.project.changes_attribute(host.scope.path, "kwargs")
     values, is_open = ({}, True) if is_changed else (values, is_open)

@@ -50,6 +50,9 @@ def _size(context: Context, one: Size, other: Size, fault: Callable[[Size, Size]
         return other if one_is_unit else one
     if same is False and one_is_unit is False and other_is_unit is False:
         raise fault(one, other)
+    for narrow, wide in ((one, other), (other, one)):
+        if context.ensures_stretching(narrow, wide):
+            return wide
     if context.doubt(one, other, lambda: fault(one, other)):
         context.presume_equal(one, other)
         return one
@@ -87,6 +90,8 @@ def fit(context: Context, value: Tensor, target: Shape | None, role: str, code: 
         detail = f": {one.explained()} against {other.explained()}"
         if is_unit is False and same is False:
             raise fault(detail)
+        if context.ensures_stretching(one, other):
+            continue
         if context.doubt(one, other, lambda detail=detail: fault(detail)):  # type: ignore[misc]
             context.presume_equal(one, other)
 

@@ -14,8 +14,9 @@ from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Finding, Note, Rejected, Severity
 from tile_analysis.model.marks import MIXED_SOURCE, unmarked
 from tile_analysis.model.shapes import Shape, Size
-from tile_analysis.model.terms import TRUE, Atom, Kind, Term, constant, of_atom, symbol
+from tile_analysis.model.terms import ONE, TRUE, Atom, Kind, Term, constant, of_atom, symbol
 from tile_analysis.model.values import NO_SOURCES, Sources, Symbolic, Tensor, Value
+from tile_analysis.ops.ensured import is_ensured
 from tile_analysis.ops.regions import Placement, bases_in, merged, placements
 from tile_analysis.text.spans import Span
 
@@ -33,6 +34,7 @@ class Guard(NamedTuple):
     condition: Term
     wording: str
     span: Span
+    unfollowed: frozenset[str] = frozenset()  # The constexprs that it tests in a way that we cannot follow.
 
 
 class Doubt(NamedTuple):
@@ -194,14 +196,30 @@ class Context(ABC):
         condition = algebra.equal(one.term, other.term)
         if any(atom.args for atom in atoms) and any(algebra.substitute(condition, each) == TRUE for each in orders):
             return False
+        if self._may_be_tested(condition):
+            return False
         warning = fault()
         warning.severity = Severity.WARNING
+        if self.path != TRUE:
+            warning.notes += (Note("Triton compiles this even where a `return` or a run-time `if` skips it"),)
         if (one.term - other.term).value is None:
             warning.message += f"; this fails unless {one} == {other}"
             warning.help = warning.help or f"if they are always equal, say so: tl.static_assert({one} == {other})"
         if finding := self.finding(warning):
-            self.doubts.append(Doubt(algebra.equal(one.term, other.term), self.guard, finding))
+            self.doubts.append(Doubt(condition, self.guard, finding))
         return True
+
+    def _may_be_tested(self, condition: Term) -> bool:
+        """Whether an `if` around this tests all of the condition's constexprs, in a way that we cannot follow."""
+        names = {leaf.name for leaf in condition.leaves}
+        return any(guard.unfollowed and names <= guard.unfollowed for guard in self.guards)
+
+    def ensures_stretching(self, size: Size, target: Size) -> bool:
+        """Whether the tests and assertions so far leave a size no choice but to be 1 or `target`."""
+        needed = algebra.disjunction(algebra.equal(size.term, ONE), algebra.equal(size.term, target.term))
+        if not all(map(_is_set_elsewhere, needed.leaves)):
+            return False
+        return is_ensured(needed, self.facts.conditions, self.powers_of_two)
 
     def _doubt_on_some_machine(self, one: Size, other: Size, cases: Cases, fault: Callable[[], Rejected]) -> bool:
         """Code that picks a size by one test of the GPU is meant to work whichever way that goes."""

@@ -71,5 +71,6 @@ def converted_term(value: Tensor, targets: DTypes) -> Term | None:
         return algebra.truth(value.term)
     if targets <= {dtypes.UINT32, dtypes.UINT64} and Facts().interval(value.term)[0] < 0:
         return None  # A negative value wraps around.
-    keeps_value = targets <= INTEGERS and (value.dtypes == BOOL or all(each.bits >= 32 for each in targets))
+    is_mask = value.dtypes == BOOL or algebra.is_condition(value.term)
+    keeps_value = targets <= INTEGERS and (is_mask or all(each.bits >= 32 for each in targets))
     return value.term if keeps_value and not value.dtypes <= dtypes.POINTERS else None

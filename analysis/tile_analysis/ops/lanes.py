@@ -4,11 +4,13 @@ from collections.abc import Collection, Mapping
 
 from tile_analysis.model import algebra, dtypes, limits
 from tile_analysis.model.dtypes import DTypes
-from tile_analysis.model.marks import MIXED_SOURCE, Mark, Trait, altered, remarked, unmarked
-from tile_analysis.model.terms import Kind, Term, symbol
+from tile_analysis.model.marks import MIXED_SOURCE, Mark, Trait, altered, marks_of, only_where, remarked, unmarked
+from tile_analysis.model.terms import FALSE, ONE, TRUE, ZERO, Kind, Term, of_atom, symbol
 from tile_analysis.model.values import Sources, Tensor
 from tile_analysis.ops.broadcasting import lane_of, with_lanes
 from tile_analysis.ops.context import Context
+
+_MOST_SELECTIONS = 4
 
 
 def moved(context: Context, rank: int, lanes: Mapping[int, Term]) -> None:
@@ -46,15 +48,42 @@ def combined(
     return remarked(altered(x.sources), folded) | {MIXED_SOURCE}
 
 
+def note_absorbed(context: Context, operands: tuple[Tensor, Tensor], absorbing: int) -> None:
+    """Where one operand is `absorbing`, as 0 is for a product of integers, the other's lane needs no value."""
+    undefined = [frozenset(marks_of(operand.sources, Trait.UNDEFINED)) for operand in operands]
+    context.sources = context.sources.difference(*undefined)
+    for marks, other in zip(undefined, reversed(operands), strict=True):
+        if marks and other.term is not None:
+            term = algebra.truth(other.term) if other.dtypes == dtypes.BOOL else other.term
+            context.sources |= only_where(marks, _may_differ(term, absorbing, _MOST_SELECTIONS))
+        else:
+            context.sources |= marks
+
+
+def _may_differ(term: Term, number: int, selections: int) -> Term:
+    """A condition that holds wherever the term is not this number, going by the masks that it is made of."""
+    choices = (atom for atom in term.atoms() if atom.op == "select" or algebra.is_condition(of_atom(atom)))
+    choice = next(choices, None)
+    if choice is None or not selections:
+        return FALSE if term.value == number else TRUE
+    condition, *arms = choice.args if choice.op == "select" else (of_atom(choice), ONE, ZERO)
+
+    def with_arm(arm: Term) -> Term:
+        return algebra.map_atoms(term, lambda atom: arm if atom == choice else of_atom(atom))
+
+    return algebra.select(condition, *[_may_differ(with_arm(arm), number, selections - 1) for arm in arms])
+
+
 def note_narrow_arithmetic(context: Context, types: DTypes, term: Term | None, operands: Collection[Tensor]) -> None:
     """Mark a sum or a product that grows with the program or the pass, and that 32 bits may have to hold."""
     if term is None or dtypes.INT32 not in types or not term.mentions(Kind.PROGRAM, Kind.PASS, Kind.CARRIED):
         return
     if len(term.key) > limits.TERM_WEIGHT:
         return
-    # Whatever wraps an operand wraps the result too, so the result's mark stands for both.
-    parts = [each.term for each in operands]
+    if any(len(monomial) == 1 and monomial[0] in context.regions for monomial, _ in term.parts):
+        return
+    # Whatever wraps an operand wraps the result too, so the result's mark stands for both. But a sum that turns out to
+    # be a pointer has 64 bits, and stands for nothing.
+    parts = [operand.term for operand in operands] if types.isdisjoint(dtypes.POINTERS) else []
     kept = remarked(context.sources, lambda mark: None if mark.trait is Trait.NARROW and mark.term in parts else mark)
-    is_pointer = any(len(monomial) == 1 and monomial[0] in context.regions for monomial, _ in term.parts)
-    if not is_pointer:
-        context.sources = kept | {Mark(Trait.NARROW, "", term, context.span)}
+    context.sources = kept | {Mark(Trait.NARROW, "", term, context.span)}

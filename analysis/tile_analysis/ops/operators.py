@@ -10,7 +10,7 @@ from tile_analysis.model.dtypes import BOOL, FLOATS, FP32, INTEGERS, POINTERS, D
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.folding import COMPARISONS, ON_TERMS
-from tile_analysis.model.marks import Base, Mark, Trait, altered, marks_of, only_where
+from tile_analysis.model.marks import Base, Mark, Trait, altered, marks_of
 from tile_analysis.model.promotion import promote_all
 from tile_analysis.model.terms import Atom, Kind, Term
 from tile_analysis.model.values import UNKNOWN, Const, Sources, Symbolic, Tensor, Value
@@ -133,10 +133,10 @@ def _update_marks(
         context.sources = altered(context.sources)
     if sign in ("+", "*", "<<"):
         lanes.note_narrow_arithmetic(context, types, term, operands)
-    for mask, value in (operands, operands[::-1]) if sign in ("&", "|", "*") else ():
-        if mask.dtypes == BOOL and mask.term and (marks := marks_of(value.sources, Trait.UNDEFINED)):
-            shown = algebra.negation(mask.term) if sign == "|" else mask.term
-            context.sources = context.sources.difference(marks) | only_where(frozenset(marks), shown)
+    # A float is not cleared by a product, since the lane may hold NaN or infinity.
+    if sign in ("&", "|", "*") and not types <= FLOATS:
+        all_ones = 1 if types == BOOL else -1
+        lanes.note_absorbed(context, operands, all_ones if sign == "|" else 0)
 
 
 def _is_part_of_program_id(term: Term, sources: Sources) -> bool:

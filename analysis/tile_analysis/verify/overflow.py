@@ -47,9 +47,17 @@ def narrow_parts(trace: Trace, access: Access) -> Iterator[tuple[Mark, Term]]:
     variables = private_leaves(access.offset)
     for mark in marks_of(all_sources(trace, access.addressing, through_reads=False), Trait.NARROW):
         term = closed(trace, mark.term)
+        if _is_pointer(term, access.offset):
+            continue
         # Loaded integers may well have 64 bits.
         if ":data(" not in term.key and term.mentions(Kind.PROGRAM, Kind.PASS) and private_leaves(term) <= variables:
             yield mark, term
+
+
+def _is_pointer(term: Term, offset: Term) -> bool:
+    """Whether a sum holds the pointer that the offset counts from, which its type may not have shown."""
+    addends = (monomial[0] for monomial, factor in term.parts if factor == 1 and len(monomial) == 1)
+    return any(not shared_leaves(of_atom(addend)) <= offset.leaves for addend in addends)
 
 
 def _fits(inquiry: Inquiry, access: Access, term: Term) -> bool:
