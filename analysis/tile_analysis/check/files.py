@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from tile_analysis.check.jit_calls import jit_calls, made_by
 from tile_analysis.check.kernels import KernelReport, check_kernel, subset_findings
 from tile_analysis.check.options import Options
 from tile_analysis.check.syntax_errors import syntax_errors
+from tile_analysis.check.unchecked import unchecked_code
 from tile_analysis.check.versions import under_version
 from tile_analysis.index import parameters
 from tile_analysis.index.definitions import Definition
@@ -78,6 +80,9 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
     for kernel in report.own_kernels:
         if not kernel.is_entry_point:
             kernel.findings += _of_definition(kernel, kernels.get(kernel.definition), options)
+    if module.indexes:
+        start = Span(module.indexes[0].chunk, 1, 0, 1, 0)
+        report.findings += contained(start, _note_unchecked, world, report, kernels.keys() | launches.keys())
     report.files = project.snapshot()
     for each in report.files.modules.values():
         report.first_lines |= each.first_lines
@@ -179,7 +184,16 @@ def _find_kernels(world: GlobalValues, report: FileReport) -> list[tuple[Definit
             report.findings += contained(
                 index.chunk.span(index.script[0]), consider, world.free_name, module.path, None, name
             )
+    # A name's own value comes first, since it has the decorators.
+    for index in module.indexes:
+        for owner, call in jit_calls(index):
+            if all(definition.name != index.chunk.source(call.args[0]) for definition, _ in found):
+                report.findings += contained(index.chunk.span(call), consider, made_by, world, index, owner, call)
     return found
+
+
+def _note_unchecked(world: GlobalValues, report: FileReport, kernels: set[Definition]) -> None:
+    report.findings += unchecked_code(world, report.module, kernels)
 
 
 def _judge_helpers(kernels: list[KernelReport], called: set[str], has_launches: bool) -> None:

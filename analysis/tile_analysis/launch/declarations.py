@@ -7,9 +7,10 @@ from tile_analysis.launch import members, triton_api
 from tile_analysis.launch.expressions import closure
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import over_choices
+from tile_analysis.launch.presumed_modules import USUAL_NAMES, is_unfollowed
 from tile_analysis.launch.values import Arguments, Autotune, Closure, Heuristics, HostClass, Kernel, Scope
 from tile_analysis.model.values import UNKNOWN, Choice, External, Unbound, Value
-from tile_analysis.syntax.trees import Function, bound_names, walk
+from tile_analysis.syntax.trees import Function, bound_names, dotted_parts, walk
 
 # These are never the project's own, even where a folder of theirs is in reach.
 _MODELLED = ("triton", "torch", "math", "itertools", "functools", "typing", "collections", "sys", "pytest", "numpy")
@@ -38,7 +39,7 @@ def imported(host: Host, node: ast.ImportFrom, name: str) -> Value:
     value = UNKNOWN if is_self else members.attribute(host, module, name)
     if value is UNKNOWN or (isinstance(module, External) and module.path.split(".")[0] not in _MODELLED):
         submodule = module_value(host, f"{node.module}.{name}" if node.module else name, node.level)
-        return submodule if isinstance(submodule, ProjectModule) else value
+        return submodule if isinstance(submodule, ProjectModule) else USUAL_NAMES.get(name, value)
     if isinstance(value, External) and host.branches:
         return External(value.path, guarded=True)
     return value
@@ -55,12 +56,21 @@ def decorated(host: Host, node: Function, function: Closure) -> Value:
     value: Value = function
     misplaced = None
     for expression in reversed(node.decorator_list):
-        decorator = host.evaluate(expression)
+        decorator = _decorator(host, expression)
         host.span = host.at(expression)
         if isinstance(decorator, Autotune | Heuristics) and value is function:
             misplaced = host.at(getattr(expression, "func", expression))
         value = _decorate(host, decorator, value, function)
     return Kernel(value.function, (None,), misplaced) if misplaced and isinstance(value, Kernel) else value
+
+
+def _decorator(host: Host, expression: ast.expr) -> Value:
+    decorator = host.evaluate(expression)
+    function = expression.func if isinstance(expression, ast.Call) else expression
+    if dotted_parts(function)[:1] != ("triton",) or not is_unfollowed(decorator):
+        return decorator
+    with host.inside(Scope(host.scope.index, names={"triton": USUAL_NAMES["triton"]}, parent=host.scope)):
+        return host.evaluate(expression)
 
 
 def _decorate(host: Host, decorator: Value, value: Value, function: Closure) -> Value:

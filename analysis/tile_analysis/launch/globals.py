@@ -15,6 +15,7 @@ from tile_analysis.launch.evaluator import Evaluator
 from tile_analysis.launch.host import Abandoned, OutOfSteps
 from tile_analysis.launch.names import after_changes_in_place
 from tile_analysis.launch.parameters import Parameter, parameters_of
+from tile_analysis.launch.presumed_modules import or_presumed
 from tile_analysis.launch.records import Case
 from tile_analysis.launch.values import Arguments, Closure, HostDict, HostList, Kernel, Scope
 from tile_analysis.model.merging import settle
@@ -136,6 +137,11 @@ class GlobalValues:
         label = f"{definition.name}.{node.lineno}.{node.col_offset}"
         return _contained(lambda: self._host(definition.index, definition.outer, label).evaluate(node)) or UNKNOWN
 
+    def evaluated_in(self, index: ChunkIndex, owner: Definition | None, node: ast.expr) -> Value:
+        """An expression of a function or of the script, from the names that are the same on every call."""
+        label = f"{owner.name if owner else ''}.{node.lineno}.{node.col_offset}"
+        return _contained(lambda: self._host(index, owner, label).evaluate(node)) or UNKNOWN
+
     def default_of(self, definition: Definition, name: str) -> Value:
         return self._evaluated(definition, definition.signature.defaults[name])
 
@@ -163,7 +169,7 @@ class GlobalValues:
 
     def lookup(self, definition: Definition, name: str) -> Value | None:
         value = self.free_name(definition.chunk.path, definition.outer, name)
-        return value and _for_kernels(value)
+        return value and or_presumed(name, _for_kernels(value))
 
     def member(self, module: ProjectModule | External, name: str) -> Value:
         if isinstance(module, External):

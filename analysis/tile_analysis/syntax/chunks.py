@@ -2,13 +2,10 @@
 
 import ast
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from tile_analysis.syntax.trees import DAMAGED, parse
+from tile_analysis.syntax.respelling import Respelling
+from tile_analysis.syntax.trees import DAMAGED, Damage, parse
 from tile_analysis.text.spans import Fragment
-
-if TYPE_CHECKING:
-    from tile_analysis.syntax.repair import Damage
 
 
 class Chunk(Fragment):
@@ -29,10 +26,20 @@ class Chunk(Fragment):
         try:
             self.statements = parse(self.text).body
         except SyntaxError:
+            self._parse_respelled(Respelling(self.text))
+
+    def _parse_respelled(self, respelling: Respelling) -> None:
+        damages: list[Damage] = []
+        try:
+            tree = parse(respelling.text)
+        except SyntaxError:
             from tile_analysis.syntax.repair import repair  # Sound files do not pay for importing parso.
 
-            tree, self.damages = repair(self.text)
-            self.statements = tree.body
+            tree, damages = repair(respelling.text)
+        respelling.forget_values(tree)
+        for line, space in respelling.odd_spaces.items():
+            damages.append(Damage(line, f"invalid non-printable character U+{ord(space):04X}", is_odd_space=True))
+        self.statements, self.damages = tree.body, damages
 
 
 def parse_chunks(path: str, pieces: Sequence[str], previous: Sequence[Chunk] = ()) -> list[Chunk]:

@@ -8,18 +8,12 @@ import ast
 from dataclasses import dataclass, field
 
 from tile_analysis.syntax.statements import UNKNOWN_HEADER, Statement, statements_of
-from tile_analysis.syntax.trees import DAMAGED, parse
+from tile_analysis.syntax.trees import DAMAGED, Damage, parse
 
 # The clauses that each may follow.
 _FOLLOWS = {"elif": ("if", "elif"), "else": ("if", "elif", "for", "while", "except"), "except": ("try", "except")}
 _FOLLOWS |= {"finally": ("try", "except", "else")}
 _MOST_FURTHER_REPAIRS = 20
-
-
-@dataclass(frozen=True)
-class Damage:
-    line: int  # From 1, within the chunk.
-    reason: str
 
 
 @dataclass

@@ -102,7 +102,7 @@ def _margin(line: str) -> str:
 
 
 def _indent(line: str) -> int:
-    return len(_margin(line).expandtabs())
+    return len(_margin(line).rpartition("\f")[2].expandtabs())
 
 
 def _first_word(line: str) -> str:

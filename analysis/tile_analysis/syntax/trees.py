@@ -3,12 +3,21 @@
 import ast
 import warnings
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 # The name that stands for whatever a half-typed statement would have computed.
 DAMAGED = "__damaged__"
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _CHILDLESS = frozenset(["ctx", "op", "id", "attr", "kind"])
 _OPENS_SCOPE = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+
+
+class Damage(NamedTuple):
+    """A statement that Python rejects."""
+
+    line: int  # From 1, within the chunk.
+    reason: str
+    is_odd_space: bool = False  # Such as a no-break space. It was read as a plain one, so nothing is lost.
 
 
 def parse(text: str) -> ast.Module:
