@@ -1,5 +1,7 @@
 """Decorators and launch options that only some versions of Triton accept."""
 
+import textwrap
+
 import pytest
 
 import compilers
@@ -12,7 +14,8 @@ KERNEL = "@triton.jit\ndef k(p, n):\n    pass\n"
 def verdicts(text):
     """Under 3.3, 3.6, 3.9 and any."""
     results = (analyse(source(text), version=minor, races=False) for minor in (3, 6, 9, None))
-    return [" ".join(f"{found.severity} {found.code}" for found in result.diagnostics) for result in results]
+    kept = ([found for found in result.diagnostics if found.code != "outside-subset"] for result in results)
+    return [" ".join(f"{found.severity} {found.code}" for found in diagnostics) for diagnostics in kept]
 
 
 @pytest.mark.parametrize(
@@ -64,6 +67,11 @@ def test_an_option_that_was_added():
     [
         f"{KERNEL}def run(x):\n    if triton.__version__ < '3.4':\n        k[(1,)](x, 1, num_consumer_groups=2)",
         f"{KERNEL}def run(x):\n    k[(1,)](x, 1, **({{'launch_pdl': True}} if triton.__version__ > '3.4' else {{}}))",
+        f"{KERNEL}def run(x):\n    if triton.__version__ < '3.4':\n        return\n    k[(1,)](x, 1, launch_pdl=True)",
+        "def configs():\n    if hasattr(tl, 'async_task'):\n        return [triton.Config({}, num_consumer_groups=2)]\n"
+        f"    return {ONE}\n@triton.autotune(configs(), key=[])\n{KERNEL}",
+        f"if hasattr(tl, 'async_task'):\n    OLD = triton.Config({{}}, num_consumer_groups=2)\n"
+        f"    @triton.autotune([OLD], key=[])\n{textwrap.indent(KERNEL, '    ')}",
         f"{KERNEL}def run(x, is_new):\n    if is_new:\n        k[(1,)](x, 1, launch_pdl=True)",
         f"{KERNEL}def run(x):\n    more = {{}}\n    if hasattr(tl, 'async_task'):\n"
         "        more['num_consumer_groups'] = 2\n    k[(1,)](x, 1, **more)",

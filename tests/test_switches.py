@@ -36,6 +36,7 @@ MENTIONS = [
     f'import logging\nlogging.warning("%s is ignored", "{SETTING}")',
     f'DOCUMENTED = ["{SETTING}", "TRITON_INTERPRET"]',
     f'NAME = "{SETTING}"',
+    f'NAME = "{SETTING}"\nprint(NAME, os.getenv(NAME))',
     f'is_on = os.environ.get("{SETTING}", "1")',
     f'is_on = "{SETTING}" in os.environ',
     f'os.environ["{SETTING}"] = "0"',

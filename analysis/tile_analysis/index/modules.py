@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 from tile_analysis.index.definitions import Binding, ChunkIndex, Definition
+from tile_analysis.index.switches import Switch, switches_through_constants
 from tile_analysis.syntax.chunks import parse_chunks
 from tile_analysis.syntax.split import Split, split
 from tile_analysis.text.edits import Edit
@@ -47,6 +49,11 @@ class Module:
             parts += [text[done:start], new.replace("\n", ending.group() if ending else "\n")]
             done = starts[place.end_line - 1] + place.end_column - 1
         return "".join([*parts, text[done:]])
+
+    @cached_property
+    def switches(self) -> frozenset[Switch]:
+        indirect = switches_through_constants([index.chunk for index in self.indexes])
+        return indirect.union(*[index.switches for index in self.indexes])
 
     @property
     def definitions(self) -> list[Definition]:

@@ -172,7 +172,7 @@ class Project:
 
     def _throws_switch(self, path: str, switch: Switch) -> bool:
         module = self.module(path)
-        return module is not None and any(switch in index.switches for index in module.indexes)
+        return module is not None and switch in module.switches
 
     def _answer(self, question: _Question) -> object:
         if question not in self._answers:

@@ -5,9 +5,10 @@ everywhere. Comments, docstrings and messages that name a switch throw nothing.
 """
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
 
+from tile_analysis.syntax.chunks import Chunk
 from tile_analysis.syntax.trees import walk
 
 
@@ -25,7 +26,8 @@ _SWITCHING_FUNCTIONS = {
     "set_autocast_enabled": Switch.AUTOCAST,
 }
 _PLAIN_GLOBALS_SETTINGS = ("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS", "allow_non_constexpr_globals")
-_READERS_OF_SETTINGS = ("get", "getenv", "getattr", "hasattr", "pop", "delenv", "unsetenv", "print")
+_READERS_OF_SETTINGS = ("get", "getenv", "getattr", "hasattr", "pop", "delenv", "unsetenv")
+_WRITERS_OF_MESSAGES = ("print", "debug", "info", "warn", "warning", "error", "skip", "add_argument")
 _OFF = ("", "0", "false", "off", "no", "n", "none")
 _GRADIENT_FUNCTIONS = ("grad", "gradcheck", "gradgradcheck")
 # Code that has none of these words need not be walked.
@@ -40,9 +42,31 @@ def switches_in(statements: Sequence[ast.stmt], text: str) -> frozenset[Switch]:
     found = {_SWITCHING_FUNCTIONS[name] for name in map(_name_of, nodes) if name in _SWITCHING_FUNCTIONS}
     if any(map(_asks_for_gradients, nodes)):
         found.add(Switch.GRADIENTS)
-    if _allows_plain_globals(nodes):
+    if _allows_plain_globals(walk(*[statement for statement in statements if not _constant_naming_setting(statement)])):
         found.add(Switch.PLAIN_GLOBALS)
     return frozenset(found)
+
+
+def switches_through_constants(chunks: Sequence[Chunk]) -> frozenset[Switch]:
+    """Those that a file may throw as in `os.environ[NAME] = "1"`. A constant that nothing uses so throws none."""
+    naming = [chunk for chunk in chunks if any(setting in chunk.text for setting in _PLAIN_GLOBALS_SETTINGS)]
+    constants = {name for chunk in naming for name in map(_constant_naming_setting, chunk.statements) if name}
+    for chunk in chunks:
+        if any(name in chunk.text for name in constants):
+            nodes = walk(*[statement for statement in chunk.statements if not _constant_naming_setting(statement)])
+            if _allows_plain_globals(nodes, constants):
+                return frozenset([Switch.PLAIN_GLOBALS])
+    return frozenset()
+
+
+def _constant_naming_setting(statement: ast.stmt) -> str | None:
+    """The `NAME` of `NAME = "TRITON_..."`, or of a list or a dict that holds such a string."""
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)], value=value):
+            nodes = walk(value)
+            is_literal = all(isinstance(node, ast.Constant | ast.Tuple | ast.List | ast.Dict) for node in nodes)
+            return name if is_literal and _allows_plain_globals(nodes) else None
+    return None
 
 
 def _name_of(node: ast.AST) -> str:
@@ -64,14 +88,16 @@ def _asks_for_gradients(node: ast.AST) -> bool:
     return False
 
 
-def _allows_plain_globals(nodes: list[ast.AST]) -> bool:
+def _allows_plain_globals(nodes: list[ast.AST], constants: Collection[str] = ()) -> bool:
     """Whether the setting is named anywhere but where it is read or switched off."""
     harmless = {mention for node in nodes for mention in _left_off_by(node)}
-    return any(_names_setting(node) and node not in harmless for node in nodes)
+    return any(_names_setting(node, constants) and node not in harmless for node in nodes)
 
 
-def _names_setting(node: ast.AST) -> bool:
+def _names_setting(node: ast.AST, constants: Collection[str]) -> bool:
     match node:
+        case ast.Name(id=name, ctx=ast.Load()):
+            return name in constants
         case ast.Constant(value=name) | ast.keyword(arg=name) | ast.Attribute(attr=name, ctx=ast.Store()):
             return name in _PLAIN_GLOBALS_SETTINGS
     return False
@@ -82,6 +108,10 @@ def _left_off_by(node: ast.AST) -> Sequence[ast.AST | None]:
     match node:
         case ast.Expr(value=docstring):
             return [docstring]
+        case ast.Raise(exc=ast.expr() as message) | ast.Assert(msg=ast.expr() as message):
+            return walk(message)
+        case ast.Call(func=function) if _name_of(function) in _WRITERS_OF_MESSAGES:
+            return [part for argument in node.args if _is_wording(argument) for part in walk(argument)]
         case ast.Compare(left=key) | ast.Subscript(slice=key, ctx=ast.Load() | ast.Del()):
             return [key]
         case ast.Assign(targets=targets, value=value) if _is_off(value):
@@ -93,6 +123,10 @@ def _left_off_by(node: ast.AST) -> Sequence[ast.AST | None]:
         case ast.keyword(value=value) if _is_off(value):
             return [node]
     return []
+
+
+def _is_wording(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant | ast.Name | ast.JoinedStr)
 
 
 def _is_off(value: ast.expr) -> bool:

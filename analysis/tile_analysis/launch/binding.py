@@ -144,7 +144,7 @@ class _Binder:
             matched.unexpected = {
                 name: each for name, each in matched.unexpected.items() if did_you_mean(name, self.signature.names)
             }
-        elif not state.is_obscured:
+        if not self.host.branches and not state.is_obscured:  # Any test may be one of the version.
             self.host.findings += option_faults(self.arguments.keywords, self.definition, self.site)
         fault = argument_fault(f"`{self.definition.name}`", self.signature, matched, Code.LAUNCH_MISMATCH)
         if fault is not None:

@@ -29,7 +29,8 @@ def decorator_faults(kernel: Kernel) -> Iterator[Finding]:
             continue
         yield from _unknown_parameters(layer, definition)
         for config in () if layer.may_prune else layer.configs or ():
-            yield from option_faults([*config.values, *config.options], definition, config.span)
+            if definition.node in definition.chunk.statements:  # Else it may be defined for some versions only.
+                yield from option_faults([*config.values, *config.options], definition, config.span)
             for name in sorted(config.values.keys() - {*names, *OPTIONS}):
                 message = f"the config sets `{name}`, which is not a parameter of `{definition.name}`"
                 yield Finding(

@@ -45,10 +45,11 @@ _ON_3_6 = "--triton-version 3.6"
 
 RULES: dict[Code, Rule] = {
     Code.SYNTAX_ERROR: Rule(
-        "A statement in a kernel is not valid Python",
+        "A statement in a kernel, or one that a kernel depends on, is not valid Python",
         "error",
         "The names that the statement assigns become unknown, and the rest of the kernel is still checked. "
-        "Syntax errors outside kernels are left to other tools.",
+        "Outside kernels, only a broken import and damage that hides a kernel are reported; the rest is left to other "
+        "tools. The syntax of Python up to 3.15 is accepted, whichever Python runs tile-lsp.",
         "x = tl.load(x_ptr + tl.arange(0, BLOCK)",
         "x = tl.load(x_ptr + tl.arange(0, BLOCK))",
     ),
@@ -248,7 +249,8 @@ RULES: dict[Code, Rule] = {
         "warning where visible sizes reach 2^31; else a hint, once per kernel",
         "Program ids, `arange` and integer arguments below 2^31 have 32 bits, and so have their products, which wrap "
         "around silently. A size is visible if the code fixes it or asserts how large it may be. Converting the "
-        "finished offset is too late. There is no hint if the wrapper's asserts keep the offset small.",
+        "finished offset is too late. A pointer has 64 bits, so `ptrs += BLOCK` is safe. There is no hint if the "
+        "wrapper's asserts keep the offset small.",
         _HUGE.format("tl.program_id(0)"),
         _HUGE.format("tl.program_id(0).to(tl.int64)"),
     ),
@@ -258,7 +260,8 @@ RULES: dict[Code, Rule] = {
         "A masked load with no `other` leaves its masked-off lanes undefined, as does a block load with no "
         "`padding_option`. They are followed through arithmetic, `tl.where`, reductions, scans and `tl.dot`, and are "
         "reported if they can reach an active lane of a store. Backends tend to fill them with 0, which hides the "
-        "fault in a sum and not in a maximum.",
+        "fault in a sum and not in a maximum. A product with a mask or with 0 clears an integer's lane, but not a "
+        "float's, which may be NaN.",
         _PEAK.format(""),
         _PEAK.format(', other=-float("inf")'),
     ),
@@ -287,9 +290,14 @@ RULES: dict[Code, Rule] = {
         "--profile subset --region out_ptr=fp16",
     ),
     Code.UNREADABLE_FILE: Rule(
-        "A file that cannot be read as Python source",
+        "A file, or something in it that looks like a kernel, is not checked",
         "warning",
-        "It is binary, is in an encoding that it does not declare, or cannot be opened. Other files are still checked.",
+        "The file is binary, is in an encoding that it does not declare, or cannot be opened. Or a function uses "
+        "Triton's ops and has no decorator that can be traced to `triton.jit`, or a kernel reaches memory only through "
+        "a module that cannot be traced to `triton.language`. The message gives the cause, and the rest is still "
+        "checked. Gluon kernels are left alone.",
+        "from elsewhere import jit\n\n\n@jit\ndef k(out_ptr):\n    tl.store(out_ptr + tl.program_id(0), 0)",
+        "@triton.jit\ndef k(out_ptr):\n    tl.store(out_ptr + tl.program_id(0), 0)",
     ),
     Code.LIMIT_EXCEEDED: Rule(
         "A file or a kernel is past one of tile-lsp's limits",

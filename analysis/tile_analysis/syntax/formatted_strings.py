@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-STRING_START = r"""(?P<prefix>\b[rRbBuUfFtT]{1,2})?(?P<quote>\"\"\"|'''|"|')"""
+STRING_START = r"""(?P<prefix>\b(?i:[bft]r?|r[bft]?|u))?(?P<quote>\"\"\"|'''|"|')"""
 _IN_FIELD = re.compile(rf"{STRING_START}|\#[^\n]*|!=|[()\[\]{{}}:!]")
 _CONVERSION = re.compile(r"![sra]\s*(?=[:}])")
 _FORMATTED_PREFIXES = ("f", "fr", "rf", "t", "tr", "rt")
