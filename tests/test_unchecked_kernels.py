@@ -138,6 +138,15 @@ def test_damage_never_hides_a_faulty_kernel_in_silence(header):
     assert {"syntax-error", "shape-mismatch"} & {code for code, _ in found}, found
 
 
+@pytest.mark.parametrize("slip", ["", NO_BREAK, "(", '"', '"""', "\n", "x", "\\", "#"])
+def test_no_slip_above_a_faulty_kernel_makes_its_file_clean(slip):
+    above = f"{IMPORTS}SIZES = [16]\n@triton.autotune([triton.Config({{}})], key=[])\n@triton.jit\n"
+    for at in range(len(above)):
+        text = above[:at] + slip + above[at + 1 :] + FAULTY
+        codes = {code for code, _ in faults(text)}
+        assert codes - {"internal-error"} == codes != set(), text
+
+
 def test_a_missing_import():
     expect(
         """
@@ -179,7 +188,9 @@ def test_one_cause_is_reported_once():
     assert faults(f"{IMPORTS}from elsewhere import jit\n{kernels}") == [("unreadable-file", "warning")]
 
 
-@pytest.mark.parametrize("imports", ["from elsewhere import language as L", "import fork.language as L"])
+@pytest.mark.parametrize(
+    "imports", ["from elsewhere import language as L", "import fork.language as L", "import triton.langauge as L"]
+)
 def test_a_language_that_cannot_be_followed(imports):
     expect(f"""
         {imports}

@@ -9,18 +9,16 @@ from tile_analysis.check.syntax_errors import syntax_error
 from tile_analysis.index import parameters
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.modules import Module
-from tile_analysis.index.objects import ProjectModule, Variants
 from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.model.findings import Code, Finding, Note, Severity
-from tile_analysis.model.values import External, Value
+from tile_analysis.model.values import UNKNOWN, External
 from tile_analysis.ops import api
 from tile_analysis.syntax.trees import DAMAGED, Function, dotted_parts, first_line, walk
 from tile_analysis.text.spans import Span
 from tile_analysis.text.wording import shortened
 
-_MEMORY_OPS = frozenset(["load", "store", "atomic_add"])
 # Host code has no use for these, as it has for `tl.constexpr` and `tl.cdiv`.
-_KERNEL_OPS = _MEMORY_OPS | {"program_id", "arange"}
+_KERNEL_OPS = frozenset(["load", "store", "atomic_add", "program_id", "arange"])
 # Triton passes one of these to a builtin, which calls its ops from plain Python.
 _BUILTIN_PARAMETERS = frozenset(["_semantic", "_builder", "_generator"])
 _IMPORT = re.compile(r"\W*(?:import|from)\b")
@@ -90,22 +88,23 @@ def _is_language(world: GlobalValues, definition: Definition, parts: tuple[str, 
 
 
 def _unknown_language(world: GlobalValues, kernel: Definition) -> Iterator[Finding]:
-    """A kernel that reaches memory only through a module that we cannot see is checked for next to nothing."""
-    owners = [node for node in kernel.free_references if isinstance(node, ast.Attribute) and node.attr in _MEMORY_OPS]
-    values = [world.lookup(kernel, dotted_parts(node)[0]) for node in owners]
-    if owners and not any(map(_is_seen, values)):
-        name = dotted_parts(owners[0])[0]
+    """A kernel that gets its ops only from a module that we cannot see is checked for next to nothing."""
+    ops = [node for node in kernel.free_references if isinstance(node, ast.Attribute) and node.attr in _KERNEL_OPS]
+    if any(_is_seen(world, kernel, dotted_parts(op)) for op in ops):
+        return
+    # Projects wrap `program_id`, so that alone does not show a module to be the language.
+    if op := next((op for op in ops if op.attr != "program_id"), None):
+        name = ".".join(dotted_parts(op)[:-1])
         message = f"the ops of `{kernel.name}` are not checked: `{name}` cannot be traced to `triton.language`"
-        yield _unchecked(kernel.chunk.span(owners[0]), message, f"write `import triton.language as {name}`")
+        yield _unchecked(kernel.chunk.span(op), message, f"make `{name}` an import of `triton.language`")
 
 
-def _is_seen(module: Value | None) -> bool:
-    """None stands for a name that is not defined, which has an error of its own."""
-    return module is None or isinstance(module, ProjectModule | Variants) or _is_of_triton(module)
-
-
-def _is_of_triton(value: Value | None) -> bool:
-    return isinstance(value, External) and value.path.partition(".")[0] == "triton"
+def _is_seen(world: GlobalValues, kernel: Definition, op: tuple[str, ...]) -> bool:
+    """A name that is not defined, or that is a number, has an error of its own."""
+    root = world.lookup(kernel, op[0])
+    if isinstance(root, External):
+        return ".".join([root.path, *op[1:]]).startswith((f"{api.LANGUAGE}.", "triton.experimental."))
+    return root is not UNKNOWN
 
 
 def _looks_like_kernel(world: GlobalValues, definition: Definition) -> bool:
@@ -129,7 +128,7 @@ def _looks_like_kernel(world: GlobalValues, definition: Definition) -> bool:
 def _is_other_language(world: GlobalValues, definition: Definition, decorator: tuple[str, ...]) -> bool:
     """Gluon, and Triton's own marks for functions that run in Python."""
     root = world.free_name(definition.chunk.path, definition.outer, decorator[0])
-    if not isinstance(root, External) or not _is_of_triton(root):
+    if not isinstance(root, External) or root.path.partition(".")[0] != "triton":
         return False
     return not {"gluon", "builtin", "extern", "constexpr_function"}.isdisjoint([*root.path.split("."), *decorator])
 

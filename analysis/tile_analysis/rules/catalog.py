@@ -115,7 +115,8 @@ RULES: dict[Code, Rule] = {
         "Shapes that do not fit, or a size that is not a power of two",
         "error",
         "Two different constexprs that must be equal are an error if a launch or a config separates them. With no "
-        "launch in sight they are a warning that states the condition, and a `tl.static_assert` settles it.",
+        "launch in sight they are a warning that states the condition, and a `tl.static_assert` or a constexpr `if` "
+        "around the op settles it. An early `return` does not: Triton still compiles what follows.",
         "grid = tl.arange(0, 16) + tl.arange(0, 32)",
         "grid = tl.arange(0, 16)[:, None] + tl.arange(0, 32)[None, :]",
     ),
@@ -185,15 +186,17 @@ RULES: dict[Code, Rule] = {
         "error",
         "An argument is missing, unknown, or given twice, counting what configs and heuristics supply; or the grid is "
         "not a tuple of integers, or reads a name that the launch lacks. Under a decorator that tile-lsp does not "
-        "know, none of this is reported.",
+        "know, none of this is reported. An option that the target version lacks, such as `num_consumer_groups` "
+        "after 3.3, counts as unknown unless the code passes it under a test.",
         f"{_COPY}(x, out)",
         f"{_COPY}(x, out, BLOCK=64)",
     ),
     Code.AUTOTUNE_MISUSE: Rule(
         "`autotune` or `heuristics` is set up wrongly",
         "error; warning for an argument that is not restored",
-        "They must stand above `@triton.jit`. The names in `reset_to_zero` and `restore_value` must be parameters, "
-        "and from Triton 3.9 those in `key` too. The autotuner runs a kernel many times, so an argument that it adds "
+        "They must stand above `@triton.jit`. From Triton 3.9, the names in `key`, `reset_to_zero` and "
+        "`restore_value` must be parameters; before, only the last two, and only with several configs. "
+        "The autotuner runs a kernel many times, so an argument that it adds "
         "to or updates in place must be named in one of the two. An update that only selects or clamps changes "
         "nothing the second time, and is not reported; nor is one with a single config, or a hook.",
         _TUNED.format("size"),
@@ -293,7 +296,7 @@ RULES: dict[Code, Rule] = {
         "A file, or something in it that looks like a kernel, is not checked",
         "warning",
         "The file is binary, is in an encoding that it does not declare, or cannot be opened. Or a function uses "
-        "Triton's ops and has no decorator that can be traced to `triton.jit`, or a kernel reaches memory only through "
+        "Triton's ops and has no decorator that can be traced to `triton.jit`, or a kernel gets its ops only from "
         "a module that cannot be traced to `triton.language`. The message gives the cause, and the rest is still "
         "checked. Gluon kernels are left alone.",
         "from elsewhere import jit\n\n\n@jit\ndef k(out_ptr):\n    tl.store(out_ptr + tl.program_id(0), 0)",
