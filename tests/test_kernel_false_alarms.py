@@ -43,6 +43,8 @@ tl.store(out_ptr + tl.program_id(0), tl.sum({expression}))"""
         "((x > 0) & m).to(tl.int32)",
         "((x > 0) | ~m).to(tl.int32)",
         "tl.where(m, x, 0)",
+        "x * tl.load(x_ptr + i, mask=m, other=0)",
+        "x.to(tl.int32) * tl.load(x_ptr + i, mask=m, other=0).to(tl.int32)",
     ],
 )
 def test_an_integer_that_a_mask_clears(expression, dtype):
@@ -60,6 +62,9 @@ def test_an_integer_that_a_mask_clears(expression, dtype):
         ("x * (i <= n).to(tl.int32)", "int32"),
         ("x * tl.where(m, 2, 1)", "int32"),
         ("x * x", "int32"),
+        ("x * tl.load(x_ptr + i, mask=m, other=1)", "int32"),
+        ("x * tl.load(x_ptr + i, mask=m, other=0)", "float32"),
+        ("x * tl.load(x_ptr + i % n)", "int32"),
         ("x & 1", "int32"),
         ("x | ~m", "int32"),
         ("x + m.to(tl.int32)", "int32"),
@@ -145,6 +150,7 @@ def test_a_condition_that_the_code_ensures(form, op, enough, too_little):
     [
         "y = tl.reshape(x, (A // 256, 256))\ntl.static_assert(A % 256 == 0)",
         "if A != B:\n    raise ValueError()\ny = tl.reshape(x, (B,))",
+        "tl.static_assert(A / 2 == B)\ny = tl.reshape(x, (B, 2))",
         "if A / 2 == B:\n    y = tl.reshape(x, (B, 2))",
     ],
 )
@@ -161,3 +167,9 @@ def test_a_return_ensures_nothing(minor):
     guarded = "if B == 64:\n    y = tl.reshape(x, (8, 8))"
     verdicts = compilers.compile_all(minor, [compilers.source_of(body) for body in (skipped, guarded)])
     assert [bool(verdict["error"]) for verdict in verdicts] == [True, False]
+
+
+def test_a_loop_that_a_flag_and_a_counter_control():
+    assert doubts("i = 0\nwhile A > 1 and i < tl.load(p):\n    i += 1") == []
+    (message,) = doubts("while A > 1 and B > 1:\n    pass")
+    assert "needs a run-time condition" in message

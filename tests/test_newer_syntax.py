@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from helpers import IMPORTS, analyse, expect
+from helpers import IMPORTS, analyse, expect, run
 from tile_analysis.syntax.chunks import Chunk
 from tile_analysis.syntax.respelling import Respelling
 
@@ -142,3 +142,21 @@ def test_half_typed_text_keeps_its_lines():
         text = text[:cut] + generator.choice(["", "\u00a0", '"', "{", "["]) + text[cut + generator.randrange(4) :]
         assert Respelling(text).text.count("\n") == text.count("\n")
         assert all(damage.line <= text.count("\n") + 1 for damage in Chunk("main.py", text).damages)
+
+
+def test_rewrites_keep_newer_syntax(tmp_path):
+    path = tmp_path / "kernel.py"
+    text = """
+        NAME = f"{"a"}", 1
+
+        @triton.jit
+        def k(p, n):
+            tl.static_print(f"{"é"}", NAME); block = tl.make_block_ptr(p, (n,), (1,), (0,), (16,), (0,))
+            tl.store(block, tl.load(block) + 1)
+    """
+    path.write_text(IMPORTS + textwrap.dedent(text), encoding="utf-8")
+    for command in (["migrate"], ["check", "--fix", "--triton-version", "3.9"]):
+        assert "Traceback" not in run(*command, path).stderr
+    rewritten = path.read_text(encoding="utf-8")
+    assert 'tl.static_print(f"{"é"}", NAME)' in rewritten
+    assert "make_block_ptr" not in rewritten

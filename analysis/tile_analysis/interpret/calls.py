@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from tile_analysis.index.objects import ConstexprFunction, JitFunction, NamedTupleType, PlainFunction, Variants
 from tile_analysis.interpret import attributes, builtins, names, variants
+from tile_analysis.interpret.conditions import constexprs_read_by
 from tile_analysis.interpret.machine import CompilationEnds, Machine
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.findings import Code, Cure, Rejected, Remedy, Severity
 from tile_analysis.model.marks import Base
-from tile_analysis.model.terms import FALSE, TRUE
+from tile_analysis.model.terms import FALSE, TRUE, Kind
 from tile_analysis.model.values import (
     NO_SOURCES,
     NONE,
@@ -212,6 +213,8 @@ def _static_assert(machine: Machine, node: ast.Call) -> Value:
             f"tl.static_assert needs a bool, got {value.describe()}",
             help="compare it with something",
         )
+    if value is UNKNOWN or (isinstance(value, Symbolic) and value.term.mentions(Kind.OPAQUE)):
+        machine.unfollowed_assertions.append((machine.guard, constexprs_read_by(machine, node.args[0])))
     if is_mysterious(value) or not isinstance(value, Const | Symbolic):
         return NONE
     if isinstance(value, Symbolic):

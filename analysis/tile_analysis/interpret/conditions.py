@@ -32,6 +32,14 @@ def as_static(machine: Machine, value: Value) -> Static | None:
     return Static(condition, machine.facts.decide(condition))
 
 
+def is_partly_runtime(value: Value) -> bool:
+    """`FLAG and i < n` is a run-time value, unless the constexpr decides it."""
+    if not isinstance(value, Symbolic):
+        return False
+    runtime = (Kind.PARAMETER, Kind.PROGRAM, Kind.CARRIED, Kind.PASS, "data")
+    return any(atom.op in runtime for atom in value.term.walk())
+
+
 def require_testable(value: Value) -> None:
     is_odd_constant = isinstance(value, Const) and isinstance(value.value, float | str)
     if (
@@ -50,10 +58,11 @@ def runtime_condition(machine: Machine, value: Tensor) -> Term:
 def guard_for(machine: Machine, test: ast.expr, condition: Term, holds: bool) -> Guard:
     text = shortened(machine.frame.definition.chunk.source(test))
     wording = f"`{text}` is {'true' if holds else 'false'}"
-    unfollowed = _constexprs_read_by(machine, test) if condition.mentions(Kind.OPAQUE) else frozenset()
+    unfollowed = constexprs_read_by(machine, test) if condition.mentions(Kind.OPAQUE) else frozenset()
     return Guard(condition if holds else algebra.negation(condition), wording, machine.at(test), unfollowed)
 
 
-def _constexprs_read_by(machine: Machine, test: ast.expr) -> frozenset[str]:
+def constexprs_read_by(machine: Machine, test: ast.expr) -> frozenset[str]:
+    """The names of the kernel's undecided constexprs on which a test that was just evaluated depends."""
     values = [machine.values.get(node) for node in walk(test)]
     return frozenset(leaf.name for value in values if isinstance(value, Symbolic) for leaf in value.term.leaves)

@@ -122,6 +122,9 @@ class _Interpreter(Machine):
                 facts = facts.assume(condition) if facts.decide(guard) else facts
             if facts.decide(doubt.condition):
                 continue
+            constexprs = {leaf.name for leaf in doubt.condition.leaves}
+            if any(constexprs <= read and facts.decide(guard) for guard, read in self.unfollowed_assertions):
+                continue
             premises = [doubt.guard]
             premises += [algebra.disjunction(algebra.negation(guard), condition) for guard, condition in self.asserted]
             if not is_ensured(doubt.condition, premises, self.powers_of_two):

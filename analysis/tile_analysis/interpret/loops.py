@@ -8,6 +8,7 @@ from tile_analysis.index.objects import Variants
 from tile_analysis.interpret import calls, names
 from tile_analysis.interpret.branches import last_assignment
 from tile_analysis.interpret.carrying import Carried
+from tile_analysis.interpret.conditions import is_partly_runtime
 from tile_analysis.interpret.consistency import (
     is_outside_ir,
     present,
@@ -322,7 +323,7 @@ def execute_while(machine: Machine, node: ast.While) -> None:
 
 
 def _require_loop_condition(machine: Machine, value: Value) -> None:
-    if is_mysterious(value):
+    if is_mysterious(value) or is_partly_runtime(value):
         return
     if not isinstance(value, Tensor):
         advice = "keep a run-time flag, and clear it to leave the loop"

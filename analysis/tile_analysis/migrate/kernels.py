@@ -18,6 +18,7 @@ from tile_analysis.migrate.pointers import PointerRewriter
 from tile_analysis.migrate.refusal import CannotConvert, Refusal
 from tile_analysis.migrate.signs import Signs
 from tile_analysis.migrate.vocabulary import Vocabulary
+from tile_analysis.syntax.respelling import Respelling
 from tile_analysis.syntax.trees import parse
 from tile_analysis.text.edits import Edit, edited
 from tile_analysis.text.spans import Span
@@ -128,6 +129,7 @@ def _verify(definition: Definition, edits: list[Edit]) -> None:
             place = ast.Pass(lineno=other.line, col_offset=other.column)
             raise CannotConvert(place, "a block pointer is used in the arguments of another; use a name for the result")
     try:
-        parse(edited(Span(chunk, 1, 0, len(chunk.lines), len(chunk.lines[-1].encode())), edits))
+        whole = Span(chunk, 1, 0, len(chunk.lines), len(chunk.lines[-1].encode()))
+        parse(Respelling(edited(whole, edits)).text)
     except SyntaxError:
         raise CannotConvert(definition.node, "its layout cannot be kept") from None

@@ -59,6 +59,8 @@ class Context(ABC):
         self.contested: set[str] = set()  # Those of them that were added to a later one, as an offset would be.
         self.findings: list[Finding] = []
         self.doubts: list[Doubt] = []
+        # Each `static_assert` that we cannot evaluate: its guard, and the constexprs that it reads.
+        self.unfollowed_assertions: list[tuple[Term, frozenset[str]]] = []
         self.presumed: set[Term] = set()
         self.powers_of_two: set[Term] = set()  # The unknown sizes that tiles have had so far.
         self.accesses: list[Access] = []
@@ -66,6 +68,7 @@ class Context(ABC):
         self.unseen: list[Span] = []  # The calls that may touch memory in ways that we cannot follow.
         self.stated: list[Term] = []  # What `tl.assume` and run-time assertions say.
         self.origins: dict[str, Sources] = {}  # What each loop variable and each read's address is computed from.
+        self.paddings: dict[str, Term] = {}  # The constant in the masked-off lanes of loaded integers, by data's name.
         self.is_unrolling = False  # One pass stands for all those of a static loop.
         self.per_pass: set[Atom] = set()  # The opaque values made meanwhile, which may differ between them.
         self.axes_read: set[int] = set()

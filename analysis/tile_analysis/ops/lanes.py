@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from tile_analysis.model import algebra, dtypes, limits
 from tile_analysis.model.dtypes import DTypes
 from tile_analysis.model.marks import MIXED_SOURCE, Mark, Trait, altered, marks_of, only_where, remarked, unmarked
-from tile_analysis.model.terms import FALSE, ONE, TRUE, ZERO, Kind, Term, of_atom, symbol
+from tile_analysis.model.terms import FALSE, ONE, TRUE, ZERO, Atom, Kind, Term, of_atom, symbol
 from tile_analysis.model.values import Sources, Tensor
 from tile_analysis.ops.broadcasting import lane_of, with_lanes
 from tile_analysis.ops.context import Context
@@ -55,9 +55,21 @@ def note_absorbed(context: Context, operands: tuple[Tensor, Tensor], absorbing: 
     for marks, other in zip(undefined, reversed(operands), strict=True):
         if marks and other.term is not None:
             term = algebra.truth(other.term) if other.dtypes == dtypes.BOOL else other.term
-            context.sources |= only_where(marks, _may_differ(term, absorbing, _MOST_SELECTIONS))
+            shown = _may_differ(_with_paddings(context, term), absorbing, _MOST_SELECTIONS)
+            context.sources |= only_where(marks, shown)
         else:
             context.sources |= marks
+
+
+def _with_paddings(context: Context, term: Term) -> Term:
+    """Spell out that loaded data is its `other` where its mask is off."""
+
+    def padded(atom: Atom) -> Term:
+        if atom.op == "data" and atom.name in context.paddings:
+            return algebra.select(atom.args[1], of_atom(atom), context.paddings[atom.name])
+        return of_atom(atom)
+
+    return algebra.map_atoms(term, padded)
 
 
 def _may_differ(term: Term, number: int, selections: int) -> Term:

@@ -114,9 +114,10 @@ def loaded(context: Context, access: Access, types: DTypes, padding: Tensor | No
     varying = [of_atom(loop.passes) for loop in access.loops]
     if padding is not None and padding.shape != () and access.mask != TRUE:
         varying.append(padding.term or context.unknown_data(access.shape or ()))
-    return context.tensor(
-        types, access.shape, algebra.data(context.serial(access.region), access.offset, access.mask, *varying)
-    )
+    name = context.serial(access.region)
+    if padding is not None and padding.term is not None and padding.term.value is not None:
+        context.paddings[name] = padding.term
+    return context.tensor(types, access.shape, algebra.data(name, access.offset, access.mask, *varying))
 
 
 @op(

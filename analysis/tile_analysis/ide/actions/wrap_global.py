@@ -8,6 +8,7 @@ from tile_analysis.ide.actions.action import Action, Purpose, end_of, spelling, 
 from tile_analysis.ide.cursor import Cursor
 from tile_analysis.model.findings import Cure, Finding
 from tile_analysis.syntax.chunks import Chunk
+from tile_analysis.syntax.respelling import Respelling
 from tile_analysis.syntax.trees import names_bound_by, parse
 from tile_analysis.text.edits import Edit
 
@@ -56,7 +57,7 @@ def _host_mentions(report: FileReport, name: str) -> Iterator[tuple[Chunk, ast.A
 def _wrapping(chunk: Chunk, statement: ast.stmt, value: ast.expr, constexpr: str) -> list[Edit]:
     span = chunk.span(value)
     edits = wrapped(span, constexpr)
-    match parse(f"[{span.text}]").body[0]:
+    match parse(Respelling(f"[{span.text}]").text).body[0]:
         case ast.Expr(value=ast.List(elts=[ast.Tuple()])):
             pass
         case _ if isinstance(value, ast.Tuple):  # It has no brackets of its own.
