@@ -151,7 +151,8 @@ def test_rewrites_keep_newer_syntax(tmp_path):
 
         @triton.jit
         def k(p, n):
-            tl.static_print(f"{"é"}", NAME); block = tl.make_block_ptr(p, (n,), (1,), (0,), (16,), (0,))
+            tl.static_print(f"{"é"}", NAME)
+            block = tl.make_block_ptr(p, (n,), (1,), (0,), (16,), (0,))
             tl.store(block, tl.load(block) + 1)
     """
     path.write_text(IMPORTS + textwrap.dedent(text), encoding="utf-8")
