@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from tile_analysis.check.jit_calls import jit_calls, made_by
 from tile_analysis.check.kernels import KernelReport, check_kernel, subset_findings
 from tile_analysis.check.options import Options
 from tile_analysis.check.syntax_errors import syntax_errors
+from tile_analysis.check.unchecked import unchecked_code
+from tile_analysis.check.versions import under_version
 from tile_analysis.index import parameters
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.modules import Module
@@ -16,7 +19,6 @@ from tile_analysis.launch.records import Launch
 from tile_analysis.launch.roots import evaluate_host_code
 from tile_analysis.launch.tuning import decorator_faults
 from tile_analysis.launch.values import Kernel
-from tile_analysis.model.dialects import Dialect
 from tile_analysis.model.findings import Code, Finding, Note, Severity, internal_error
 from tile_analysis.model.limits import LimitExceeded, reason_for
 from tile_analysis.text.spans import Fragment, Span
@@ -54,7 +56,7 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
     wider: dict[Definition, list[Launch]] = {}
     cut_short: set[Definition] = set()
     for result in evaluate_host_code(world, module, list(kernels)):
-        report.findings += result.findings
+        report.findings += under_version(result.findings, options)
         for launch in result.wider:
             wider.setdefault(launch.kernel, []).append(launch)
         for launch in result.launches:
@@ -82,6 +84,9 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
     for kernel in report.own_kernels:
         if not kernel.is_entry_point:
             kernel.findings += _of_definition(kernel, kernels.get(kernel.definition), options)
+    if module.indexes:
+        start = Span(module.indexes[0].chunk, 1, 0, 1, 0)
+        report.findings += contained(start, _note_unchecked, world, report, kernels.keys() | launches.keys())
     report.files = project.snapshot()
     for each in report.files.modules.values():
         report.first_lines |= each.first_lines
@@ -123,8 +128,7 @@ def _report(
 
 def _of_definition(report: KernelReport, kernel: Kernel | None, options: Options) -> list[Finding]:
     """What is reported in the function's own file alone, whoever launches or calls it."""
-    dialect = None if options.minor is None else Dialect(options.minor, options.target)
-    faults = decorator_faults(kernel, dialect) if kernel else ()
+    faults = under_version(decorator_faults(kernel), options) if kernel else ()
     return [*syntax_errors(report.definition), *subset_findings(report, options), *faults]
 
 
@@ -190,7 +194,16 @@ def _find_kernels(world: GlobalValues, report: FileReport) -> list[tuple[Definit
             report.findings += contained(
                 index.chunk.span(index.script[0]), consider, world.free_name, module.path, None, name
             )
+    # A name's own value comes first, since it has the decorators.
+    for index in module.indexes:
+        for owner, call in jit_calls(index):
+            if all(definition.name != index.chunk.source(call.args[0]) for definition, _ in found):
+                report.findings += contained(index.chunk.span(call), consider, made_by, world, index, owner, call)
     return found
+
+
+def _note_unchecked(world: GlobalValues, report: FileReport, kernels: set[Definition]) -> None:
+    report.findings += unchecked_code(world, report.module, kernels)
 
 
 def _judge_helpers(kernels: list[KernelReport], called: set[str], has_launches: bool) -> None:

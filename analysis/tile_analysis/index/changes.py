@@ -18,7 +18,14 @@ class Changes:
 
     def sets_indirectly(self, name: str) -> bool:
         """Whether this global may be set through `globals()` or the module object."""
-        return name in self._set_indirectly or ANY_NAME in self._set_indirectly
+        if not self._indirect_writes:
+            return False
+        first = next((at for at, index in enumerate(self._indexes) if name in index.bindings), -1)
+        for at, names in self._indirect_writes.items():
+            is_replaced = at < first and not self._indexes[at].definitions  # It has run before the first assignment.
+            if (name in names or ANY_NAME in names) and not is_replaced:
+                return True
+        return False
 
     def changes_in_place(self, name: str) -> bool:
         """Whether some function changes an item or an attribute of this global, under any of its names."""
@@ -53,11 +60,17 @@ class Changes:
         return names
 
     @cached_property
-    def _set_indirectly(self) -> set[str]:
-        names = {name for index in self._indexes for name in index.unseen_changes.globals_set}
-        if any(index.unseen_changes.reaches_own_module for index in self._indexes):
-            names |= self._attributes
-        return names
+    def _indirect_writes(self) -> dict[int, set[str]]:
+        """The globals that each chunk may set so, by the chunk's place in the file."""
+        holds_module = any(index.unseen_changes.reaches_own_module for index in self._indexes)
+        writes = {}
+        for at, index in enumerate(self._indexes):
+            names = set(index.unseen_changes.globals_set)
+            if holds_module:
+                names |= index.changed_attributes | index.unseen_changes.attributes_set
+            if names:
+                writes[at] = names
+        return writes
 
     @cached_property
     def _holders(self) -> dict[str, set[str]]:

@@ -10,7 +10,7 @@ from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Abandoned, Host
 from tile_analysis.launch.parameters import Parameter
 from tile_analysis.launch.records import Case, Launch
-from tile_analysis.launch.tuning import OPTIONS
+from tile_analysis.launch.tuning import OPTIONS, option_faults
 from tile_analysis.launch.values import (
     Arguments,
     Autotune,
@@ -167,6 +167,8 @@ class _Binder:
             matched.unexpected = {
                 name: each for name, each in matched.unexpected.items() if did_you_mean(name, self.signature.names)
             }
+        if not self.host.branches and not state.is_obscured:  # Any test may be one of the version.
+            self.host.findings += option_faults(self.arguments.keywords, self.definition, self.site)
         fault = argument_fault(f"`{self.definition.name}`", self.signature, matched, Code.LAUNCH_MISMATCH)
         if fault is not None:
             # Another config may be the one that runs, and supply it.

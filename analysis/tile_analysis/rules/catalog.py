@@ -45,10 +45,11 @@ _ON_3_6 = "--triton-version 3.6"
 
 RULES: dict[Code, Rule] = {
     Code.SYNTAX_ERROR: Rule(
-        "A statement in a kernel is not valid Python",
+        "A statement in a kernel, or one that a kernel depends on, is not valid Python",
         "error",
         "The names that the statement assigns become unknown, and the rest of the kernel is still checked. "
-        "Syntax errors outside kernels are left to other tools.",
+        "Outside kernels, only a broken import and damage that hides a kernel are reported; the rest is left to other "
+        "tools. The syntax of Python up to 3.15 is accepted, whichever Python runs tile-lsp.",
         "x = tl.load(x_ptr + tl.arange(0, BLOCK)",
         "x = tl.load(x_ptr + tl.arange(0, BLOCK))",
     ),
@@ -114,7 +115,8 @@ RULES: dict[Code, Rule] = {
         "Shapes that do not fit, or a size that is not a power of two",
         "error",
         "Two different constexprs that must be equal are an error if a launch or a config separates them. With no "
-        "launch in sight they are a warning that states the condition, and a `tl.static_assert` settles it.",
+        "launch in sight they are a warning that states the condition, and a `tl.static_assert` or a constexpr `if` "
+        "around the op settles it. An early `return` does not: Triton still compiles what follows.",
         "grid = tl.arange(0, 16) + tl.arange(0, 32)",
         "grid = tl.arange(0, 16)[:, None] + tl.arange(0, 32)[None, :]",
     ),
@@ -184,15 +186,17 @@ RULES: dict[Code, Rule] = {
         "error",
         "An argument is missing, unknown, or given twice, counting what configs and heuristics supply; or the grid is "
         "not a tuple of integers, or reads a name that the launch lacks. Under a decorator that tile-lsp does not "
-        "know, none of this is reported.",
+        "know, none of this is reported. An option that the target version lacks, such as `num_consumer_groups` "
+        "after 3.3, counts as unknown unless the code passes it under a test.",
         f"{_COPY}(x, out)",
         f"{_COPY}(x, out, BLOCK=64)",
     ),
     Code.AUTOTUNE_MISUSE: Rule(
         "`autotune` or `heuristics` is set up wrongly",
         "error; warning for an argument that is not restored",
-        "They must stand above `@triton.jit`. The names in `reset_to_zero` and `restore_value` must be parameters, "
-        "and from Triton 3.9 those in `key` too. The autotuner runs a kernel many times, so an argument that it adds "
+        "They must stand above `@triton.jit`. From Triton 3.9, the names in `key`, `reset_to_zero` and "
+        "`restore_value` must be parameters; before, only the last two, and only with several configs. "
+        "The autotuner runs a kernel many times, so an argument that it adds "
         "to or updates in place must be named in one of the two. An update that only selects or clamps changes "
         "nothing the second time, and is not reported; nor is one with a single config, or a hook.",
         _TUNED.format("size"),
@@ -248,7 +252,8 @@ RULES: dict[Code, Rule] = {
         "warning where visible sizes reach 2^31; else a hint, once per kernel",
         "Program ids, `arange` and integer arguments below 2^31 have 32 bits, and so have their products, which wrap "
         "around silently. A size is visible if the code fixes it or asserts how large it may be. Converting the "
-        "finished offset is too late. There is no hint if the wrapper's asserts keep the offset small.",
+        "finished offset is too late. A pointer has 64 bits, so `ptrs += BLOCK` is safe. There is no hint if the "
+        "wrapper's asserts keep the offset small.",
         _HUGE.format("tl.program_id(0)"),
         _HUGE.format("tl.program_id(0).to(tl.int64)"),
     ),
@@ -258,7 +263,8 @@ RULES: dict[Code, Rule] = {
         "A masked load with no `other` leaves its masked-off lanes undefined, as does a block load with no "
         "`padding_option`. They are followed through arithmetic, `tl.where`, reductions, scans and `tl.dot`, and are "
         "reported if they can reach an active lane of a store. Backends tend to fill them with 0, which hides the "
-        "fault in a sum and not in a maximum.",
+        "fault in a sum and not in a maximum. A product with a mask or with 0 clears an integer's lane, but not a "
+        "float's, which may be NaN.",
         _PEAK.format(""),
         _PEAK.format(', other=-float("inf")'),
     ),
@@ -287,9 +293,14 @@ RULES: dict[Code, Rule] = {
         "--profile subset --region out_ptr=fp16",
     ),
     Code.UNREADABLE_FILE: Rule(
-        "A file that cannot be read as Python source",
+        "A file, or something in it that looks like a kernel, is not checked",
         "warning",
-        "It is binary, is in an encoding that it does not declare, or cannot be opened. Other files are still checked.",
+        "The file is binary, is in an encoding that it does not declare, or cannot be opened. Or a function uses "
+        "Triton's ops and has no decorator that can be traced to `triton.jit`, or a kernel gets its ops only from "
+        "a module that cannot be traced to `triton.language`. The message gives the cause, and the rest is still "
+        "checked. Gluon kernels are left alone.",
+        "from elsewhere import jit\n\n\n@jit\ndef k(out_ptr):\n    tl.store(out_ptr + tl.program_id(0), 0)",
+        "@triton.jit\ndef k(out_ptr):\n    tl.store(out_ptr + tl.program_id(0), 0)",
     ),
     Code.LIMIT_EXCEEDED: Rule(
         "A file or a kernel is past one of tile-lsp's limits",
