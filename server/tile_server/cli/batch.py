@@ -3,7 +3,6 @@
 import argparse
 import gc
 import os
-import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -27,8 +26,10 @@ from tile_server.solver.engine import solve
 from tile_server.workspace.discovery import discover
 from tile_server.workspace.failures import unchecked
 from tile_server.workspace.files import WorkspaceFiles, decode, may_concern_triton, read_source
+from tile_server.workspace.links import why_not_followed
 from tile_server.workspace.process import tune_for_checking
 from tile_server.workspace.settings import Settings
+from tile_server.workspace.stopping import ended_by, leave_signals_to_parent
 
 _FLAGS = ("triton_version", "profile", "target", "strict_regions", "exclude", "python", "select", "ignore")
 _FILES_PER_PROCESS = 16  # Below this, starting a process costs more than it saves.
@@ -44,6 +45,7 @@ class Job:
     data: bytes | None = None  # Standard input.
     wants_fixes: bool = False
     wants_hints: bool = True
+    write_obstacle: str | None = None  # Why the file must not be rewritten.
 
     @property
     def options(self) -> Options:
@@ -67,6 +69,7 @@ class Outcome:
     kernels: int = 0
     summaries: list[KernelSummary] = field(default_factory=list)
     fixed: Fixed | None = None  # The diagnostics are then those of the new text, which is not yet written.
+    has_withheld_fixes: bool = False  # Because of the job's `write_obstacle`.
 
 
 def plan(arguments: argparse.Namespace, wants_summaries: bool) -> list[Job]:
@@ -83,7 +86,9 @@ def plan(arguments: argparse.Namespace, wants_summaries: bool) -> list[Job]:
         data = _standard_input() if shown == "-" else None
         shown = (arguments.stdin_filename or "-") if data is not None else shown
         path = os.path.abspath(shown)
-        jobs.setdefault(path, Job(shown, path, resolver.for_folder(os.path.dirname(path)), wants_summaries, data))
+        settings = resolver.for_folder(os.path.dirname(path))
+        obstacle = why_not_followed(shown, arguments.paths, resolver) if data is None else None
+        jobs.setdefault(path, Job(shown, path, settings, wants_summaries, data, write_obstacle=obstacle))
     return list(jobs.values())
 
 
@@ -109,18 +114,26 @@ def _outcomes(jobs: Sequence[Job], processes: int | None) -> Iterator[Outcome]:
         return
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(processes, initializer=_prepare_worker)
-    try:
-        yield from pool.map(run_one, jobs, chunksize=4)
-    except BrokenExecutor:
-        raise CannotRun("a worker process was killed, perhaps for memory; try --jobs 1") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ended_by(_kill_workers):
+        pool = ProcessPoolExecutor(processes, initializer=_prepare_worker)
+        try:
+            yield from pool.map(run_one, jobs, chunksize=4)
+        except BrokenExecutor:
+            raise CannotRun("a worker process was killed, perhaps for memory; try --jobs 1") from None
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _kill_workers() -> None:
+    from multiprocessing import active_children
+
+    for worker in active_children():
+        worker.kill()
 
 
 def _prepare_worker() -> None:
     tune_for_checking(is_interactive=False)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles it.
+    leave_signals_to_parent()
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
@@ -146,14 +159,17 @@ def run_one(job: Job) -> Outcome:
         if not may_concern_triton(text):
             return Outcome(job, [])
         report, found = _checked(job, text)
-        fixed = None
-        if job.wants_fixes:
+        fixed, has_withheld_fixes = None, False
+        if job.wants_fixes and job.write_obstacle:
+            *_, mended = _fixed(job, report, found)
+            has_withheld_fixes = mended > 0
+        elif job.wants_fixes:
             report, found, mended = _fixed(job, report, found)
             fixed = Fixed(text, report.module.text, mended) if mended else None
         lines = normalize(report.module.text).split("\n")
         shown = {each.location.line: lines[each.location.line - 1] for each in found}
         described = [replace(each, path=job.shown) for each in summaries(report)] if job.wants_summaries else []
-        return Outcome(job, found, shown, len(report.own_kernels), described, fixed)
+        return Outcome(job, found, shown, len(report.own_kernels), described, fixed, has_withheld_fixes)
     except Exception as failure:
         return Outcome(job, job.settings.apply([unchecked(job.path, failure)]))
     finally:

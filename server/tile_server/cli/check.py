@@ -28,6 +28,7 @@ def check(arguments: argparse.Namespace) -> int:
     }
     jobs = [replace(each, **wanted) for each in plan(arguments, wants_summaries=False)]
     outcomes = run_all(jobs, arguments.jobs)
+    fixing.tell_withheld(outcomes)
     if arguments.diff:
         return fixing.print_diffs(outcomes)
     is_written = fixing.write(outcomes) if arguments.fix else True

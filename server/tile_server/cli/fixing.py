@@ -1,19 +1,27 @@
 """What `check --fix` and `check --diff` do with the fixed texts."""
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 
 from tile_analysis.text.wording import counted
 from tile_server.cli.batch import Fixed, Job, Outcome
 from tile_server.cli.errors import CannotRun
+from tile_server.cli.terminal import printable
+from tile_server.workspace.links import identity_of
 from tile_server.workspace.rewriting import diff, encoded_like, rewrite_source
 
 
 def _changes(outcomes: Sequence[Outcome]) -> Iterator[tuple[Job, Fixed]]:
     """Once for each file, however many links lead to it."""
-    by_file = {os.path.realpath(each.job.path): (each.job, each.fixed) for each in outcomes if each.fixed}
+    by_file = {identity_of(each.job.path): (each.job, each.fixed) for each in outcomes if each.fixed}
     return iter(by_file.values())
+
+
+def tell_withheld(outcomes: Sequence[Outcome]) -> None:
+    for outcome in outcomes:
+        if outcome.has_withheld_fixes:
+            message = f"tile-lsp: {outcome.job.shown} is not fixed: {outcome.job.write_obstacle}"
+            print(printable(message), file=sys.stderr)
 
 
 def _tell(verb: str, fixes: Sequence[Fixed]) -> None:

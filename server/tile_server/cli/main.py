@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from tile_server.cli import streams
 from tile_server.cli.errors import CannotRun
 from tile_server.workspace.process import tune_for_checking
+from tile_server.workspace.stopping import stopped_by_signals
 
 
 def _add_analysis_flags(parser: argparse.ArgumentParser) -> None:
@@ -113,8 +114,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _serve()
         _require_current_folder()
         streams.print_any_character()
-        status = _run(arguments)
-        sys.stdout.flush()
+        with stopped_by_signals():
+            status = _run(arguments)
+            sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
     except Exception as failure:  # Python's own status, 1, would mean that the kernels have faults.

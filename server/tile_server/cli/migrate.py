@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from collections.abc import Hashable
 
 from tile_analysis.check.options import Options
 from tile_analysis.index.project import Project
@@ -15,6 +16,7 @@ from tile_server.cli.inputs import require_paths, resolver_for
 from tile_server.cli.terminal import printable
 from tile_server.workspace.discovery import discover
 from tile_server.workspace.files import Unreadable, WorkspaceFiles, read_text
+from tile_server.workspace.links import identity_of, why_not_followed
 from tile_server.workspace.rewriting import diff, rewrite_source
 
 _SIGNS = ("make_block_ptr", "advance", "boundary_check", "padding_option")
@@ -25,7 +27,11 @@ def migrate(arguments: argparse.Namespace) -> int:
         raise CannotRun("`migrate` rewrites files, and does not read standard input")
     require_paths(arguments.paths)
     resolver = resolver_for({"exclude": ",".join(arguments.exclude or ())})
-    paths = {os.path.realpath(shown): shown for shown in discover(arguments.paths, resolver)}
+    # Once for each file, and by a name that is no symbolic link if it has one.
+    paths: dict[Hashable, str] = {}
+    for shown in discover(arguments.paths, resolver):
+        if identity_of(shown) not in paths or not os.path.islink(shown):
+            paths[identity_of(shown)] = shown
     files = WorkspaceFiles([os.getcwd()])
     project = Project(files)
     converted = changed = refused = failed = 0
@@ -35,6 +41,10 @@ def migrate(arguments: argparse.Namespace) -> int:
             path = os.path.abspath(shown)
             options = resolver.for_folder(os.path.dirname(path)).options
             result = _migrated(files, project, path, old, options, arguments.descriptors)
+            if result.converted and (obstacle := why_not_followed(shown, arguments.paths, resolver)):
+                print(printable(f"tile-lsp: {shown} is not converted: {obstacle}"), file=sys.stderr)
+                refused += len(result.converted) + len(result.refused)
+                continue
             patch = diff(shown, old, result.text) if result.converted and arguments.diff else b""
             if result.converted and not arguments.diff:
                 rewrite_source(shown, old, result.text)

@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import signal
 import sys
 
 from tile_analysis.check.files import check_file
@@ -19,6 +18,7 @@ from tile_server.run.process import Job
 from tile_server.solver.engine import solve
 from tile_server.workspace.files import Unreadable, WorkspaceFiles, read_source
 from tile_server.workspace.settings import Settings, SettingsResolver, parse_layer
+from tile_server.workspace.stopping import ended_by
 
 _FLAGS = ("python", "target", "run_prefix", "run_timeout")
 
@@ -83,11 +83,9 @@ def _executed(request: Request, settings: Settings) -> Report:
         if sys.stderr.isatty():
             print(f"\r\033[K{stage and stage + ' ...'}", end="", file=sys.stderr, flush=True)
 
-    # The job has a session of its own, so these would not reach it.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.default_int_handler)
-    try:
-        return Job(request, settings.runner, show).run()
-    finally:
-        show("")
+    job = Job(request, settings.runner, show)
+    with ended_by(job.cancel):  # The job has a session of its own, so no signal of ours reaches it.
+        try:
+            return job.run()
+        finally:
+            show("")

@@ -19,6 +19,7 @@ def solve(problem: str) -> Answer:
     solver = z3.SimpleSolver(ctx=z3.Context())
     solver.set("rlimit", _RESOURCE_LIMIT)
     solver.set("timeout", _BACKSTOP_MILLISECONDS)
+    solver.set("ctrl_c", False)  # Or z3 takes the signal for itself, and only gives up this one problem.
     solver.from_string(problem)
     if (verdict := solver.check()) != z3.sat:
         return Answer(is_unsatisfiable=verdict == z3.unsat)

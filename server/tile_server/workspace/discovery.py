@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
+from tile_server.workspace.files import ancestors
 from tile_server.workspace.settings import SettingsResolver
 
 _NEVER_ENTERED = {"__pycache__", "node_modules", "site-packages", "__pypackages__"}
@@ -17,6 +18,20 @@ def discover(paths: Sequence[str], resolver: SettingsResolver) -> Iterator[str]:
             yield path
 
 
+def is_reached(real_path: str, top: str, resolver: SettingsResolver) -> bool:
+    """Whether a file lies under the folder `top`, with nothing that is skipped or excluded on the way."""
+    real_top = os.path.realpath(top)
+    if real_top not in ancestors(real_path):
+        return False
+    folder = os.path.abspath(top)
+    for name in os.path.relpath(real_path, real_top).split(os.sep):
+        path = os.path.join(folder, name)
+        if resolver.for_folder(folder).excludes(path) or (os.path.isdir(path) and not is_source_folder(folder, name)):
+            return False
+        folder = path
+    return True
+
+
 def _walk(top: str, resolver: SettingsResolver) -> Iterator[str]:
     unreadable: list[OSError] = []
     for folder, folders, files in os.walk(top, onerror=unreadable.append):
@@ -25,7 +40,7 @@ def _walk(top: str, resolver: SettingsResolver) -> Iterator[str]:
         folders[:] = sorted(
             name
             for name in folders
-            if _is_source_folder(absolute, name) and not settings.excludes(os.path.join(absolute, name))
+            if is_source_folder(absolute, name) and not settings.excludes(os.path.join(absolute, name))
         )
         for name in sorted(files):
             if name.endswith(".py") and not settings.excludes(os.path.join(absolute, name)):
@@ -34,6 +49,6 @@ def _walk(top: str, resolver: SettingsResolver) -> Iterator[str]:
     yield from (failure.filename for failure in unreadable)
 
 
-def _is_source_folder(parent: str, name: str) -> bool:
+def is_source_folder(parent: str, name: str) -> bool:
     is_environment = any(os.path.exists(os.path.join(parent, name, marker)) for marker in ("pyvenv.cfg", "conda-meta"))
     return not (name.startswith(".") or name in _NEVER_ENTERED or is_environment)

@@ -1,14 +1,13 @@
-"""Replacing a source file's text, so that no reader ever sees half of it."""
+"""Replacing a source file's text, in the file's own encoding."""
 
 import contextlib
 import difflib
-import errno
 import io
 import os
 import re
-import stat
-import tempfile
 import tokenize
+
+from tile_server.workspace.writing import replace_contents
 
 
 def encoded_like(data: bytes, old: str, new: str) -> bytes:
@@ -32,25 +31,7 @@ def diff(path: str, old: str, new: str, data: bytes | None = None) -> bytes:
 
 
 def rewrite_source(path: str, old: str, new: str) -> None:
-    """Keep the encoding, the byte-order mark, the permissions and any symbolic link. Raises `OSError`."""
-    path = os.path.realpath(path)
+    """Keep the encoding and the byte-order mark. Raises `OSError`."""
     with open(path, "rb") as file:
-        data, status = file.read(), os.fstat(file.fileno())
-    written = encoded_like(data, old, new)
-    if not os.access(path, os.W_OK):  # Renaming over a read-only file would succeed.
-        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-    handle, temporary = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".tile-lsp-")
-    try:
-        with os.fdopen(handle, "wb") as output:
-            output.write(written)
-            output.flush()
-            os.fsync(handle)
-        if hasattr(os, "chown"):
-            with contextlib.suppress(PermissionError):
-                os.chown(temporary, status.st_uid, status.st_gid)
-        os.chmod(temporary, stat.S_IMODE(status.st_mode))
-        os.replace(temporary, path)
-    except BaseException:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
-        raise
+        data = file.read()
+    replace_contents(path, encoded_like(data, old, new))
