@@ -21,9 +21,9 @@ tl.store(lp + o, tl.load(dp + (B - 1 - o)))
 BROKEN = source_of(BODY).replace("from triton.language.extra import libdevice\n", "") + LAUNCH.replace("100", "16")
 CHANGES = [
     "as tl\nfrom triton.language.extra import libdevice\n",
-    "SCALE = tl.constexpr(2.0)  # größe\n",
+    "SCALE = 2.0  # größe\n_SCALE = tl.constexpr(SCALE)\n",
     "n: tl.constexpr, big",
-    "libdevice.tanh(x) * SCALE + libdevice.cosh(x)",
+    "libdevice.tanh(x) * _SCALE + libdevice.cosh(x)",
     "    tl.debug_barrier()\n    tl.store(lp",
 ]
 UNSAFE = [
@@ -74,7 +74,7 @@ def test_diff_writes_nothing(tmp_path):
     (tmp_path / "link.py").symlink_to(path)
     done = check("--diff", ".", cwd=tmp_path)
     assert (done.returncode, path.read_text()) == (1, BROKEN)
-    assert done.stdout.count("\n+SCALE = tl.constexpr(2.0)  # größe\n") == 1
+    assert done.stdout.count("\n SCALE = 2.0  # größe\n+_SCALE = tl.constexpr(SCALE)\n") == 1
     assert check("--fix", ".", cwd=tmp_path).returncode == 0
     assert ((tmp_path / "link.py").is_symlink(), check("--diff", ".", cwd=tmp_path).returncode) == (True, 0)
 
@@ -83,7 +83,8 @@ def test_only_selected_codes_are_fixed_and_json_stays_alone(tmp_path):
     (path := tmp_path / "k.py").write_text(BROKEN + "k[(1,)]()\n")
     done = check("--fix", "--ignore", "not-constexpr", "--format", "json", str(path))
     assert {each["code"] for each in json.loads(done.stdout)} == {"launch-mismatch"}
-    assert [each in path.read_text() for each in CHANGES[:4]] == [True, False, False, True]
+    assert [each in path.read_text() for each in CHANGES[:4]] == [True, False, False, False]
+    assert "libdevice.tanh(x) * SCALE" in path.read_text()
 
 
 def test_what_may_change_results_is_left(tmp_path):
@@ -141,4 +142,4 @@ def test_a_diff_is_of_the_file_s_own_bytes(tmp_path, head, encoding):
     command = [COMMAND, "check", "--diff", "--triton-version", "3.9", "k.py"]
     rows = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False).stdout.splitlines(keepends=True)[3:]
     assert b"".join(each[1:] for each in rows if not each.startswith(b"+")) == data
-    assert "+N = tl.constexpr(16)  # größe\r\n".encode(encoding.removesuffix("-sig")) in rows
+    assert b"+_N = tl.constexpr(N)\r\n" in rows

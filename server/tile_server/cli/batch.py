@@ -190,10 +190,11 @@ def _checked(job: Job, text: str) -> tuple[FileReport, list[Diagnostic]]:
 def _fixed(job: Job, report: FileReport, found: list[Diagnostic]) -> tuple[FileReport, list[Diagnostic], int]:
     """One fault can hide the next, so this goes on until nothing is left to fix."""
     from tile_analysis.ide.actions.fixes import safe_fixes
+    from tile_server.workspace.dependents import Dependents
 
-    total = 0
+    total, dependents = 0, Dependents(job.path, _project()[0])
     for _ in range(_FIX_ROUNDS):
-        edits, mended = safe_fixes(report, found)
+        edits, mended = safe_fixes(report, found, dependents.allow)
         if not edits:
             break
         report, found = _checked(job, report.module.edited(edits))

@@ -23,8 +23,12 @@ class Action(NamedTuple):
     title: str
     purpose: Purpose
     edits: list[Edit]
-    is_safe: bool = False  # It cannot change the results of a kernel that works, so it may be applied unseen.
+    is_safe: bool = False  # It cannot change what working code computes, so it may be applied unseen.
     obstacle: str = ""  # Why it cannot be applied here, in which case it has no edits.
+    # What another file could notice. The edited file does not show that, so whoever applies it unseen has to look.
+    frozen_global: str = ""  # Kernels no longer see an assignment to this global.
+    replaced_member: str = ""  # Kernels no longer call this member of a module of Triton's, which a file may supply.
+    added_global: str = ""  # `import *` hands this on.
 
 
 def start_of(span: Span) -> Span:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from tile_analysis.check.kernels import KernelReport
 from tile_analysis.ide.actions.action import Action, Purpose, end_of, spelling
 from tile_analysis.ide.actions.trial import does_no_harm, retraced
+from tile_analysis.ide.actions.triton_imports import sure_import_of
 from tile_analysis.ide.calls import call_at, op_of
-from tile_analysis.ide.cursor import Cursor, values_of
+from tile_analysis.ide.cursor import Cursor, located, values_of
 from tile_analysis.model import dtypes
 from tile_analysis.model.findings import Cure, Finding
 from tile_analysis.model.values import Tensor
@@ -42,7 +43,20 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
         return
     title = f"Annotate {listed(f'`{each}`' for each in found)} as {'constexprs' if len(found) > 1 else 'a constexpr'}"
     is_plain = all(getattr(each, "annotation", None) is None for each in found.values())
-    yield Action(title, Purpose.FIX, edits, is_safe=is_plain and _is_always_compiled(cursor.kernel, finding))
+    is_safe = is_plain and _is_always_compiled(cursor.kernel, finding)
+    if any(isinstance(target, ast.arg) for target in found.values()):
+        is_safe = is_safe and _can_be_evaluated(cursor, cursor.kernel, constexpr)
+    yield Action(title, Purpose.FIX, edits, is_safe=is_safe)
+
+
+def _can_be_evaluated(cursor: Cursor, kernel: KernelReport, annotation: str) -> bool:
+    """Python evaluates a parameter's annotation when it defines the kernel, which may be before the import."""
+    definition = kernel.definition
+    annotations = filter(None, (parameter.annotation for parameter in all_parameters(definition.node.args)))
+    if annotation in map(ast.unparse, annotations):
+        return True
+    imported = sure_import_of(cursor.report.module, annotation)
+    return imported is not None and located(cursor.report, imported) < located(cursor.report, definition.span)
 
 
 def _at_fault(cursor: Cursor, finding: Finding) -> list[ast.expr]:

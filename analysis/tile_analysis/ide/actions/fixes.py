@@ -26,6 +26,7 @@ from tile_analysis.model.findings import Finding
 from tile_analysis.text.edits import Edit
 
 _Fix = Callable[[Cursor, Finding], Iterator[Action]]
+OthersAllow = Callable[[Action], bool]  # Whether the project's other files would not notice it.
 _SOMETIMES_SAFE: tuple[_Fix, ...] = (barriers.actions, annotate.actions, wrap_global.actions, moved_function.actions)
 _ALL: tuple[_Fix, ...] = (
     *_SOMETIMES_SAFE,
@@ -59,13 +60,14 @@ def fixes_for(
             yield from ((action, diagnostic) for fix in fixes for action in fix(there, finding))
 
 
-def safe_fixes(report: FileReport, shown: Sequence[Diagnostic]) -> SafeFixes:
+def safe_fixes(report: FileReport, shown: Sequence[Diagnostic], others_allow: OthersAllow) -> SafeFixes:
     """Fixes may share an edit, such as an import. One that would collide with another waits for the next time."""
     edits: dict[Edit, None] = {}
     mended = 0
     for action, _ in fixes_for(report, shown, _SOMETIMES_SAFE):
         is_sound = not any(getattr(each.span.fragment, "damages", ()) for each in action.edits)
-        if action.is_safe and is_sound and not any(_collide(one, other) for one in action.edits for other in edits):
+        is_free = not any(_collide(one, other) for one in action.edits for other in edits)
+        if action.is_safe and is_sound and is_free and others_allow(action):
             edits |= dict.fromkeys(action.edits)
             mended += 1
     return SafeFixes(list(edits), mended)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from tile_analysis.ide.actions.action import Action, Purpose, line_end_of, spelling
+from tile_analysis.ide.actions.triton_imports import ends_its_line, imports_triton
 from tile_analysis.ide.cursor import Cursor, located
 from tile_analysis.model.findings import Code, Cure, Finding, Rejected
 from tile_analysis.model.values import External
@@ -17,12 +18,17 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
     if moved is None:
         return
     span, member = finding.span.fragment.span(moved[0]), moved[1]
-    new = spelling(cursor, member)
+    new, old = spelling(cursor, member), moved[0].attr
+    is_safe = cursor.kernel is not None  # Host code may be testing whether the old name is there.
     if new and ".extra." not in new:
-        yield Action(f"Use `{new}`", Purpose.FIX, [Edit(span, new)], is_safe=True)
+        yield Action(f"Use `{new}`", Purpose.FIX, [Edit(span, new)], is_safe, replaced_member=old)
     elif member.startswith("extra.") and (added := _import(cursor)):
         new = member.removeprefix("extra.")
-        yield Action(f"Use `{new}`", Purpose.FIX, [added, Edit(span, new)], is_safe=True)
+        # A file that gets Triton through a module of its own may be meant to work without it.
+        statements = (statement for index in cursor.report.module.indexes for statement in index.chunk.statements)
+        is_safe = is_safe and any(map(imports_triton, statements))
+        edits = [added, Edit(span, new)]
+        yield Action(f"Use `{new}`", Purpose.FIX, edits, is_safe, replaced_member=old, added_global="libdevice")
 
 
 def _moved(cursor: Cursor, finding: Finding) -> tuple[ast.Attribute, str] | None:
@@ -61,7 +67,6 @@ def _import(cursor: Cursor) -> Edit | None:
         if located(cursor.report, chunk.span(each)) < located(cursor.report, cursor.span)
     ]
     for span in reversed(imports):
-        end = line_end_of(span)
-        if end._replace(column=span.end_column).text.lstrip()[:1] in ("", "#"):
-            return Edit(end, "\nfrom triton.language.extra import libdevice")
+        if ends_its_line(span):
+            return Edit(line_end_of(span), "\nfrom triton.language.extra import libdevice")
     return None

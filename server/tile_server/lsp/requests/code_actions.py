@@ -9,6 +9,8 @@ from tile_analysis.ide.actions.action import Action, Purpose
 from tile_analysis.ide.actions.offered import offered
 from tile_server.lsp.lenses import lens_actions, shown_witnesses, witness_command
 from tile_server.lsp.requests.question import Question
+from tile_server.workspace.dependents import Dependents
+from tile_server.workspace.files import WorkspaceFiles, current_folder
 
 
 def answer(question: Question, params: types.CodeActionParams) -> list[types.CodeAction]:
@@ -16,9 +18,12 @@ def answer(question: Question, params: types.CodeActionParams) -> list[types.Cod
     diagnostics = question.result.checked.diagnostics
     shown = [each for each in diagnostics if each.location.line < lines.stop and lines.start <= each.location.end_line]
     abilities = question.client.text_document and question.client.text_document.code_action
+    files = WorkspaceFiles([current_folder()])
+    files.buffers = {document.path: document.text for document in list(question.documents.values())}
+    cursor, dependents = question.cursor(params.range.start), Dependents(question.report.module.path, files)
     actions = [
         _converted(question, action, diagnostic)
-        for action, diagnostic in offered(question.cursor(params.range.start), purposes, shown, diagnostics)
+        for action, diagnostic in offered(cursor, purposes, shown, diagnostics, dependents.allow)
         if not action.obstacle or (abilities and abilities.disabled_support)
     ]
     if question.may_run:
