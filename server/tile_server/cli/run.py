@@ -9,7 +9,8 @@ from tile_analysis.check.files import check_file
 from tile_analysis.check.memory import solve_memory
 from tile_analysis.index.project import Project
 from tile_server.cli.errors import CannotRun
-from tile_server.run.bundle import bundled
+from tile_server.cli.terminal import printable
+from tile_server.run.emitting import emit
 from tile_server.run.job.channel import exit_status
 from tile_server.run.job.messages import Refusal, Report, Request, blank_report
 from tile_server.run.job.text import with_text
@@ -26,7 +27,7 @@ _FLAGS = ("python", "target", "run_prefix", "run_timeout")
 def run(arguments: argparse.Namespace) -> int:
     path = os.path.abspath(arguments.file)
     kind = "compile" if arguments.compile else "run"
-    order = Order(kind, arguments.kernel, arguments.line, arguments.witness, arguments.device)
+    order = Order(kind, arguments.kernel, arguments.line, arguments.witness, arguments.device, bool(arguments.emit))
     try:
         flags = parse_layer({name: getattr(arguments, name) for name in _FLAGS}, "the command line", _refuse)
         settings = SettingsResolver(flags, _refuse).for_folder(os.path.dirname(path))
@@ -64,18 +65,10 @@ def _request(path: str, order: Order, settings: Settings) -> Request:
 
 
 def _emit(request: Request, target: str) -> None:
-    if any(
-        os.path.exists(each) and os.path.exists(target) and os.path.samefile(each, target)
-        for each in request["sources"]
-    ):
-        raise Refusal(f"--emit would overwrite {target}, which is the kernel's own source")
-    script = bundled(request)
-    try:
-        with open(target, "w", encoding="utf-8") as file:
-            file.write(script)
-    except OSError as failure:
-        raise Refusal(f"{target} cannot be written: {failure.strerror}") from None
+    emit(request, target)
     print(f"Wrote {target}. Run it with any Python that has Triton, torch and numpy.", file=sys.stderr)
+    for note in request["notes"]:
+        print(printable(note), file=sys.stderr)
 
 
 def _executed(request: Request, settings: Settings) -> Report:

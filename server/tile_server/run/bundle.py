@@ -38,6 +38,11 @@ def job_modules() -> tuple[list[str], list[str]]:
     return texts[:count], texts[count:]
 
 
+def is_job(start: bytes) -> bool:
+    """Whether a file that starts with these bytes is one that `bundled` gave."""
+    return start.startswith(_HEADER.partition("\n")[0].encode()) and b"\nREQUEST = {" in start
+
+
 def bundled(request: Request) -> str:
     light, heavy = job_modules()
     literal = pprint.pformat(request, width=160, sort_dicts=False)

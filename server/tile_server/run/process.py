@@ -156,6 +156,7 @@ class Job:
         request = self._request
         report = blank_report(request["kind"], request["kernel"], request["path"], message)
         report["inputs"], report["comment"] = request["plan"]["inputs"], request["plan"]["comment"]
+        report["notes"] += request["notes"]
         return with_text(report)
 
     def _why_no_report(self, command: list[str], status: int | None) -> str:

@@ -127,6 +127,8 @@ def open_channel(request: Request) -> Channel:
             f"{' '.join(missing)}`), or choose another interpreter with the `python` setting or --python."
         )
         channel.send(unfit=True)
-        channel.finish(blank_report(request["kind"], request["kernel"], request["path"], message))
+        report = blank_report(request["kind"], request["kernel"], request["path"], message)
+        report["notes"] += request["notes"]
+        channel.finish(report)
     channel.send(stage="importing torch and Triton")
     return channel

@@ -21,7 +21,7 @@ import triton
 
 from tile_server.run.job.messages import Refusal, Request
 from tile_server.run.job.needs import names_read, only_needed
-from tile_server.run.job.toplevel import names_assigned, statements_defining, statements_to_run
+from tile_server.run.job.toplevel import names_assigned, remove_imports, statements_defining, statements_to_run
 
 _MOST_LAYERS = 16
 _SCRIPT = "kernel_file"  # The name of a module that lies in no package.
@@ -129,7 +129,9 @@ class Sources(MetaPathFinder, Loader):
         return names
 
     def _tree(self, path: str) -> ast.Module:
-        return ast.parse("".join(self._lines[path]), path)
+        tree = ast.parse("".join(self._lines[path]), path)
+        self._lost |= remove_imports(tree, self._request["skipped_imports"][path])
+        return tree
 
     def _execute(self, statements: list[ast.stmt], module: ModuleType) -> None:
         path = str(module.__file__)

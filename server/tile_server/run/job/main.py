@@ -28,6 +28,7 @@ def execute(request: Request, channel: Channel) -> Report:
         report["message"] = f"The {request['kind']} could not be set up: {described(failure)}"
     if not report["ok"] and {each["kind"] for each in report["faults"]} <= {"compile", "error"}:
         report["notes"] += sources.notes()
+    report["notes"] += request["notes"]
     return report
 
 

@@ -21,7 +21,9 @@ class Request(TypedDict):
     timeout: float
     plan: Plan
     gpu_plan: Plan | None  # The file's own sizes, where they are too large for the interpreter.
-    sources: dict[str, list[str]]  # The lines of the file, and of the project's files that it imports.
+    sources: dict[str, list[str]]  # The lines of the file, and of the project's files that it needs.
+    skipped_imports: dict[str, list[tuple[int, int]]]  # In each file, the lines and columns of names not to import.
+    notes: list[str]  # For the report: which files the job carries, and which it lacks.
 
 
 class Fault(TypedDict):

@@ -72,6 +72,25 @@ def statements_to_run(tree: ast.Module) -> tuple[list[ast.stmt], set[str]]:
     return [each for each in statements if isinstance(each, ast.stmt)], remover.skipped
 
 
+def remove_imports(tree: ast.Module, places: list[tuple[int, int]]) -> set[str]:
+    """Take the names at these lines and columns out of their import statements, and return them."""
+    removed = set[str]()
+
+    class Remover(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> ast.AST | None:
+            if isinstance(node, ast.alias) and (node.lineno, node.col_offset) in places:
+                removed.update(names_assigned(node))
+                return None
+            if not isinstance(node, ast.expr):
+                self.generic_visit(node)
+            if isinstance(node, ast.Import | ast.ImportFrom) and not node.names:
+                return ast.copy_location(ast.Pass(), node)
+            return node
+
+    Remover().visit(tree)
+    return removed
+
+
 def _paths_to(node: ast.AST, line: int, above: list[ast.AST]) -> Iterator[list[ast.AST]]:
     if isinstance(node, ast.FunctionDef) and node.lineno == line:
         yield [*above, node]

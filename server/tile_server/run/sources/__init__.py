@@ -1,0 +1,1 @@
+"""Which of the project's files a run needs, found by reading them."""

@@ -1,0 +1,88 @@
+"""The source files that go into a job, and what the user is told about them."""
+
+import ast
+import contextlib
+import os
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tile_analysis.plan.records import Plan
+from tile_analysis.syntax.trees import parse
+from tile_server.run.job.needs import names_read
+from tile_server.run.sources.shelf import Shelf
+from tile_server.run.sources.tracing import Tracer
+from tile_server.workspace.files import WorkspaceFiles, ancestors
+from tile_server.workspace.projects import is_inside, packages_around, project_folder
+
+_MOST_SOURCES, _MOST_SOURCE_CHARACTERS = 100, 2_000_000
+
+
+class Cargo(NamedTuple):
+    sources: dict[str, list[str]]
+    skipped_imports: dict[str, list[tuple[int, int]]]
+    folders: set[str]  # Where absolute imports find their files.
+    notes: list[str]
+
+
+class _Gate:
+    """Decides which files may go, the first that are asked for first."""
+
+    def __init__(self, shelf: Shelf, kernel_file: str, project: str | None) -> None:
+        self._shelf, self._kernel_file, self._project = shelf, kernel_file, project
+        self._sizes: list[int] = []
+        self.outside: list[str] = []
+        self.beyond_limits: list[str] = []
+
+    def admits(self, path: str) -> bool:
+        if self._project and path != self._kernel_file and not is_inside(path, self._project):
+            self.outside.append(path)
+            return False
+        if len(self._sizes) >= _MOST_SOURCES or sum(self._sizes) >= _MOST_SOURCE_CHARACTERS:
+            self.beyond_limits.append(path)
+            return False
+        if self._shelf.outline(path):
+            self._sizes.append(len(self._shelf.texts[path]))
+        return True
+
+
+def cargo_for(files: WorkspaceFiles, path: str, text: str, line: int, plans: Sequence[Plan], travels: bool) -> Cargo:
+    """For the kernel at `line`. A job that `travels` may leave this machine, so it gets only what the kernel needs.
+
+    One that stays gets whatever its files import, so that it sees unsaved text and runs none of their launches.
+    """
+    shelf, packages = Shelf(files), packages_around(path)
+    project = project_folder(path, files.roots) if travels else None
+    inputs = list(_expressions(plans))
+    wanted = set[str]().union(*map(names_read, inputs))
+    kernel = shelf.add_kernel_file(path, text, line, wanted, is_script=not packages)
+    gate = _Gate(shelf, path, project)
+    tracer = Tracer(shelf, gate.admits, loads_all=not travels)
+    tracer.trace(path, [os.path.join(package, "__init__.py") for package in packages], [*kernel, *inputs])
+    sources, skipped_imports = {}, {}
+    for name, outline in tracer.loaded.items():
+        sources[name] = [f"{row}\n" for row in shelf.texts[name].removesuffix("\n").split("\n")]
+        skipped_imports[name] = tracer.skipped_imports(outline)
+    folders = {list(ancestors(name))[depth - 1 + name.endswith("__init__.py")] for name, depth in tracer.absolute}
+    return Cargo(sources, skipped_imports, folders, _notes(project, sources, gate) if project else [])
+
+
+def _expressions(plans: Sequence[Plan]) -> Iterable[ast.AST]:
+    for plan in plans:
+        for text in (*plan["arguments"].values(), plan["reference"] or ""):
+            with contextlib.suppress(SyntaxError):
+                yield parse(text)
+
+
+def _notes(project: str, sources: Iterable[str], gate: _Gate) -> list[str]:
+    def spelt(paths: Iterable[str]) -> str:
+        return ", ".join(os.path.relpath(path, project) if project in ancestors(path) else path for path in paths)
+
+    notes = [f"The job carries the text of {spelt(sources)}."]
+    advice = "Install it on the machine that runs the job, or move it into the project."
+    for path in gate.outside:
+        link = f"a link to {os.path.realpath(path)}, " if project in ancestors(path) else ""
+        needed = f"The run needs {spelt([path])}, {link}which is outside the project {project}"
+        notes.append(f"{needed}, so the job does not carry it. {advice}")
+    if gate.beyond_limits:
+        notes.append(f"The job is full, so these must be on the machine that runs it: {spelt(gate.beyond_limits)}.")
+    return notes

@@ -1,0 +1,264 @@
+"""Following the names that a kernel uses through the project's files, to the imports that provide them."""
+
+import ast
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from tile_analysis.syntax.trees import walk
+from tile_server.run.job.needs import names_read
+from tile_server.run.sources.effects import Change, changes_in, changes_on_import
+from tile_server.run.sources.imports import Dotted, Import, Place, dotted_reads, imports_of, module_loaded_by
+from tile_server.run.sources.outlines import Outline, parts_run_on_definition
+from tile_server.run.sources.shelf import Shelf
+
+_EVERYTHING: Dotted = ()
+_REFLECTION = {"globals", "eval", "exec"}
+_MOST_PARTS = 12  # Of a dotted name. Imports in a cycle could lengthen one for ever.
+_MOST_SEARCHED = 300  # Files that are read only to see what importing them changes.
+
+
+class Tracer:
+    """A file is *loaded* if the job will import it, and a name is *used* if code that may run reads it.
+
+    `admits` is asked once for each file that should be loaded. With `loads_all`, every name of a loaded file is used.
+    """
+
+    def __init__(self, shelf: Shelf, admits: Callable[[str], bool], loads_all: bool) -> None:
+        self._shelf, self._admits, self._loads_all = shelf, admits, loads_all
+        self.loaded: dict[str, Outline] = {}
+        self.absolute: set[tuple[str, int]] = set()  # Each file that an absolute import finds, and at which depth.
+        self._asked: set[str] = set()
+        self._used: set[tuple[str, Dotted]] = set()
+        self._waiting: deque[tuple[Outline, Dotted]] = deque()
+        self._unstarted: deque[Outline] = deque()  # Loaded, with their top-level code still to follow.
+        self._kept: set[tuple[str, Place]] = set()
+        self._reached: set[ast.AST] = set()
+        self._methods: list[tuple[Outline, ast.FunctionDef | ast.AsyncFunctionDef]] = []  # Nothing calls them so far.
+        self._words: set[str] = set()  # The attributes and strings in the code that may run.
+        self._changes: dict[str, list[Change]] = {}
+
+    def trace(self, path: str, packages: Iterable[str], code: list[ast.AST]) -> None:
+        """From the `code` that the job evaluates in the kernel's file."""
+        outline = self._load(path)
+        assert outline is not None
+        for package in packages:
+            self._load(package)
+        self._reach(outline, code)
+        while True:
+            if self._waiting:
+                self._follow(*self._waiting.popleft())
+            elif self._unstarted:
+                self._start(self._unstarted.popleft())
+            elif not (self._reach_methods() or self._keep_imports_with_effects()):
+                return
+
+    def skipped_imports(self, outline: Outline) -> list[Place]:
+        """Those that the job must leave out: they would fail, or find the file on a shared disk and run all of it."""
+        places = []
+        for found in outline.imports:
+            paths = self._shelf.files_run_by(outline.path, found)
+            is_harmless = not paths or (found.member is None and all(path in self.loaded for path in paths))
+            if (outline.path, found.place) not in self._kept and not is_harmless:
+                places.append(found.place)
+        return places
+
+    def _load(self, path: str) -> Outline | None:
+        if path not in self._asked:
+            self._asked.add(path)
+            if self._admits(path) and (outline := self._shelf.outline(path)):
+                self.loaded[path] = outline
+                self._unstarted.append(outline)
+        return self.loaded.get(path)
+
+    def _use(self, outline: Outline, dotted: Dotted) -> None:
+        if (key := (outline.path, dotted[:_MOST_PARTS])) not in self._used:
+            self._used.add(key)
+            self._waiting.append((outline, key[1]))
+
+    def _start(self, outline: Outline) -> None:
+        self._reach(outline, outline.eager)
+        for definition in outline.registered:
+            self._use_globals_of(outline, definition)
+        if self._loads_all:
+            self._use(outline, _EVERYTHING)
+
+    def _follow(self, outline: Outline, dotted: Dotted) -> None:
+        if dotted == _EVERYTHING:
+            self._reach(outline, [statement for statements in outline.lazy.values() for statement in statements])
+            for found in outline.imports:
+                self._keep(outline, found, _EVERYTHING)
+            return
+        name, rest = dotted[0], dotted[1:]
+        self._reach(outline, outline.lazy.get(name, ()))
+        providers = [found for found in outline.imports if found.bound_name == name]
+        # `import a.b` and `import a.c` both bind `a`, and `a.b.f` needs only the first.
+        closest = [found for found in providers if not _binds_package(found) or _overlap(found.module, dotted)]
+        for found in closest or providers:
+            self._keep(outline, found, rest)
+        for star in outline.imports:
+            if star.member == "*" and self._star_provides(outline, star, name, set()):
+                self._keep(outline, star, dotted)
+
+    def _reach(self, outline: Outline, code: Iterable[ast.AST]) -> None:
+        """This code may run."""
+        for node in code:
+            if node in self._reached:
+                continue
+            self._reached.add(node)
+            # A base class, or a decorator, may call any method.
+            if isinstance(node, ast.ClassDef) and not (node.bases or node.decorator_list or self._loads_all):
+                self._reach(outline, parts_run_on_definition(node))
+                methods = [method for method in node.body if isinstance(method, ast.FunctionDef | ast.AsyncFunctionDef)]
+                self._methods += [(outline, method) for method in methods]
+                continue
+            self._use_globals_of(outline, node)
+            for part in walk(node):
+                self._run_inner_imports(outline, node, part)
+                if isinstance(part, ast.Attribute):
+                    self._words.add(part.attr)
+                elif isinstance(part, ast.Constant) and isinstance(part.value, str):
+                    self._words.add(part.value)
+
+    def _use_globals_of(self, outline: Outline, node: ast.AST) -> None:
+        names = names_read(node)
+        if names & _REFLECTION:
+            self._use(outline, _EVERYTHING)
+        for dotted in dotted_reads([node]):
+            if dotted[0] in names or isinstance(node, ast.AugAssign):
+                self._use(outline, dotted)
+
+    def _run_inner_imports(self, outline: Outline, function: ast.AST, part: ast.AST) -> None:
+        if loaded := module_loaded_by(part):
+            self._keep(outline, loaded, _EVERYTHING)
+        for found in imports_of(part):
+            uses = [dotted[1:] for dotted in dotted_reads([function]) if dotted[0] == found.bound_name]
+            for rest in uses or [_EVERYTHING]:
+                self._keep(outline, found, rest)
+
+    def _reach_methods(self) -> bool:
+        waiting, self._methods = self._methods, []
+        has_reached = False
+        for outline, method in waiting:
+            if method.name in self._words or method.name.endswith("__"):
+                self._reach(outline, [method])
+                has_reached = True
+            else:
+                self._methods.append((outline, method))
+        return has_reached
+
+    def _keep(self, outline: Outline, found: Import, rest: Dotted) -> None:
+        """The import runs, and `rest` is read from what it binds."""
+        self._kept.add((outline.path, found.place))
+        if found.member == "*":
+            self._enter(outline, found, found.module, rest)
+            # The import fails unless all that `__all__` lists is there.
+            for name in self._listed_in_all(outline, found):
+                self._enter(outline, found, found.module, (name,))
+        elif found.member:
+            self._enter(outline, found, found.module, (found.member, *rest))
+        elif found.alias:
+            self._enter(outline, found, found.module, rest)
+        else:
+            self._load_packages(outline, found, found.module)
+            self._enter(outline, found, found.module[:1], rest)
+            if rest == found.module[1 : len(rest) + 1]:  # The module, or a package above it, is handed on whole.
+                self._enter(outline, found, found.module, _EVERYTHING)
+
+    def _load_packages(self, importer: Outline, found: Import, module: Dotted) -> Outline | None:
+        """A module and the packages above it. None if it is a library's, a mere folder, or not admitted."""
+        target = None
+        for end in range(len(module) + 1):
+            path = self._shelf.resolve(importer.path, module[:end], found.level)
+            target = self._load(path) if path else None
+            if path and not found.level:
+                self.absolute.add((path, end))
+        return target
+
+    def _enter(self, importer: Outline, found: Import, module: Dotted, dotted: Dotted) -> None:
+        """Use `dotted` in a module. Its first name may be a global or a submodule."""
+        target = self._load_packages(importer, found, module)
+        if target:
+            self._use(target, dotted)
+        if dotted == _EVERYTHING:
+            return
+        if target is None or target is importer or dotted[0] not in target.bound_names:
+            self._enter(importer, found, (*module, dotted[0]), dotted[1:])
+            if target and "__getattr__" in target.bound_names:
+                self._use(target, ("__getattr__",))
+
+    def _starred(self, importer: Outline, star: Import) -> Outline | None:
+        path = self._shelf.resolve(importer.path, star.module, star.level)
+        return self._shelf.outline(path) if path else None
+
+    def _listed_in_all(self, importer: Outline, star: Import) -> list[str]:
+        target = self._starred(importer, star)
+        names = []
+        for statement in target.statements if target else ():
+            nodes = walk(statement)
+            if any(isinstance(node, ast.Name) and node.id == "__all__" for node in nodes):
+                names += [str(node.value) for node in nodes if isinstance(node, ast.Constant)] + ["__all__"]
+        return [name for name in names if name.isidentifier()]
+
+    def _star_provides(self, importer: Outline, star: Import, name: str, seen: set[str]) -> bool:
+        target = self._starred(importer, star)
+        if target is None or target.path in seen:
+            return False
+        seen.add(target.path)
+        if name in target.bound_names or (
+            "__all__" in target.bound_names and name in self._listed_in_all(importer, star)
+        ):
+            return True
+        return any(self._star_provides(target, found, name, seen) for found in target.imports if found.member == "*")
+
+    def _keep_imports_with_effects(self) -> bool:
+        has_kept = False
+        harmless: set[str] = set()
+        for outline in list(self.loaded.values()):
+            for found in outline.imports:
+                seen = set(harmless)
+                if (outline.path, found.place) in self._kept:
+                    continue
+                if self._has_effect(outline, found, seen):
+                    self._keep(outline, found, ("__name__",))
+                    has_kept = True
+                else:
+                    harmless = seen
+        return has_kept
+
+    def _has_effect(self, importer: Outline, found: Import, seen: set[str]) -> bool:
+        """Whether the files that only this import would load change something that the run depends on."""
+        for path in self._shelf.files_run_by(importer.path, found):
+            if path in seen or path in self.loaded or len(seen) >= _MOST_SEARCHED:
+                continue
+            seen.add(path)
+            if (outline := self._shelf.outline(path)) is None:
+                continue
+            if path not in self._changes:
+                self._changes[path] = changes_on_import(outline)
+            if any(self._matters(outline, change) for change in self._changes[path]):
+                return True
+            if any(self._has_effect(outline, inner, seen) for inner in outline.imports):
+                return True
+        return False
+
+    def _matters(self, outline: Outline, change: Change) -> bool:
+        paths = self._shelf.files_run_by(outline.path, change.source)
+        if not paths:
+            return change.affects_any_run(self._words)
+        if paths[-1] in self.loaded:
+            return True
+        # Such as a call of a function that sets the environment.
+        changed = self._shelf.outline(paths[-1])
+        if changed is None:
+            return False
+        called = [statement for name in change.path.split(".") for statement in changed.lazy.get(name, ())]
+        return any(inner.affects_any_run(self._words) for inner in changes_in(changed, called))
+
+
+def _binds_package(found: Import) -> bool:
+    return found.member is None and found.alias is None
+
+
+def _overlap(first: Dotted, second: Dotted) -> bool:
+    """Whether one starts with the other."""
+    return first[: len(second)] == second[: len(first)]
