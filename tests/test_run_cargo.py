@@ -66,6 +66,7 @@ def stored_elsewhere(request, project):
         "from private import *",
         "try:\n    import private, os\n    READY = True\nexcept ImportError:\n    raise",
         "import loader",
+        "import private\nglobals()['READY'] = True",
         "def timed(function):\n    return function\n@timed\ndef upload():\n    import private",
     ],
 )
@@ -141,6 +142,10 @@ NEEDED = {
             "base.py": "N = 7",
         },
     ),
+    "a setting of another module": (
+        kernel_file("import tuning, sizes\nN = tl.constexpr(sizes.N)", "N"),
+        {"tuning.py": "import sizes\nsizes.N = 7", "sizes.py": "N = 1"},
+    ),
     "a reference": (
         kernel_file("import truth\n# tile-lsp: run reference=truth.seven"),
         {"truth.py": "def seven(x):\n    x.fill_(7)"},
@@ -168,6 +173,20 @@ def test_what_the_kernel_needs_goes(tmp_path, name):
     request = request_at(project / "kernel.py")
     assert carried(request, project) == {"kernel.py", *needed}
     assert stored_elsewhere(request, project) == 7
+
+
+def test_a_shared_decorator_brings_no_file_that_only_uses_it(tmp_path):
+    tools = """
+        NAMES = []
+        def traced(function):
+            NAMES.append(function.__name__)
+            return function
+        """
+    files = {"kernel.py": kernel_file("import private\nfrom tools import value", "value()")}
+    files["tools.py"] = HELPER + textwrap.dedent(tools)
+    private = SECRET + "from tools import traced\n@traced\ndef upload():\n    pass"
+    project = project_of(tmp_path, {**files, "private.py": private})
+    assert carried(request_at(project / "kernel.py"), project) == set(files)
 
 
 def test_a_package_does_not_bring_all_its_modules(tmp_path):

@@ -1,85 +1,55 @@
-"""What importing a file changes outside it. For that a run may need a file of which it reads no name."""
+"""Whether a run needs an import for what it changes, though the run reads no name from it."""
 
 import ast
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Container
 
-from tile_analysis.syntax.trees import dotted_parts, walk
-from tile_server.run.sources.imports import Import, dotted_reads, imports_of
+from tile_server.run.sources.changes import Change, changes_in, changes_on_import, globals_changed_by, with_definitions
+from tile_server.run.sources.imports import Import
 from tile_server.run.sources.outlines import Outline
+from tile_server.run.sources.shelf import Shelf
 
-# What later imports, the compiler or a reference may depend on.
-_SURROUNDINGS = (
-    "sys.path.",
-    "sys.modules.",
-    "site.",
-    "os.chdir.",
-    "torch.library.",
-    "triton.knobs.",
-    "triton.runtime.",
-)
-_PATCHED = ("triton.", "builtins.")  # These count if they are assigned to, and not if they are called.
-_ENVIRONMENT = ("os.environ.", "os.putenv.")
-_COMPILER_VARIABLES = ("TRITON", "CUDA", "HIP", "ROC", "AMD", "NV", "PTXAS", "LLVM", "MLIR", "DISABLE_", "USE_IR")
+_MOST_SEARCHED = 300  # Files that are read only to see what importing them changes.
 
 
-class Change(NamedTuple):
-    """An assignment to, or a call of, something that is imported."""
+class Effects:
+    def __init__(
+        self, shelf: Shelf, loaded: Container[str], used: Container[tuple[str, str]], strings: set[str]
+    ) -> None:
+        """The run's files, the globals that it reads in each, and its strings. All three grow as it is traced."""
+        self._shelf, self._loaded, self._used, self._strings = shelf, loaded, used, strings
+        self._changes: dict[str, list[Change]] = {}
+        self._by_call: dict[tuple[str, str], tuple[set[str], list[Change]]] = {}
 
-    source: Import
-    path: str  # Such as `os.environ.setdefault.`
-    keys: list[str]  # The items that it names. None are known if this is empty.
-    is_call: bool
+    def of_import(self, importer: Outline, found: Import, seen: set[str]) -> bool:
+        """Whether the files that only this import would load, those in `seen` aside, change what the run depends on."""
+        for path in self._shelf.files_run_by(importer.path, found):
+            if path in seen or path in self._loaded or len(seen) >= _MOST_SEARCHED:
+                continue
+            seen.add(path)
+            if (outline := self._shelf.outline(path)) is None:
+                continue
+            if path not in self._changes:
+                self._changes[path] = changes_on_import(outline)
+            if any(self._matters(outline, change) for change in self._changes[path]):
+                return True
+            if any(self.of_import(outline, inner, seen) for inner in outline.imports):
+                return True
+        return False
 
-    def affects_any_run(self, strings: set[str]) -> bool:
-        """`strings` are those in the code that runs, where any variable that it reads would be named."""
-        if self.source.level:
-            return False
-        if self.path.startswith(_ENVIRONMENT):
-            return not self.keys or any(key in strings or key.startswith(_COMPILER_VARIABLES) for key in self.keys)
-        return self.path.startswith(_SURROUNDINGS) or (not self.is_call and self.path.startswith(_PATCHED))
-
-
-def changes_on_import(outline: Outline) -> list[Change]:
-    """By its top-level code, by the functions that this mentions, and by the decorators that may register something."""
-    code = list(outline.eager)
-    for node in code:
-        for name, *_ in dotted_reads([node]):
-            code += [statement for statement in outline.lazy.get(name, ()) if statement not in code]
-    decorators = [node for statement in outline.statements for node in getattr(statement, "decorator_list", ())]
-    return changes_in(outline, [*code, *(ast.Expr(_as_call(decorator)) for decorator in decorators)])
-
-
-def changes_in(outline: Outline, code: Iterable[ast.AST]) -> list[Change]:
-    nodes = walk(*code)
-    imports = [*outline.imports, *(found for node in nodes for found in imports_of(node))]
-    changes = []
-    for target, keys, is_call in _targets(nodes):
-        name, *attributes = dotted_parts(target) or [""]
-        for found in imports:
-            if found.bound_name == name:
-                changes.append(Change(found, ".".join([*found.bound_path, *attributes, ""]), keys, is_call))
-    return changes
-
-
-def _as_call(decorator: ast.expr) -> ast.Call:
-    return decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], [])
-
-
-def _targets(nodes: list[ast.AST]) -> Iterator[tuple[ast.expr, list[str], bool]]:
-    for node in nodes:
-        match node:
-            case ast.Attribute(ctx=ast.Store() | ast.Del()):
-                yield node, [], False
-            case ast.Subscript(ctx=ast.Store() | ast.Del()):
-                yield node.value, _keys([node.slice]), False
-            case ast.Expr(value=ast.Call(func=ast.Name(id="setattr"), args=[owner, *_])):
-                yield owner, [], False
-            case ast.Expr(value=ast.Call() as call):
-                keywords = [keyword.arg for keyword in call.keywords if keyword.arg]
-                yield call.func, [*_keys(call.args[:1]), *keywords], True
-
-
-def _keys(nodes: list[ast.expr]) -> list[str]:
-    keys = [key for node in nodes for key in (node.keys if isinstance(node, ast.Dict) else [node])]
-    return [str(key.value) for key in keys if isinstance(key, ast.Constant)]
+    def _matters(self, outline: Outline, change: Change) -> bool:
+        origin = self._shelf.origin(outline.path, change.dotted, change.source.level)
+        if origin is None:
+            return change.affects_any_run(self._strings)
+        home, name = origin
+        functions = [statement for statement in home.lazy.get(name, ()) if isinstance(statement, ast.FunctionDef)]
+        if not (functions and change.is_call):
+            return (home.path, name) in self._used
+        if (home.path, name) not in self._by_call:
+            code = with_definitions(home, functions)
+            self._by_call[home.path, name] = globals_changed_by(code), changes_in(home, code)
+        changed_globals, changes = self._by_call[home.path, name]
+        if any(
+            (home.path, changed) in self._used and changed not in home.imported_names for changed in changed_globals
+        ):
+            return True
+        return any(inner.affects_any_run(self._strings) for inner in changes)

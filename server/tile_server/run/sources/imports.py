@@ -71,6 +71,18 @@ def dotted_reads(nodes: Iterable[ast.AST]) -> Iterator[Dotted]:
             waiting += ast.iter_child_nodes(node)
 
 
+def reads_any_global(code: ast.AST) -> bool:
+    """Whether it calls `globals()` for more than `globals()[name] = value` or `globals().update(...)`."""
+    calls, written = set[ast.AST](), set[ast.AST]()
+    for node in ast.walk(code):
+        match node:
+            case ast.Call(func=ast.Name(id="globals")):
+                calls.add(node)
+            case ast.Subscript(value=table, ctx=ast.Store()) | ast.Attribute(value=table, attr="update"):
+                written.add(table)
+    return not calls <= written
+
+
 class WithoutDeadBranches(ast.NodeTransformer):
     """A job imports each file as a module, so `__name__` is never `"__main__"`."""
 

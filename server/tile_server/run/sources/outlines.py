@@ -33,6 +33,7 @@ class Outline:
         self.registered: list[ast.stmt] = []
         self.bound_names = set[str]().union(*map(names_assigned, self.statements))
         top_level = [found for statement in self.statements for found in _top_level_imports(statement)]
+        self.imported_names = {found.bound_name for found in top_level}
         self._own_names = self.bound_names - {found.bound_name for found in top_level if not is_own(found)}
         for statement in self.statements:
             self._add(statement, may_fail=True)

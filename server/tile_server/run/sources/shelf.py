@@ -11,6 +11,7 @@ from tile_server.run.sources.outlines import Outline
 from tile_server.workspace.files import WorkspaceFiles
 
 _IMPORTED_BY_THE_JOB = ("torch", "triton", "numpy")  # Before any file of the user's can stand in for them.
+_MOST_REEXPORTS = 8
 
 
 class Shelf:
@@ -52,6 +53,20 @@ class Shelf:
         dotted = (*found.module, found.member) if found.member else found.module
         paths = (self.resolve(importer, dotted[:end], found.level) for end in range(len(dotted) + 1))
         return [path for path in paths if path]
+
+    def origin(self, importer: str, dotted: Dotted, level: int) -> tuple[Outline, str] | None:
+        """The file and the global that a dotted name such as `lib.tables.SIZES.append` starts from, past re-exports."""
+        for _ in range(_MOST_REEXPORTS):
+            paths = [self.resolve(importer, dotted[:end], level) for end in range(len(dotted))]
+            depth = max((end for end, path in enumerate(paths) if path), default=None)
+            if depth is None or (outline := self.outline(str(paths[depth]))) is None:
+                return None
+            name, *attributes = dotted[depth:]
+            provider = next((found for found in outline.imports if found.bound_name == name), None)
+            if provider is None:
+                return outline, name
+            importer, dotted, level = outline.path, (*provider.bound_path, *attributes), provider.level
+        return None
 
     def _tree(self, path: str) -> ast.Module:
         try:

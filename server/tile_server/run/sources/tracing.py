@@ -6,15 +6,21 @@ from collections.abc import Callable, Iterable
 
 from tile_analysis.syntax.trees import walk
 from tile_server.run.job.needs import names_read
-from tile_server.run.sources.effects import Change, changes_in, changes_on_import
-from tile_server.run.sources.imports import Dotted, Import, Place, dotted_reads, imports_of, module_loaded_by
+from tile_server.run.sources.effects import Effects
+from tile_server.run.sources.imports import (
+    Dotted,
+    Import,
+    Place,
+    dotted_reads,
+    imports_of,
+    module_loaded_by,
+    reads_any_global,
+)
 from tile_server.run.sources.outlines import Outline, parts_run_on_definition
 from tile_server.run.sources.shelf import Shelf
 
 _EVERYTHING: Dotted = ()
-_REFLECTION = {"globals", "eval", "exec"}
 _MOST_PARTS = 12  # Of a dotted name. Imports in a cycle could lengthen one for ever.
-_MOST_SEARCHED = 300  # Files that are read only to see what importing them changes.
 
 
 class Tracer:
@@ -35,7 +41,8 @@ class Tracer:
         self._reached: set[ast.AST] = set()
         self._methods: list[tuple[Outline, ast.FunctionDef | ast.AsyncFunctionDef]] = []  # Nothing calls them so far.
         self._words: set[str] = set()  # The attributes and strings in the code that may run.
-        self._changes: dict[str, list[Change]] = {}
+        self._used_globals: set[tuple[str, str]] = set()
+        self._effects = Effects(shelf, self.loaded, self._used_globals, self._words)
 
     def trace(self, path: str, packages: Iterable[str], code: list[ast.AST]) -> None:
         """From the `code` that the job evaluates in the kernel's file."""
@@ -83,6 +90,7 @@ class Tracer:
             self._use(outline, _EVERYTHING)
 
     def _follow(self, outline: Outline, dotted: Dotted) -> None:
+        self._used_globals.update((outline.path, name) for name in dotted[:1] or outline.bound_names)
         if dotted == _EVERYTHING:
             self._reach(outline, [statement for statements in outline.lazy.values() for statement in statements])
             for found in outline.imports:
@@ -121,7 +129,7 @@ class Tracer:
 
     def _use_globals_of(self, outline: Outline, node: ast.AST) -> None:
         names = names_read(node)
-        if names & _REFLECTION:
+        if names & {"eval", "exec"} or ("globals" in names and reads_any_global(node)):
             self._use(outline, _EVERYTHING)
         for dotted in dotted_reads([node]):
             if dotted[0] in names or isinstance(node, ast.AugAssign):
@@ -218,41 +226,12 @@ class Tracer:
                 seen = set(harmless)
                 if (outline.path, found.place) in self._kept:
                     continue
-                if self._has_effect(outline, found, seen):
+                if self._effects.of_import(outline, found, seen):
                     self._keep(outline, found, ("__name__",))
                     has_kept = True
                 else:
                     harmless = seen
         return has_kept
-
-    def _has_effect(self, importer: Outline, found: Import, seen: set[str]) -> bool:
-        """Whether the files that only this import would load change something that the run depends on."""
-        for path in self._shelf.files_run_by(importer.path, found):
-            if path in seen or path in self.loaded or len(seen) >= _MOST_SEARCHED:
-                continue
-            seen.add(path)
-            if (outline := self._shelf.outline(path)) is None:
-                continue
-            if path not in self._changes:
-                self._changes[path] = changes_on_import(outline)
-            if any(self._matters(outline, change) for change in self._changes[path]):
-                return True
-            if any(self._has_effect(outline, inner, seen) for inner in outline.imports):
-                return True
-        return False
-
-    def _matters(self, outline: Outline, change: Change) -> bool:
-        paths = self._shelf.files_run_by(outline.path, change.source)
-        if not paths:
-            return change.affects_any_run(self._words)
-        if paths[-1] in self.loaded:
-            return True
-        # Such as a call of a function that sets the environment.
-        changed = self._shelf.outline(paths[-1])
-        if changed is None:
-            return False
-        called = [statement for name in change.path.split(".") for statement in changed.lazy.get(name, ())]
-        return any(inner.affects_any_run(self._words) for inner in changes_in(changed, called))
 
 
 def _binds_package(found: Import) -> bool:
