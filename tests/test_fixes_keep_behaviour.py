@@ -171,6 +171,20 @@ def test_a_parameter_is_annotated_only_if_every_launch_needs_it(tmp_path):
         assert fixed(tmp_path, text)[0] == text
 
 
+def test_no_barrier_goes_into_a_continued_line(tmp_path):
+    kernel = """
+@triton.jit
+def kernel(x_ptr, out_ptr, n):
+    lanes = tl.arange(0, 128)
+    tl.store(x_ptr + lanes, lanes)
+    if n > 0: \\
+        tl.store(out_ptr + lanes, tl.load(x_ptr + 127 - lanes))
+"""
+    text, reported = fixed(tmp_path, IMPORTS + kernel)
+    assert text == IMPORTS + kernel and "missing-barrier" in reported
+    assert "debug_barrier" in fixed(tmp_path, text.replace(" \\", ""))[0]
+
+
 def test_fix_all_in_the_editor_heeds_an_unsaved_importer(tmp_path):
     (tmp_path / "kernels.py").write_text(SCALED)
     (tmp_path / "app.py").write_text("import kernels\n")

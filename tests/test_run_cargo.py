@@ -142,6 +142,13 @@ NEEDED = {
             "base.py": "N = 7",
         },
     ),
+    "a registry that is an object": (
+        kernel_file("import table\nN = tl.constexpr(table.TABLE[0]())", "N"),
+        {
+            "table.py": "import base\nTABLE = []\nadd = TABLE.append\n@add\ndef size():\n    return base.N",
+            "base.py": "N = 7",
+        },
+    ),
     "a setting of another module": (
         kernel_file("import tuning, sizes\nN = tl.constexpr(sizes.N)", "N"),
         {"tuning.py": "import sizes\nsizes.N = 7", "sizes.py": "N = 1"},

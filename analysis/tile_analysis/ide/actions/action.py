@@ -73,7 +73,9 @@ def removal(span: Span) -> Edit:
 
 
 def indent_before(span: Span) -> str | None:
-    """None if anything else is before it on its line."""
+    """None if anything else is before it on its line, or on one that a backslash joins to it."""
+    if span.line > 1 and span.fragment.lines[span.line - 2].endswith("\\"):
+        return None
     before = span.fragment.lines[span.line - 1].encode()[: span.column].decode()
     return None if before.strip() else before
 

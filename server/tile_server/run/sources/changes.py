@@ -39,9 +39,8 @@ class Change(NamedTuple):
 
 def changes_on_import(outline: Outline) -> list[Change]:
     """By its top-level code, by the functions that this mentions, and by the decorators that may register something."""
-    code = with_definitions(outline, outline.eager)
     decorators = [node for statement in outline.statements for node in getattr(statement, "decorator_list", ())]
-    return changes_in(outline, [*code, *(ast.Expr(_as_call(decorator)) for decorator in decorators)])
+    return changes_in(outline, with_definitions(outline, [*outline.eager, *map(as_call, decorators)]))
 
 
 def with_definitions(outline: Outline, code: Iterable[ast.AST]) -> list[ast.AST]:
@@ -64,6 +63,8 @@ def globals_changed_by(code: Iterable[ast.AST]) -> set[str]:
                 is_method = isinstance(node, ast.Attribute) and node.attr in MUTATING_METHODS
                 if is_method or not isinstance(node.ctx, ast.Load):
                     roots.add(root_name(node))
+            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+                roots.add(root_name(node.value.func) if isinstance(node.value.func, ast.Attribute) else None)
         changed |= {name for name in names_read(definition) if name in roots}
     return changed
 
@@ -80,8 +81,8 @@ def changes_in(outline: Outline, code: Iterable[ast.AST]) -> list[Change]:
     return changes
 
 
-def _as_call(decorator: ast.expr) -> ast.Call:
-    return decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], [])
+def as_call(decorator: ast.expr) -> ast.Expr:
+    return ast.Expr(decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], []))
 
 
 def _targets(nodes: list[ast.AST]) -> Iterator[tuple[ast.expr, list[str], bool]]:

@@ -3,12 +3,23 @@
 import ast
 from collections.abc import Container
 
-from tile_server.run.sources.changes import Change, changes_in, changes_on_import, globals_changed_by, with_definitions
+from tile_analysis.syntax.trees import root_name
+from tile_server.run.job.needs import names_read
+from tile_server.run.job.toplevel import names_assigned
+from tile_server.run.sources.changes import (
+    Change,
+    as_call,
+    changes_in,
+    changes_on_import,
+    globals_changed_by,
+    with_definitions,
+)
 from tile_server.run.sources.imports import Import
-from tile_server.run.sources.outlines import Outline
+from tile_server.run.sources.outlines import Definition, Outline
 from tile_server.run.sources.shelf import Shelf
 
 _MOST_SEARCHED = 300  # Files that are read only to see what importing them changes.
+_MOST_CALLS = 3  # How far calls are followed from file to file.
 
 
 class Effects:
@@ -36,20 +47,39 @@ class Effects:
                 return True
         return False
 
-    def _matters(self, outline: Outline, change: Change) -> bool:
+    def of_decorators(self, outline: Outline, definition: Definition) -> bool:
+        """Whether they may put the definition into a table that the run reads."""
+        for decorator in definition.decorator_list:
+            name = root_name(decorator.func if isinstance(decorator, ast.Call) else decorator)
+            if name in outline.imported_names:
+                if any(self._matters(outline, change) for change in changes_in(outline, [as_call(decorator)])):
+                    return True
+            elif name in outline.bound_names and self._call_matters(outline, name, _MOST_CALLS):
+                return True
+        return False
+
+    def _matters(self, outline: Outline, change: Change, calls: int = _MOST_CALLS) -> bool:
         origin = self._shelf.origin(outline.path, change.dotted, change.source.level)
         if origin is None:
             return change.affects_any_run(self._strings)
         home, name = origin
-        functions = [statement for statement in home.lazy.get(name, ()) if isinstance(statement, ast.FunctionDef)]
-        if not (functions and change.is_call):
-            return (home.path, name) in self._used
+        return self._call_matters(home, name, calls) if change.is_call else (home.path, name) in self._used
+
+    def _call_matters(self, home: Outline, name: str, calls: int) -> bool:
+        """For a call of one of a file's globals, or of a method of it."""
         if (home.path, name) not in self._by_call:
-            code = with_definitions(home, functions)
-            self._by_call[home.path, name] = globals_changed_by(code), changes_in(home, code)
+            self._by_call[home.path, name] = _changed_by_call(home, name)
         changed_globals, changes = self._by_call[home.path, name]
-        if any(
-            (home.path, changed) in self._used and changed not in home.imported_names for changed in changed_globals
-        ):
+        if any((home.path, changed) in self._used for changed in changed_globals):
             return True
-        return any(inner.affects_any_run(self._strings) for inner in changes)
+        return calls > 0 and any(self._matters(home, change, calls - 1) for change in changes)
+
+
+def _changed_by_call(home: Outline, name: str) -> tuple[set[str], list[Change]]:
+    """The file's own globals, and what it imports."""
+    if functions := [statement for statement in home.lazy.get(name, ()) if isinstance(statement, ast.FunctionDef)]:
+        code = with_definitions(home, functions)
+        return globals_changed_by(code) - home.imported_names, changes_in(home, code)
+    # An object may change itself, or what it was made from, as after `register = TABLE.append`.
+    makers = [node for node in home.statements if isinstance(node, ast.Assign) and name in names_assigned(node)]
+    return {name}.union(*map(names_read, makers)) - home.imported_names, []

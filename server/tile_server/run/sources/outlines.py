@@ -7,6 +7,7 @@ from tile_analysis.syntax.trees import all_parameters, root_name, walk
 from tile_server.run.job.toplevel import DEFINITIONS, names_assigned
 from tile_server.run.sources.imports import Import, WithoutDeadBranches, imports_of
 
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -30,7 +31,7 @@ class Outline:
         self.eager: list[ast.AST] = []
         self.lazy: dict[str, list[ast.stmt]] = {}
         # A decorator of the project's may keep these in a table, from which they are called under no name.
-        self.registered: list[ast.stmt] = []
+        self.registered: list[Definition] = []
         self.bound_names = set[str]().union(*map(names_assigned, self.statements))
         top_level = [found for statement in self.statements for found in _top_level_imports(statement)]
         self.imported_names = {found.bound_name for found in top_level}
@@ -47,7 +48,7 @@ class Outline:
             is_registered = any(self._is_own(decorator) for decorator in node.decorator_list)
             if is_registered:
                 self.registered.append(node)
-            if is_registered or not may_fail or isinstance(node, ast.ClassDef):
+            if not may_fail or isinstance(node, ast.ClassDef):
                 self.eager += parts_run_on_definition(node)
         elif may_fail and isinstance(node, ast.stmt) and _only_binds_names(node):
             for name in names_assigned(node):
@@ -62,7 +63,7 @@ class Outline:
         return root_name(decorator.func if isinstance(decorator, ast.Call) else decorator) in self._own_names
 
 
-def parts_run_on_definition(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> list[ast.AST]:
+def parts_run_on_definition(node: Definition) -> list[ast.AST]:
     """All but the bodies of functions."""
     if isinstance(node, _FUNCTIONS):
         annotations = [node.returns, *(parameter.annotation for parameter in all_parameters(node.args))]

@@ -16,7 +16,7 @@ from tile_server.run.sources.imports import (
     module_loaded_by,
     reads_any_global,
 )
-from tile_server.run.sources.outlines import Outline, parts_run_on_definition
+from tile_server.run.sources.outlines import Definition, Outline, parts_run_on_definition
 from tile_server.run.sources.shelf import Shelf
 
 _EVERYTHING: Dotted = ()
@@ -36,10 +36,11 @@ class Tracer:
         self._asked: set[str] = set()
         self._used: set[tuple[str, Dotted]] = set()
         self._waiting: deque[tuple[Outline, Dotted]] = deque()
-        self._unstarted: deque[Outline] = deque()  # Loaded, with their top-level code still to follow.
+        self._unstarted: list[Outline] = []  # Loaded, with their top-level code still to follow.
         self._kept: set[tuple[str, Place]] = set()
         self._reached: set[ast.AST] = set()
         self._methods: list[tuple[Outline, ast.FunctionDef | ast.AsyncFunctionDef]] = []  # Nothing calls them so far.
+        self._decorated: list[tuple[Outline, Definition]] = []  # No table that the run reads holds them so far.
         self._words: set[str] = set()  # The attributes and strings in the code that may run.
         self._used_globals: set[tuple[str, str]] = set()
         self._effects = Effects(shelf, self.loaded, self._used_globals, self._words)
@@ -55,8 +56,10 @@ class Tracer:
             if self._waiting:
                 self._follow(*self._waiting.popleft())
             elif self._unstarted:
-                self._start(self._unstarted.popleft())
-            elif not (self._reach_methods() or self._keep_imports_with_effects()):
+                # A package's own code comes last, since it may use more files than a job can hold.
+                self._unstarted.sort(key=lambda outline: outline.path.endswith("__init__.py"))
+                self._start(self._unstarted.pop(0))
+            elif not (self._reach_methods() or self._reach_registered() or self._keep_imports_with_effects()):
                 return
 
     def skipped_imports(self, outline: Outline) -> list[Place]:
@@ -84,8 +87,7 @@ class Tracer:
 
     def _start(self, outline: Outline) -> None:
         self._reach(outline, outline.eager)
-        for definition in outline.registered:
-            self._use_globals_of(outline, definition)
+        self._decorated += [(outline, definition) for definition in outline.registered]
         if self._loads_all:
             self._use(outline, _EVERYTHING)
 
@@ -153,6 +155,16 @@ class Tracer:
             else:
                 self._methods.append((outline, method))
         return has_reached
+
+    def _reach_registered(self) -> bool:
+        """Such a function may be called, so it gets its globals. Its own imports wait for a call by name."""
+        waiting, self._decorated = self._decorated, []
+        for outline, definition in waiting:
+            if self._effects.of_decorators(outline, definition):
+                self._use_globals_of(outline, definition)
+            else:
+                self._decorated.append((outline, definition))
+        return len(self._decorated) < len(waiting)
 
     def _keep(self, outline: Outline, found: Import, rest: Dotted) -> None:
         """The import runs, and `rest` is read from what it binds."""
