@@ -184,8 +184,11 @@ def test_what_the_kernel_needs_goes(tmp_path, name):
 
 def test_a_shared_decorator_brings_no_file_that_only_uses_it(tmp_path):
     tools = """
-        NAMES = []
+        import logging
+        NAMES, logger = [], logging.getLogger()
+        logger.info("imported")
         def traced(function):
+            logger.info("tracing")
             NAMES.append(function.__name__)
             return function
         """

@@ -14,6 +14,7 @@ from tile_server.run.sources.outlines import Outline
 _SURROUNDINGS = ("sys.path.", "site.", "os.chdir.", "torch.library.", "triton.knobs.", "triton.runtime.")
 _PATCHED = ("triton.", "builtins.")  # These count if they are assigned to, and not if they are called.
 _ENVIRONMENT = ("os.environ.", "os.putenv.")
+_LOGGING_METHODS = ("debug", "info", "warning", "error", "exception", "critical", "log")
 _COMPILER_VARIABLES = ("TRITON", "CUDA", "HIP", "ROC", "AMD", "NV", "PTXAS", "LLVM", "MLIR", "DISABLE_", "USE_IR")
 
 
@@ -63,7 +64,7 @@ def globals_changed_by(code: Iterable[ast.AST]) -> set[str]:
                 is_method = isinstance(node, ast.Attribute) and node.attr in MUTATING_METHODS
                 if is_method or not isinstance(node.ctx, ast.Load):
                     roots.add(root_name(node))
-            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and not _logs(node.value):
                 roots.add(root_name(node.value.func) if isinstance(node.value.func, ast.Attribute) else None)
         changed |= {name for name in names_read(definition) if name in roots}
     return changed
@@ -94,9 +95,14 @@ def _targets(nodes: list[ast.AST]) -> Iterator[tuple[ast.expr, list[str], bool]]
                 yield node.value, _keys([node.slice]), False
             case ast.Expr(value=ast.Call(func=ast.Name(id="setattr"), args=[owner, *_])):
                 yield owner, [], False
-            case ast.Expr(value=ast.Call() as call):
+            case ast.Expr(value=ast.Call() as call) if not _logs(call):
                 keywords = [keyword.arg for keyword in call.keywords if keyword.arg]
                 yield call.func, [*_keys(call.args[:1]), *keywords], True
+
+
+def _logs(call: ast.Call) -> bool:
+    """Many files share a logger, and none depends on what the others tell it."""
+    return isinstance(call.func, ast.Attribute) and call.func.attr in _LOGGING_METHODS
 
 
 def _keys(nodes: list[ast.expr]) -> list[str]:
