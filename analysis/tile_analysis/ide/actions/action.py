@@ -23,9 +23,13 @@ class Action(NamedTuple):
     title: str
     purpose: Purpose
     edits: list[Edit]
-    is_safe: bool = False  # It cannot change the results of a kernel that works, so it may be applied unseen.
+    is_safe: bool = False  # It cannot change what working code computes, so it may be applied unseen.
     obstacle: str = ""  # Why it cannot be applied here, in which case it has no edits.
     only_silences: bool = False  # It hides the diagnostic, and leaves the fault.
+    # What another file could notice. The edited file does not show that, so whoever applies it unseen has to look.
+    frozen_global: str = ""  # Kernels no longer see an assignment to this global.
+    replaced_member: str = ""  # Kernels no longer call this member of a module of Triton's, which a file may supply.
+    added_global: str = ""  # `import *` hands this on.
 
 
 def start_of(span: Span) -> Span:
@@ -70,7 +74,9 @@ def removal(span: Span) -> Edit:
 
 
 def indent_before(span: Span) -> str | None:
-    """None if anything else is before it on its line."""
+    """None if anything else is before it on its line, or on one that a backslash joins to it."""
+    if span.line > 1 and span.fragment.lines[span.line - 2].endswith("\\"):
+        return None
     before = span.fragment.lines[span.line - 1].encode()[: span.column].decode()
     return None if before.strip() else before
 

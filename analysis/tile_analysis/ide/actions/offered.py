@@ -15,14 +15,18 @@ _Offer = tuple[Action, Diagnostic | None]
 
 
 def offered(
-    cursor: Cursor, purposes: Collection[Purpose], here: Sequence[Diagnostic], everywhere: Sequence[Diagnostic]
+    cursor: Cursor,
+    purposes: Collection[Purpose],
+    here: Sequence[Diagnostic],
+    everywhere: Sequence[Diagnostic],
+    others_allow: fixes.OthersAllow = lambda _: True,
 ) -> list[_Offer]:
     """`here` are the diagnostics that the request is about, and `everywhere` all those of the file."""
     offers: list[_Offer] = []
     if Purpose.FIX in purposes:
         found = [*fixes.fixes_for(cursor.report, here), *_rewrites_that_mend(cursor.report, here)]
         offers += sorted(found, key=lambda fix: _rank(cursor, *fix))
-    if Purpose.FIX_ALL in purposes and (safe := fixes.safe_fixes(cursor.report, everywhere)).edits:
+    if Purpose.FIX_ALL in purposes and (safe := fixes.safe_fixes(cursor.report, everywhere, others_allow)).edits:
         offers.append((Action("Apply tile-lsp's safe fixes", Purpose.FIX_ALL, safe.edits), None))
     if Purpose.REWRITE in purposes and _can_rewrite(cursor):
         offers += [(action, None) for rewrite in _REWRITES for action in rewrite(cursor)]

@@ -10,6 +10,8 @@ from tile_analysis.ide.actions.offered import offered
 from tile_analysis.ide.cursor import located
 from tile_server.lsp.lenses import lens_actions, shown_witnesses, witness_command
 from tile_server.lsp.requests.question import Question
+from tile_server.workspace.dependents import Dependents
+from tile_server.workspace.files import WorkspaceFiles, current_folder
 
 
 def answer(question: Question, params: types.CodeActionParams) -> list[types.CodeAction]:
@@ -22,8 +24,11 @@ def answer(question: Question, params: types.CodeActionParams) -> list[types.Cod
     diagnostics = question.result.checked.diagnostics
     shown = [each for each in diagnostics if each.location.line < lines.stop and lines.start <= each.location.end_line]
     abilities = question.client.text_document and question.client.text_document.code_action
+    files = WorkspaceFiles([current_folder()])
+    files.buffers = {document.path: document.text for document in list(question.documents.values())}
+    cursor, dependents = question.cursor(params.range.start), Dependents(question.report.module.path, files)
     fixes, ignores, others = [], [], []
-    for action, diagnostic in offered(question.cursor(params.range.start), purposes, shown, diagnostics):
+    for action, diagnostic in offered(cursor, purposes, shown, diagnostics, dependents.allow):
         if action.obstacle and not (abilities and abilities.disabled_support):
             continue
         converted = _converted(question, action, diagnostic)
