@@ -27,6 +27,14 @@ class _Token(NamedTuple):
     depth: int  # The brackets around it. A bracket is outside itself.
 
 
+def parse_any_python(text: str) -> ast.Module:
+    """A whole file's tree, even if it has syntax that is newer than this Python."""
+    try:
+        return parse(text)
+    except SyntaxError:
+        return parse(Respelling(text).text)
+
+
 class Respelling:
     def __init__(self, text: str) -> None:
         self._original = text

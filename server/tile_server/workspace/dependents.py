@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 
 from tile_analysis.ide.actions.action import Action
-from tile_analysis.syntax.trees import dotted_parts, parse, walk
+from tile_analysis.syntax.respelling import parse_any_python
+from tile_analysis.syntax.trees import dotted_parts, walk
 from tile_server.workspace.discovery import is_source_folder
 from tile_server.workspace.files import WorkspaceFiles
 from tile_server.workspace.projects import holds_home, project_folder
@@ -46,7 +47,7 @@ class Dependents:
         for text in self._texts[module]:
             if re.search(pattern, text):
                 try:
-                    yield parse(text)
+                    yield parse_any_python(text)
                 except (SyntaxError, ValueError, RecursionError):
                     continue
 

@@ -2,7 +2,7 @@
 
 import ast
 
-from tile_analysis.syntax.trees import parse
+from tile_analysis.syntax.respelling import parse_any_python
 from tile_analysis.text.normalize import normalize
 from tile_server.run.job.needs import only_needed
 from tile_server.run.job.toplevel import statements_defining, statements_to_run
@@ -70,7 +70,7 @@ class Shelf:
 
     def _tree(self, path: str) -> ast.Module:
         try:
-            return parse(self.texts[path])
+            return parse_any_python(self.texts[path])
         except (SyntaxError, ValueError, RecursionError):
             return ast.Module([], [])  # The job says what is wrong with it.
 
