@@ -20,7 +20,8 @@ def trace_of(
 ) -> Trace:
     def under(minor: int) -> Trace:
         regions = options.region_types(definition.name) if watch_subset else None
-        return interpret(definition, specialization, Dialect(minor, options.target), world, regions)
+        dialect = Dialect(minor, options.target, is_pinned=options.minor is not None)
+        return interpret(definition, specialization, dialect, world, regions)
 
     def compute() -> Trace:
         if options.minor is not None:

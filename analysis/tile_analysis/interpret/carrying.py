@@ -58,10 +58,10 @@ class _Placeholder(NamedTuple):
 class Carried:
     def __init__(self, machine: Machine, initial: Value) -> None:
         self._machine, self.initial = machine, initial
-        self._token = machine.serial("carried")
+        self.token = machine.serial("carried")
         self._placeholders = [self._placeholder(term, shape) if term else None for term, shape in _slots(initial)]
         terms = (each.term if each else None for each in self._placeholders)
-        self._sources = frozenset([self._token, *(each for each in sources_of(initial) if isinstance(each, Base))])
+        self._sources = frozenset([self.token, *(each for each in sources_of(initial) if isinstance(each, Base))])
         self.inside = _rebuilt(initial, terms.__next__, self._sources)
 
     def _placeholder(self, initial: Term, shape: Shape) -> _Placeholder:
@@ -78,7 +78,7 @@ class Carried:
     ) -> tuple[dict[Atom, Term], Value]:
         """Return what each placeholder is on a pass, and the variable's value after the loop."""
         machine = self._machine
-        machine.origins[self._token] = sources_of(self.initial) | sources_of(final) | sources
+        machine.origins[self.token] = sources_of(self.initial) | sources_of(final) | sources
         ends = [term for term, _ in _slots(final)]
         if len(ends) != len(self._placeholders):
             ends = [None] * len(self._placeholders)
@@ -101,7 +101,7 @@ class Carried:
             )
             results.append(region + machine.unknown_data(placeholder.shape))
         # What is accumulated keeps the undefined lanes of every pass.
-        accumulates = isinstance(final, Tensor) and self._token in final.sources
+        accumulates = isinstance(final, Tensor) and self.token in final.sources
         undefined = marks_of(sources_of(final), Trait.UNDEFINED) if accumulates else []
         after = _rebuilt(self.initial, iter(results).__next__, self._sources.union(undefined))
         return forms, _with_static_offsets(after, final)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tile_analysis.interpret.machine import Machine
 from tile_analysis.model import algebra
+from tile_analysis.model.accesses import Role
 from tile_analysis.model.findings import Code, Rejected
 from tile_analysis.model.terms import Term
 from tile_analysis.model.values import Const, Symbolic, Tensor, TupleValue, TypeValue, Value, static_truth
@@ -43,7 +44,9 @@ def require_testable(value: Value) -> None:
 
 
 def runtime_condition(machine: Machine, value: Tensor) -> Term:
-    return algebra.truth(value.term or machine.unknown_data())
+    condition = algebra.truth(value.term or machine.unknown_data())
+    machine.record_use(Role.BRANCHED_ON, Tensor(value.dtypes, (), condition, value.sources))
+    return condition
 
 
 def guard_for(machine: Machine, test: ast.expr, condition: Term, holds: bool) -> Guard:

@@ -9,7 +9,7 @@ from tile_analysis.index.objects import Globals, JitFunction
 from tile_analysis.interpret import expressions, functions, names, statements
 from tile_analysis.interpret.machine import Assigned, CompilationEnds, Machine
 from tile_analysis.model import dtypes
-from tile_analysis.model.accesses import Access, Step
+from tile_analysis.model.accesses import Access, Step, Use
 from tile_analysis.model.dialects import Dialect
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Finding, Rejected
@@ -37,6 +37,7 @@ class Trace:
     axes_read: frozenset[int]
     conditions: tuple[Term, ...]  # The launch's, and whatever else must hold for the kernel to compile.
     barriers: tuple[Step, ...]
+    uses: tuple[Use, ...]
     unseen: tuple[Span, ...]
     stated: tuple[Term, ...]
     origins: Mapping[str, Sources]
@@ -141,6 +142,7 @@ def interpret(
     except CompilationEnds:
         machine.accesses.clear()
         machine.barriers.clear()
+        machine.uses.clear()
     machine.settle_contests()
     if observer:
         observer.on_finish(machine.accesses)
@@ -154,6 +156,7 @@ def interpret(
         frozenset(machine.axes_read),
         machine.facts.conditions,
         tuple(machine.barriers),
+        tuple(machine.uses),
         tuple(machine.unseen),
         tuple(machine.stated),
         machine.origins,

@@ -18,7 +18,7 @@ from tile_analysis.interpret.consistency import (
 )
 from tile_analysis.interpret.machine import Machine
 from tile_analysis.model import algebra, dtypes, limits
-from tile_analysis.model.accesses import Loop
+from tile_analysis.model.accesses import Loop, Pipelining, Role
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import INTEGERS
 from tile_analysis.model.findings import Code, Note, Rejected
@@ -37,6 +37,7 @@ from tile_analysis.model.values import (
     Tensor,
     Unbound,
     Value,
+    as_size,
     of_size,
 )
 from tile_analysis.ops import api, dispatch
@@ -188,7 +189,12 @@ def _never_known(machine: Machine) -> Test:
 
 
 def _one_pass(
-    machine: Machine, node: ast.For | ast.While, carried_names: Sequence[str], test: Test, trips: Term | None
+    machine: Machine,
+    node: ast.For | ast.While,
+    carried_names: Sequence[str],
+    test: Test,
+    trips: Term | None,
+    pipelining: Pipelining | None = None,
 ) -> tuple[dict[str, Value], dict[str, Value], dict[str, Value]]:
     """Check the body once. Return the carried values before it, all names at its end, and the carried ones after."""
     frame, outer_names, outer_loops = machine.frame, machine.frame.names, machine.loops
@@ -207,8 +213,18 @@ def _one_pass(
     )
     machine.loops = (*outer_loops, Loop(passes, TRUE, span, is_testing=True))
     running, sources = test(of_atom(passes))
-    machine.loops = (*outer_loops, Loop(passes, running, span, is_while=isinstance(node, ast.While)))
     path = machine.path
+    loop = Loop(
+        passes,
+        running,
+        span,
+        is_while=isinstance(node, ast.While),
+        pipelining=pipelining,
+        path=path,
+        carried=frozenset(variable.token for variable in carried.values()),
+    )
+    machine.loops = (*outer_loops, loop)
+    machine.record_use(Role.LOOPED_ON, Tensor(dtypes.BOOL, (), running, sources))
     machine.execute(node.body)
     finals, frame.names, machine.loops = frame.names, outer_names, outer_loops
     if machine.path != path:
@@ -231,13 +247,18 @@ def _one_pass(
 
 
 def _runtime_loop(
-    machine: Machine, node: ast.For | ast.While, test: Test, trips: Term | None, counter: str = ""
+    machine: Machine,
+    node: ast.For | ast.While,
+    test: Test,
+    trips: Term | None,
+    counter: str = "",
+    pipelining: Pipelining | None = None,
 ) -> None:
     frame = machine.frame
     assigned = [name for name in bound_names(node.body) if name != counter]
     live = [name for name in assigned if settled(machine, frame.names.get(name)) is not None]
     frame.loop_depth += 1
-    before, finals, after = _one_pass(machine, node, live, test, trips)
+    before, finals, after = _one_pass(machine, node, live, test, trips, pipelining)
     frame.loop_depth -= 1
     header = machine.at(node.iter if isinstance(node, ast.For) else node.test)
     for name in assigned:
@@ -303,7 +324,16 @@ def _runtime_for(machine: Machine, node: ast.For, call: Call) -> None:
         return counting(passes)
 
     machine.frame.names[target.id] = Tensor(types, (), machine.unknown_data(), sources)
-    _runtime_loop(machine, node, test, _trips(start, stop, step), target.id)
+    _runtime_loop(machine, node, test, _trips(start, stop, step), target.id, _pipelining(machine, call))
+
+
+def _pipelining(machine: Machine, call: Call) -> Pipelining:
+    stages = as_size(call["num_stages"])
+    return Pipelining(
+        sets_stages=not is_none(call["num_stages"]),
+        stages=machine.facts.simplify(stages.term).value if stages else None,
+        is_flattened=call.flag("flatten"),
+    )
 
 
 def execute_while(machine: Machine, node: ast.While) -> None:

@@ -44,7 +44,7 @@ def call(machine: Machine, variants: Variants, call_one: Callable[[Value], Value
 def _tried(machine: Machine, function: Value, call_one: Callable[[Value], Value]) -> _Outcome:
     """Make the call, and take back all that it reports, records or presumes."""
     logs: tuple[list[Any], ...] = (machine.findings, machine.doubts, machine.accesses, machine.barriers)
-    logs += (machine.asserted, machine.stated)
+    logs += (machine.asserted, machine.stated, machine.uses)
     lengths = [len(each) for each in logs]
     facts, span, sources, powers = machine.facts, machine.span, machine.sources, set(machine.powers_of_two)
     value: Value = UNKNOWN

@@ -6,8 +6,9 @@ from enum import StrEnum
 from typing import NamedTuple, Self
 
 from tile_analysis.model.algebra import substitute
+from tile_analysis.model.dtypes import DTypes
 from tile_analysis.model.shapes import Shape
-from tile_analysis.model.terms import Atom, Term
+from tile_analysis.model.terms import TRUE, Atom, Term
 from tile_analysis.model.values import NO_SOURCES, Sources, Tensor
 from tile_analysis.text.spans import Span
 
@@ -22,6 +23,14 @@ class Effect(StrEnum):
     ATOMIC = "atomic"
 
 
+class Pipelining(NamedTuple):
+    """What a run-time `for` tells Triton's pipeliner, which works on no other loop."""
+
+    sets_stages: bool = False  # It has a `num_stages` of its own.
+    stages: int | None = None  # That number, if it is known.
+    is_flattened: bool | None = False
+
+
 class Loop(NamedTuple):
     """A run-time loop around an access."""
 
@@ -30,6 +39,27 @@ class Loop(NamedTuple):
     span: Span
     is_testing: bool = False  # The access is in the loop's condition, as a spin on a lock is.
     is_while: bool = False
+    pipelining: Pipelining | None = None
+    path: Term = TRUE  # The run-time conditions under which the loop itself is reached.
+    carried: Sources = NO_SOURCES  # The names of the values that one pass leaves to the next.
+
+
+class Role(StrEnum):
+    MULTIPLIED = "an operand of a dot"
+    COMBINED = "an operand of a reduction or a scan"
+    BRANCHED_ON = "the condition of a branch"
+    LOOPED_ON = "the condition of a loop"
+
+
+class Use(NamedTuple):
+    """A use of a value that is no access, and that bears on which threads need it, and when."""
+
+    role: Role
+    value: Tensor
+    path: Term
+    guard: Term
+    loops: tuple[Loop, ...]
+    position: int  # How many accesses come before it in the source.
 
 
 class Axis(NamedTuple):
@@ -66,6 +96,8 @@ class Access(Step):
     shape: Shape | None
     mask: Term
     addressing: Sources  # What the pointer is computed from.
+    inputs: Sources  # What any operand is computed from: the pointer, the mask or the value.
+    elements: DTypes
     value: Tensor | None = None  # What is stored.
     axes: tuple[Axis, ...] = ()
 
@@ -73,6 +105,10 @@ class Access(Step):
     def is_volatile(self) -> bool:
         """It is meant to see what other programs write."""
         return self.effect is Effect.ATOMIC or self.op == VOLATILE_LOAD
+
+    @property
+    def uses_descriptor(self) -> bool:
+        return "descriptor" in self.op
 
     @property
     def sources(self) -> Sources:

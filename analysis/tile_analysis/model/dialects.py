@@ -52,6 +52,8 @@ class Feature(Enum):
     BATCHED_TRANS = "6789", "`trans(x)` on a rank above 2"
     DEFAULT_FLIP = "239", "`flip(x)` without `dim`"
     KEEPDIMS_SOFTMAX = "9", "`softmax` keeping the reduced axis"
+    AWAITED_DESCRIPTOR_STORES = "89", "waiting until a descriptor's `store` has reached memory"
+    PIPELINING_EVERY_LOAD = "56789", "`tl.range(num_stages=)` loading ahead scalars, and loads beside a `dot`"
     CHECKED_TOPK = "9", "`topk` checking `k`"
     SMALL_DOT = "56789", "`dot` with fewer than 16 rows or columns"
     WIDE_8_BIT_DOT = "3456789", "`dot` needing an inner size of 32 for 8-bit types"
@@ -94,12 +96,17 @@ def versions_text(minors: str) -> str:
 class Dialect:
     minor: int = NEWEST
     target: str = "cuda:90"
+    is_pinned: bool = True  # Under `any` it is not: the code may also meet the other versions.
 
     def __str__(self) -> str:
         return f"Triton 3.{self.minor}"
 
     def has(self, feature: Feature) -> bool:
         return self.among(feature._value_[0])
+
+    def surely_has(self, feature: Feature) -> bool:
+        """Whether every version that the code may meet has it."""
+        return self.has(feature) and self.is_pinned
 
     def among(self, minors: str) -> bool:
         return str(self.minor) in minors

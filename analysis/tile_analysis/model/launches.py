@@ -44,9 +44,10 @@ class Schedule(NamedTuple):
 
     num_stages: int | None = 3
     num_ctas: int | None = 1
+    num_warps: int | None = 4
 
     def widened(self, other: "Schedule") -> "Schedule":
-        """One that stands for both: it loads as far ahead, and spreads a program over as many CTAs, as either."""
+        """One that stands for both: it loads as far ahead, and spreads a program over as many threads, as either."""
         pairs = zip(self, other, strict=True)
         return Schedule(*(None if ours is None or theirs is None else max(ours, theirs) for ours, theirs in pairs))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tile_analysis.model import algebra, dtypes, hardware, limits
-from tile_analysis.model.accesses import Access, Axis, Effect, Loop, Step
+from tile_analysis.model.accesses import Access, Axis, Effect, Loop, Role, Step, Use
 from tile_analysis.model.cases import Cases, cases_of
 from tile_analysis.model.dialects import Dialect, Feature, versions_text
 from tile_analysis.model.dtypes import DTypes
@@ -61,6 +61,7 @@ class Context(ABC):
         self.powers_of_two: set[Term] = set()  # The unknown sizes that tiles have had so far.
         self.accesses: list[Access] = []
         self.barriers: list[Step] = []
+        self.uses: list[Use] = []
         self.unseen: list[Span] = []  # The calls that may touch memory in ways that we cannot follow.
         self.stated: list[Term] = []  # What `tl.assume` and run-time assertions say.
         self.origins: dict[str, Sources] = {}  # What each loop variable and each read's address is computed from.
@@ -274,6 +275,9 @@ class Context(ABC):
     def record_barrier(self) -> None:
         self.barriers.append(Step(*self._step()))
 
+    def record_use(self, role: Role, value: Tensor) -> None:
+        self.uses.append(Use(role, value, self.path, self.guard, self.loops, len(self.accesses)))
+
     def state(self, condition: Tensor) -> None:
         """The author says that this holds wherever the statement is reached."""
         if condition.term is not None and condition.shape == ():
@@ -290,5 +294,6 @@ class Context(ABC):
         axes: tuple[Axis, ...] = (),
     ) -> Access:
         where = (*self.split_address(pointer.term), pointer.shape, mask, pointer.sources)
-        self.accesses.append(Access(*self._step(), effect, op, *where, value, axes))
+        elements = dtypes.pointees_of(pointer.dtypes) or dtypes.SCALARS
+        self.accesses.append(Access(*self._step(), effect, op, *where, self.sources, elements, value, axes))
         return self.accesses[-1]

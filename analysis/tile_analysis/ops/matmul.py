@@ -1,6 +1,7 @@
 """`dot` and `dot_scaled`."""
 
 from tile_analysis.model import dtypes
+from tile_analysis.model.accesses import Role
 from tile_analysis.model.dialects import Dialect, Feature
 from tile_analysis.model.dtypes import BF16, FP8S, FP16, FP32, FP64, INT8, INT32, DType, DTypes, only
 from tile_analysis.model.findings import Code, Cure, Rejected, Remedy, Severity
@@ -38,9 +39,15 @@ def _dot(call: Call) -> Value:
     if acc is not None:
         _require_accumulator_shape(call, acc, shape)
         shape = shape or acc.shape
+    _record_operands(call, a, b)
     inner = [combined(call.context, call.title, x, [len(x.shape or ()) - back], True) for x, back in ((a, 1), (b, 2))]
     call.context.sources = sources_of(call["acc"]).union(*inner)
     return call.context.tensor(types, shape)
+
+
+def _record_operands(call: Call, *operands: Tensor) -> None:
+    for operand in operands:
+        call.context.record_use(Role.MULTIPLIED, operand)
 
 
 def _require_accumulator_shape(call: Call, acc: Tensor, shape: Shape | None) -> None:
@@ -144,6 +151,7 @@ def _result_dtypes(call: Call, operands: DTypes, acc: Tensor | None) -> DTypes:
 @op("dot_scaled")
 def _dot_scaled(call: Call) -> Value:
     a, b = call.runtime("lhs"), call.runtime("rhs")
+    _record_operands(call, a, b)
     scrambled(call.context)
     formats = [call.option(name) for name in ("lhs_format", "rhs_format")]
     packed_on_k = [call.flag(name) if name in call.arguments else True for name in ("lhs_k_pack", "rhs_k_pack")]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from tile_analysis.model import dtypes
+from tile_analysis.model.accesses import Role
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import BF16, FP32, INT32, INTEGERS, SCALARS, UINT32, DType, DTypes, only
 from tile_analysis.model.findings import Code
@@ -13,6 +14,7 @@ from tile_analysis.ops.arguments import Call, is_mysterious, is_none, to_tensor
 from tile_analysis.ops.broadcasting import broadcast, require_same_shape
 from tile_analysis.ops.elementwise import TO_FP32, WIDE_FLOATS, without_bf16
 from tile_analysis.ops.lanes import combined, scrambled
+from tile_analysis.ops.softmax import softmax_shape
 from tile_analysis.ops.table import Status, op
 
 _SCAN_LIMIT = "floats; only sum, product, max and min"
@@ -26,6 +28,7 @@ def _rank(x: Tensor) -> int | None:
 def _fold(call: Call, x: Tensor, axis: int | None, direction: int = 0) -> None:
     """Note that the result, of the same shape, combines the lanes of one axis."""
     axes = None if axis is None else [axis]
+    call.context.record_use(Role.COMBINED, x)
     call.context.sources = combined(call.context, call.title, x, axes, keeps_rank=True, direction=direction)
 
 
@@ -38,6 +41,7 @@ def _reduced(call: Call, x: Tensor) -> Shape | None:
     shape = _reduced_shape(call, x)
     axis = None if is_none(call["axis"]) else call.axis("axis", _rank(x))
     axes = None if shape is None else range(_rank(x) or 0) if axis is None else [axis]
+    call.context.record_use(Role.COMBINED, x)
     call.context.sources = combined(call.context, call.title, x, axes, bool(call.flag("keep_dims")))
     return shape
 
@@ -185,18 +189,16 @@ def _softmax(call: Call) -> Value:
     types = call.require_dtype(widened, WIDE_FLOATS, "floats", TO_FP32)
     axis = 0 if is_none(call["dim"]) else call.axis("dim", _rank(x))
     _fold(call, x, axis if x.shape and axis is not None and axis < len(x.shape) else None)
-    drops_axis = not call.has(Feature.KEEPDIMS_SOFTMAX) and call.flag("keep_dims") is False
-    if x.shape is not None and axis is not None:
-        call.wrap_axis(axis, len(x.shape))
-        if drops_axis:
-            total = Tensor(types, x.shape[:axis] + x.shape[axis + 1 :])
-            return call.context.tensor(types, broadcast(call.context, f"{call.title} without `keep_dims`", x, total))
-    return call.context.tensor(types, x.shape)
+    if x.shape is None or axis is None:
+        return call.context.tensor(types, x.shape)
+    call.wrap_axis(axis, len(x.shape))
+    return call.context.tensor(types, softmax_shape(call, x, axis))
 
 
 @op("histogram")
 def _histogram(call: Call) -> Value:
     x = call.runtime("input")
+    call.context.record_use(Role.COMBINED, x)
     scrambled(call.context)
     narrow = call.has(Feature.NARROW_HISTOGRAM)
     call.require_dtype(

@@ -8,8 +8,10 @@ from tile_analysis.model.accesses import Access, Effect, Step
 from tile_analysis.model.findings import Code, Finding, Severity
 from tile_analysis.verify.inquiry import Inquiry
 from tile_analysis.verify.ordering import Exposure, exposures
+from tile_analysis.verify.pipelining import may_load_ahead
 from tile_analysis.verify.proofs.pairs import keep_their_position
 from tile_analysis.verify.sharing import conflicts
+from tile_analysis.verify.threads import doubt_about_threads
 
 
 def redundant_barriers(inquiry: Inquiry) -> Iterator[Finding]:
@@ -24,20 +26,28 @@ def redundant_barriers(inquiry: Inquiry) -> Iterator[Finding]:
     kept: list[Step] = list(trace.barriers)
     for span in dict.fromkeys(each.span for each in trace.barriers if not each.calls):
         others = [each for each in kept if each.span != span]
-        if all(_is_harmless(inquiry, each) for pair in pairs for each in _uncovered(pair, kept, others)):
+        uncovered = (exposure for pair in pairs for exposure in _uncovered(inquiry, pair, kept, others))
+        if all(_is_harmless(inquiry, exposure, others) for exposure in uncovered):
             kept = others
-            message = "this barrier orders nothing: no cell passes between tile positions across it"
+            message = "this barrier orders nothing: no cell passes between threads across it"
             advice = "remove it, unless it is there to steer the compiler"
             advice += "" if trace.specialization.grid else ", or two arguments may share memory"
             yield Finding(Code.REDUNDANT_BARRIER, Severity.HINT, span, message, help=advice)
 
 
-def _uncovered(pair: tuple[Access, Access], before: list[Step], after: list[Step]) -> list[Exposure]:
+def _uncovered(inquiry: Inquiry, pair: tuple[Access, Access], before: list[Step], after: list[Step]) -> list[Exposure]:
+    """The exposures that are new, or worse, with fewer barriers. One anywhere in a loop keeps the pipeliner out."""
     anyway = {each for each in exposures(*pair, before) if each.is_certain}
-    return [each for each in exposures(*pair, after) if each not in anyway]
+    return [
+        exposure
+        for exposure in exposures(*pair, after)
+        if exposure not in anyway or may_load_ahead(inquiry.flow, exposure, after)
+    ]
 
 
-def _is_harmless(inquiry: Inquiry, exposure: Exposure) -> bool:
-    # One thread stores a scalar and every thread loads it, so there one position is not one thread.
-    is_broadcast = any(each.effect is Effect.READ and each.shape == () for each in (exposure.earlier, exposure.later))
-    return keep_their_position(inquiry.scene, exposure, None, may_meet=not is_broadcast)
+def _is_harmless(inquiry: Inquiry, exposure: Exposure, barriers: list[Step]) -> bool:
+    """Only the cells of an update in place may meet. That one thread makes two other accesses is too fine a point."""
+    flow, earlier, later = inquiry.flow, exposure.earlier, exposure.later
+    is_update = earlier.effect is Effect.READ and flow.depends_on(later, earlier, exposure.same_passes)
+    may_meet = (is_update or earlier is later) and doubt_about_threads(flow, exposure, barriers) is None
+    return keep_their_position(inquiry.scene, exposure, None, may_meet)

@@ -7,6 +7,7 @@ from tile_analysis.model import limits
 from tile_analysis.model.accesses import ARRIVAL, Access, Effect
 from tile_analysis.model.findings import Note
 from tile_analysis.model.terms import Kind, Term
+from tile_analysis.verify.data_flow import DataFlow
 from tile_analysis.verify.ordering import Locks
 from tile_analysis.verify.proofs.scenes import Scene
 from tile_analysis.verify.search.sites import Sites
@@ -54,6 +55,10 @@ class Inquiry:
     @cached_property
     def sites(self) -> Sites:
         return Sites(self.trace)
+
+    @cached_property
+    def flow(self) -> DataFlow:
+        return DataFlow(self.trace)
 
     @cached_property
     def locks(self) -> Locks:

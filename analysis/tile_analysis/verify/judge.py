@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import limits
-from tile_analysis.model.findings import Note, Severity
+from tile_analysis.model.findings import Cure, Finding, Note, Severity
 from tile_analysis.text.wording import listed
 from tile_analysis.verify.barriers import redundant_barriers
 from tile_analysis.verify.bounds import judge_bounds
@@ -21,17 +21,16 @@ _ALWAYS = (
     "sizes and divisors are at least 1",
     "offsets do not wrap around",
 )
-_FOR_RACES = (
-    "arguments do not share memory, except where the launch is seen to pass one tensor or views of it",
-    "one position in tiles of one shape belongs to one thread",
-)
+_FOR_RACES = ("arguments do not share memory, except where the launch is seen to pass one tensor or views of it",)
+_ONE_CTA = "the launch leaves `num_ctas` at 1"
 
 
 def judge(trace: Trace, solve: Solve, race_gap: Note | None = None, bounds_gap: Note | None = None) -> Judgement:
     """A gap says why the kernel can have no such proof whatever this trace shows, so that none is tried."""
     inquiry, gap = Inquiry(trace), _gap(trace)
     races, findings = judge_races(inquiry, Budget(solve), gap or race_gap)
-    races = _with_assumptions(inquiry, races, _FOR_RACES)
+    trusts_barriers = bool(trace.barriers) and trace.specialization.grid is None
+    races = _with_assumptions(inquiry, races, (*_FOR_RACES, _ONE_CTA) if trusts_barriers else _FOR_RACES)
     inquiry.scene.fuel.left = limits.PROOF_GOALS
     bounds, strays = judge_bounds(inquiry, Budget(solve), gap or bounds_gap)
     bounds = _with_assumptions(inquiry, bounds, ())
@@ -44,12 +43,15 @@ def judge(trace: Trace, solve: Solve, race_gap: Note | None = None, bounds_gap: 
 
 def _gap(trace: Trace) -> Note | None:
     """A place where the trace may lack accesses."""
-    faults = [
-        each.span for each in trace.findings if each.severity is not Severity.HINT and not each.code.endswith("-api")
-    ]
+    faults = [finding.span for finding in trace.findings if _may_not_compile(finding)]
     if faults:
         return Note("code that may not compile, at {place}", faults[0])
     return Note("a call that cannot be followed, at {place}", trace.unseen[0]) if trace.unseen else None
+
+
+def _may_not_compile(finding: Finding) -> bool:
+    is_only_wrong = finding.severity is Severity.WARNING and finding.subject_of(Cure.KEEP_DIMS) is not None
+    return finding.severity is not Severity.HINT and not finding.code.endswith("-api") and not is_only_wrong
 
 
 def _with_assumptions(inquiry: Inquiry, verdict: Verdict, standing: tuple[str, ...]) -> Verdict:

@@ -1,17 +1,27 @@
 """What orders two accesses: barriers within a program, and locks between programs."""
 
 from collections.abc import Iterator, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access, Effect, Loop, Step
+from tile_analysis.model.dialects import Feature
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.terms import Atom
 
 
+class Leak(StrEnum):
+    """A reason why no barrier would order two accesses."""
+
+    CLUSTER = "a barrier, which orders only one CTA under this `num_ctas`"
+    DESCRIPTOR = "a descriptor's store, which may not have reached memory"
+    COPY_ENGINE = "a descriptor's load, which may not see a plain store even after a barrier"
+
+
 class Exposure(NamedTuple):
-    """One way for `earlier` and then `later` to run in one program with no barrier between them."""
+    """One way for `earlier` and then `later` to run in one program with no barrier that orders them."""
 
     earlier: Access
     later: Access
@@ -19,6 +29,7 @@ class Exposure(NamedTuple):
     loop: Atom | None = None  # `later` runs in a later pass of this loop.
     is_next_pass: bool = False  # Any pass beyond the next has a barrier before it.
     is_certain: bool = True  # No barrier that only sometimes runs is between them either.
+    leak: Leak | None = None
 
 
 def _passes(loops: Sequence[Loop]) -> list[Atom]:
@@ -54,6 +65,51 @@ def exposures(first: Access, second: Access, barriers: Sequence[Step]) -> Iterat
             is_next = any(_runs_in_every_pass(each, depth) for each in inside)
             is_certain = not passed and (is_next or not inside)
             yield Exposure(earlier, later, tuple(common[:depth]), loop, is_next, is_certain)
+
+
+def exposures_in(trace: Trace, first: Access, second: Access) -> Iterator[Exposure]:
+    """As `exposures`, with those that get past the trace's barriers."""
+    for exposure in exposures(first, second, trace.barriers):
+        if not _is_asynchronous(trace, exposure):
+            yield exposure
+        elif _is_awaited(trace, exposure):
+            yield exposure._replace(is_certain=False)  # Triton adds a barrier to its wait, but does not promise to.
+    is_clustered = trace.specialization.schedule.num_ctas != 1 and bool(trace.barriers)
+    if not (is_clustered or first.uses_descriptor or second.uses_descriptor):
+        return
+    for exposure in exposures(first, second, ()):
+        if _is_asynchronous(trace, exposure) and not _is_awaited(trace, exposure):
+            yield exposure._replace(leak=Leak.DESCRIPTOR)
+        elif is_clustered:
+            yield exposure._replace(leak=Leak.CLUSTER)
+        elif _lacks_proxy_fence(trace, exposure):
+            yield exposure._replace(leak=Leak.COPY_ENGINE)
+
+
+def _is_asynchronous(trace: Trace, exposure: Exposure) -> bool:
+    """Whether the earlier access is a write by the copy engine."""
+    store = exposure.earlier
+    if store is exposure.later and exposure.loop is None:
+        return False
+    return store.effect is not Effect.READ and _is_by_copy_engine(trace, store)
+
+
+def _is_by_copy_engine(trace: Trace, access: Access) -> bool:
+    """Before sm_90, a descriptor makes plain loads and stores."""
+    return access.uses_descriptor and (trace.dialect.capability or 0) >= 90
+
+
+def _lacks_proxy_fence(trace: Trace, exposure: Exposure) -> bool:
+    """The copy engine sees a thread's store only after a proxy fence, and Triton's cover only shared memory."""
+    store, load = exposure.earlier, exposure.later
+    is_plain_store = store.effect is not Effect.READ and not store.uses_descriptor
+    return is_plain_store and load.effect is Effect.READ and _is_by_copy_engine(trace, load)
+
+
+def _is_awaited(trace: Trace, exposure: Exposure) -> bool:
+    """Whether a descriptor's store has reached memory by the later access. In a loop, the wait is moved after it."""
+    shares_loop = exposure.loop is not None or bool(exposure.same_passes)
+    return trace.dialect.surely_has(Feature.AWAITED_DESCRIPTOR_STORES) and not shares_loop
 
 
 def _runs_in_every_pass(barrier: Step, depth: int) -> bool:

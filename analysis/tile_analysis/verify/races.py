@@ -14,11 +14,13 @@ from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.findings import Code, Finding, Note, Severity
 from tile_analysis.text.spans import Span
 from tile_analysis.verify.between_programs import race_between_programs
+from tile_analysis.verify.between_threads import hazard_of, race_between_threads
 from tile_analysis.verify.inquiry import Budget, Inquiry, obstacle
-from tile_analysis.verify.ordering import exposures
+from tile_analysis.verify.ordering import Exposure, exposures_in
 from tile_analysis.verify.proofs.pairs import keep_their_position, stay_in_one_program
 from tile_analysis.verify.sharing import conflicts, may_share, overlaps, possible_regions, reached
 from tile_analysis.verify.smt import Solve
+from tile_analysis.verify.threads import doubt_about_threads
 from tile_analysis.verify.verdicts import OUT_OF_BUDGET, Outcome, Verdict
 from tile_analysis.verify.within_program import is_reduced_into, race_within_program
 
@@ -27,22 +29,45 @@ class _Obligation(NamedTuple):
     accesses: tuple[Access, Access]
     prove: Callable[[Solve | None], bool]
     refute: Callable[[Solve], Finding | None]
-    is_between_programs: bool
+    is_between_programs: bool = False
+    may_have_witness: bool | None = None  # None if it can have one whenever both accesses can be searched.
+    obstacle: str = ""  # What stands in the way of a proof, where that is not the indices.
 
 
 def _obligations(inquiry: Inquiry, pairs: list[tuple[Access, Access]]) -> Iterator[_Obligation]:
     for pair in pairs:
         prove = partial(stay_in_one_program, inquiry.scene, *pair)
         yield _Obligation(pair, prove, partial(race_between_programs, inquiry, *pair), True)
+    unordered = []
     for pair in pairs:
-        for exposure in exposures(*pair, inquiry.trace.barriers):
+        for exposure in exposures_in(inquiry.trace, *pair):
             is_reduced = is_reduced_into(inquiry.trace, exposure)
-            if not (is_reduced and exposure.later.shape == ()):
+            if is_reduced and exposure.later.shape == ():
+                continue
+            unordered.append((pair, exposure))
+            if exposure.leak is None:
                 # The model does not say whether an atomic is complete before a later plain read.
                 has_store = any(each.effect is Effect.WRITE for each in pair)
                 searched = exposure._replace(is_certain=exposure.is_certain and has_store and not is_reduced)
                 prove = partial(keep_their_position, inquiry.scene, exposure)
-                yield _Obligation(pair, prove, partial(race_within_program, inquiry, searched), False)
+                yield _Obligation(pair, prove, partial(race_within_program, inquiry, searched))
+    for pair, exposure in unordered:
+        yield from _on_threads(inquiry, pair, exposure)
+
+
+def _on_threads(inquiry: Inquiry, pair: tuple[Access, Access], exposure: Exposure) -> Iterator[_Obligation]:
+    """What is left to show if one tile position may be several threads, or if barriers do not help."""
+    doubt = doubt_about_threads(inquiry.flow, exposure, inquiry.trace.barriers)
+    if doubt is None and exposure.leak is None:
+        return
+    hazard = hazard_of(inquiry.flow, exposure)
+    yield _Obligation(
+        pair,
+        partial(keep_their_position, inquiry.scene, exposure, may_meet=doubt is None),
+        partial(race_between_threads, inquiry, exposure, hazard),
+        may_have_witness=hazard is not None,
+        obstacle=exposure.leak or doubt or "",
+    )
 
 
 def judge_races(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Verdict, list[Finding]]:
@@ -55,20 +80,21 @@ def judge_races(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Ver
     findings: list[Finding] = []
     reported: set[tuple[Span, tuple[Span, ...]]] = set()
     unproved = 0
-    for accesses, prove, refute, is_between_programs in _obligations(inquiry, pairs):
+    for obligation in _obligations(inquiry, pairs):
+        accesses, prove = obligation.accesses, obligation.prove
         places = {(each.span, each.calls) for each in accesses}
         # Once there can be no proof, a pair that can have no witness is not worth a look.
-        is_moot = (reasons or findings) and not all(map(inquiry.sites.of, accesses))
+        is_moot = (reasons or findings) and not _may_have_witness(inquiry, obligation)
         if is_moot or not reported.isdisjoint(places) or prove(None):
             continue
-        if finding := refute(budget.solve):
+        if finding := obligation.refute(budget.solve):
             findings.append(finding)
             # One fault, one diagnostic. A store that is merely repeated may still race with something else.
             reported |= places if finding.severity is Severity.WARNING else set()
-        elif is_between_programs and inquiry.locks.may_order(*accesses):
+        elif obligation.is_between_programs and inquiry.locks.may_order(*accesses):
             reasons.append(Note("a lock or a wait for other programs, at {place}", accesses[1].span))
         elif reasons or findings or not prove(budget.solve):
-            reasons.append(_reason(inquiry, accesses, budget))
+            reasons.append(_reason(inquiry, obligation, budget))
         unproved += 1
         if unproved > limits.UNPROVED_PAIRS and (reasons or findings):
             break
@@ -79,11 +105,19 @@ def judge_races(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Ver
     return Verdict(Outcome.UNKNOWN, reasons[0]) if reasons else Verdict(Outcome.PROVED), _grid_of_one(inquiry)
 
 
-def _reason(inquiry: Inquiry, accesses: tuple[Access, Access], budget: Budget) -> Note:
-    first, second = accesses
+def _may_have_witness(inquiry: Inquiry, obligation: _Obligation) -> bool:
+    if obligation.may_have_witness is None:
+        return all(map(inquiry.sites.of, obligation.accesses))
+    return obligation.may_have_witness
+
+
+def _reason(inquiry: Inquiry, obligation: _Obligation, budget: Budget) -> Note:
+    first, second = obligation.accesses
+    if obligation.obstacle:
+        return Note(f"{obligation.obstacle}, at {{place}}", second.span)
     if not all(each.is_certain for each in overlaps(inquiry.trace, first.region, second.region)):
         return Note(f"`{first.region}` and `{second.region}` may be parts of one tensor, at {{place}}", second.span)
-    return obstacle(inquiry, accesses, budget, "neither a proof nor a witness")
+    return obstacle(inquiry, obligation.accesses, budget, "neither a proof nor a witness")
 
 
 def _blind_spots(trace: Trace) -> list[Note]:

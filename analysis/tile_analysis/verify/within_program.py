@@ -5,7 +5,7 @@ from math import prod
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access, Effect
-from tile_analysis.model.findings import Code, Finding, Note, Severity
+from tile_analysis.model.findings import Code, Cure, Finding, Note, Remedy, Severity
 from tile_analysis.model.marks import MIXED_SOURCE
 from tile_analysis.model.shapes import element_count
 from tile_analysis.model.terms import ONE, ZERO, Term, of_atom
@@ -51,18 +51,23 @@ def _flat_lane(site: Site) -> Term:
     return sum((algebra.lane(axis) * prod(site.tile[:axis], start=ONE) for axis in range(len(site.tile))), ZERO)
 
 
-def _conditions(meeting: Meeting, exposure: Exposure) -> list[Term]:
-    first, second = meeting.first, meeting.second
+def in_one_program(exposure: Exposure) -> list[Term]:
+    """The conditions under which two executions are the exposure's earlier and later access."""
     conditions = [agree_on_atoms((*PROGRAM_SOURCES, *exposure.same_passes))]
     if exposure.loop is not None:
         passes = of_atom(exposure.loop)
         conditions.append((algebra.equal if exposure.is_next_pass else algebra.at_most)(passes + 1, in_second(passes)))
+    return conditions
+
+
+def _conditions(meeting: Meeting, exposure: Exposure) -> list[Term]:
+    first, second = meeting.first, meeting.second
     if first.tile == second.tile:
         same = agree_on(map(algebra.lane, range(len(first.tile))))
     else:
         same_count = algebra.equal(prod(first.tile, start=ONE), prod(second.tile, start=ONE))
         same = algebra.conjunction(same_count, algebra.equal(_flat_lane(first), in_second(_flat_lane(second))))
-    return [*conditions, algebra.negation(same)]
+    return [*in_one_program(exposure), algebra.negation(same)]
 
 
 def race_within_program(inquiry: Inquiry, exposure: Exposure, solve: Solve) -> Finding | None:
@@ -117,4 +122,17 @@ def _handoff(meeting: Meeting, exposure: Exposure, witness: Witness, is_same_val
         notes += (Note("the tiles differ in shape, so even equal lanes may belong to different threads"),)
     advice = "they write the same value" if is_same_value else "put tl.debug_barrier() between the two"
     severity = Severity.HINT if is_same_value else Severity.WARNING
-    return Finding(Code.MISSING_BARRIER, severity, later.span, message, help=advice, notes=notes, calls=later.calls)
+    return Finding(
+        Code.MISSING_BARRIER,
+        severity,
+        later.span,
+        message,
+        help=advice,
+        notes=notes,
+        calls=later.calls,
+        remedy=barrier_remedy(exposure),
+    )
+
+
+def barrier_remedy(exposure: Exposure) -> Remedy:
+    return Remedy(Cure.INSERT_BARRIER if exposure.loop is None else Cure.INSERT_LOOP_BARRIER)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tile_analysis.ide.actions.action import Action, Purpose, indent_before, line_above, removal, spelling
 from tile_analysis.ide.cursor import Cursor
 from tile_analysis.index.definitions import Definition
-from tile_analysis.model.findings import Code, Finding
+from tile_analysis.model.findings import Code, Cure, Finding
 from tile_analysis.text.edits import Edit
 from tile_analysis.text.spans import covers
 
@@ -20,9 +20,10 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
     indent = indent_before(span)
     if indent is None or span.fragment.text_of(span).startswith("elif"):
         return
-    if finding.code is Code.MISSING_BARRIER and (barrier := spelling(cursor, "debug_barrier")):
-        # Two accesses in one statement have no place between them.
-        if not any(note.span and covers(span, note.span) for note in finding.notes):
+    cure = finding.remedy and finding.remedy.cure
+    if cure in (Cure.INSERT_BARRIER, Cure.INSERT_LOOP_BARRIER) and (barrier := spelling(cursor, "debug_barrier")):
+        # Two accesses in one pass of one statement have no place between them.
+        if cure is Cure.INSERT_LOOP_BARRIER or not any(note.span and covers(span, note.span) for note in finding.notes):
             edit = line_above(
                 span._replace(line=_first_comment(cursor.kernel.definition, span.line)), f"{indent}{barrier}()"
             )

@@ -1,0 +1,76 @@
+"""Where the value of each read goes."""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.model.accesses import Access, Role, Use
+from tile_analysis.model.facts import Facts
+from tile_analysis.model.shapes import Shape
+from tile_analysis.model.terms import Atom, Term
+from tile_analysis.model.values import NO_SOURCES, Sources
+from tile_analysis.verify.terms_of import closed, limits_of_access
+
+
+class DataFlow:
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self._closures: dict[tuple[Sources, Sources], set[str]] = {}
+        self._users: dict[Access, list[Access]] = {}
+        self._tiles: dict[Access, list[Shape | None]] = {}
+
+    @cached_property
+    def facts(self) -> Facts:
+        return Facts.of(self.trace.conditions)
+
+    def uses(self, *roles: Role) -> Iterator[Use]:
+        return (use for use in self.trace.uses if use.role in roles)
+
+    def reaches(self, read: Access, sources: Sources, same_passes: Collection[Atom] = ()) -> bool:
+        """Whether a value is computed from the read: from the one in its own pass, for the loops that are named."""
+        from_earlier_passes = NO_SOURCES.union(*[loop.carried for loop in read.loops if loop.passes in same_passes])
+        return read.name in self._closure(sources, from_earlier_passes)
+
+    def _closure(self, sources: Sources, excluded: Sources) -> set[str]:
+        if (sources, excluded) not in self._closures:
+            found, pending = set(excluded), list(sources)
+            while pending:
+                if (source := pending.pop()) not in found:
+                    found.add(source)
+                    pending += self.trace.origins.get(source, ())
+            self._closures[sources, excluded] = found
+        return self._closures[sources, excluded]
+
+    def depends_on(self, access: Access, read: Access, same_passes: Collection[Atom]) -> bool:
+        """Whether the access cannot be issued until the read has returned."""
+        return self.reaches(read, access.inputs, same_passes)
+
+    def users(self, read: Access) -> list[Access]:
+        """The accesses whose pointer, mask or value is computed from it."""
+        if read not in self._users:
+            self._users[read] = [access for access in self.trace.accesses if self.reaches(read, access.inputs)]
+        return self._users[read]
+
+    def tiles_using(self, read: Access) -> list[Shape | None]:
+        """The shapes of the accesses, reductions and dots that the value goes into, or decides on."""
+        if read not in self._tiles:
+            operands = [use.value for use in self.uses(Role.COMBINED, Role.MULTIPLIED)]
+            shapes = [operand.shape for operand in operands if self.reaches(read, operand.sources)]
+            shapes += [access.shape for access in (*self.users(read), *self._steered_by(read))]
+            self._tiles[read] = list(dict.fromkeys(shapes))
+        return self._tiles[read]
+
+    def _steered_by(self, read: Access) -> Iterator[Access]:
+        """The accesses under a branch or in a loop whose condition comes from the read."""
+        deciding: set[str] = set()
+        for use in self.uses(Role.BRANCHED_ON, Role.LOOPED_ON):
+            if use.value.term is not None and self.reaches(read, use.value.sources):
+                deciding |= _data_in(closed(self.trace, use.value.term))
+        if deciding:
+            for access in self.trace.accesses:
+                if any(not deciding.isdisjoint(_data_in(limit)) for limit in limits_of_access(access)):
+                    yield access
+
+
+def _data_in(term: Term) -> set[str]:
+    return {atom.name for atom in term.walk() if atom.op == "data"}
