@@ -82,7 +82,7 @@ def test_a_barrier_that_may_not_run_leaves_it_open():
     "body",
     [
         f"{BARRIER}{NEEDLESS}\ntl.store(p + at, x)",
-        f"tl.store(p + at, x)\n{BARRIER}{NEEDLESS}\ny = tl.load(p + at)",
+        f"y = tl.load(p + at)\n{BARRIER}{NEEDLESS}\ntl.store(p + at, y + x)",
         f"tl.store(p + at, x)\n{BARRIER}{NEEDLESS}\n{BARRIER}\ny = tl.load(p + at + 1)",
     ],
 )
@@ -93,6 +93,8 @@ def test_redundant_barriers(body):
 @pytest.mark.parametrize(
     "body",
     [
+        f"tl.store(p + at, x)\n{BARRIER}\ny = tl.load(p + at)",
+        f"y = tl.load(p + at)\n{BARRIER}\ntl.store(p + at, x)",
         f"tl.store(p + at, x)\n{BARRIER}\ntl.atomic_xchg(q + B, 1.0)",
         f"tl.store(p + at, x)\n{BARRIER}\ny = tl.load(p + x.to(tl.int32))",
         f"tl.store(p + at, x)\n{BARRIER}\ntorch.elsewhere(p)",

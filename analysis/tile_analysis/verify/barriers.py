@@ -38,11 +38,11 @@ def redundant_barriers(inquiry: Inquiry) -> Iterator[Finding]:
 def _uncovered(inquiry: Inquiry, pair: tuple[Access, Access], before: list[Step], after: list[Step]) -> list[Exposure]:
     """The exposures that are new, or worse, with fewer barriers. One anywhere in a loop keeps the pipeliner out."""
     anyway = {each for each in exposures(*pair, before) if each.is_certain}
-    return [
-        exposure
-        for exposure in exposures(*pair, after)
-        if exposure not in anyway or may_load_ahead(inquiry.flow, exposure, after)
-    ]
+
+    def is_newly_pipelined(exposure: Exposure) -> bool:
+        return may_load_ahead(inquiry.flow, exposure, after) and not may_load_ahead(inquiry.flow, exposure, before)
+
+    return [exposure for exposure in exposures(*pair, after) if exposure not in anyway or is_newly_pipelined(exposure)]
 
 
 def _is_harmless(inquiry: Inquiry, exposure: Exposure, barriers: list[Step]) -> bool:
