@@ -28,7 +28,7 @@ k[(1,)](make(torch.float32), make(torch.float32), make(torch.float16), make(torc
 """
 _MEMORY_OP = re.compile(r"tt\.load|tt\.store|async_copy_global_to_local|async_tma_copy_global_to_local|scf\.for")
 _INSTRUCTION = re.compile(
-    r"^\s*(?:\{\s*)?(@%p\d+\s+)?(ld\.global|st\.global|bar\.sync|barrier\.cluster|cp\.async\.bulk\.[\w.]+)",
+    r"^\s*(?:\{\s*)?(@%p\d+\s+)?(ld\.global|st\.global|atom|bar\.sync|barrier\.cluster|cp\.async\.bulk\.[\w.]+)",
     re.MULTILINE,
 )
 

@@ -201,6 +201,36 @@ def test_one_position_may_be_two_threads(minor):
         assert mended.races == "proved" and "redundant-barrier" not in mended.codes
 
 
+LOADED_TWICE = [
+    """
+    x = tl.load(p + r)  # watched
+    tl.store(p + r, x + 1)
+    tl.store(q + 4096 + r, x + tl.sum(tl.load(q + o), 1))
+    """,
+    """
+    rows, columns = tl.arange(0, 8)[:, None], tl.arange(0, 8)[None, :]
+    x = tl.load(p + rows * 8 + columns)  # watched
+    tl.store(p + rows * 8 + columns, x + 1)
+    tl.store(q + rows + columns * 8, x)
+    """,
+]
+
+
+def test_an_update_of_a_small_tile_waits_for_only_one_of_its_loads(minor):
+    for code in compiled(minor, list(map(kernel, LOADED_TWICE))):
+        assert len(code.layouts) == 2
+        assert judged(code.case, minor)[:2] == ("unknown", [])
+        alone = code.case.body.rstrip().rpartition("\n")[0]
+        assert judged(kernel(alone), minor).races == "proved"
+
+
+def test_each_warp_reduces_a_small_tile_for_itself(minor):
+    body = "total = tl.sum(tl.load(p + tl.arange(0, 16)))\ntl.store(p, total)"
+    (code,) = compiled(minor, [kernel(f"{body}\ntl.store(q + i, total)")], "ptx")
+    assert code.instructions == "ld.global @st.global st.global"
+    assert [judged(case, minor).races for case in (code.case, kernel(body))] == ["unknown", "proved"]
+
+
 def repeated_updates():
     """Cells that a loop keeps adding to, under each thing that bears on a layout."""
     addends = {
@@ -238,6 +268,21 @@ def test_a_barrier_orders_one_cta(minor):
     (warning,) = judged(code.case, minor).warnings
     assert "one CTA writes" in warning
     assert judged(kernel(body), minor).races == "proved"
+
+
+def test_a_lock_is_reported_exactly_when_it_is_given_back_with_no_barrier(minor):
+    body = """
+        while tl.atomic_cas(ip, 0, 1) == 1:
+            pass
+        tl.store(p + i, tl.load(p + i) + 1)
+        {}
+        tl.atomic_xchg(ip, 0)
+    """
+    are_ordered = []
+    for code in compiled(minor, [kernel(body.format(line)) for line in ("", "tl.debug_barrier()")], "ptx"):
+        are_ordered.append("st.global bar.sync @atom" in code.instructions)
+        assert len(judged(code.case, minor).warnings) == (not are_ordered[-1])
+    assert are_ordered == [minor >= 9, True]
 
 
 DESCRIPTOR = "rows = tl.make_tensor_descriptor(p, [2048, 64], [64, 1], [64, 64])\n"

@@ -110,6 +110,7 @@ def test_a_store_of_the_last_pass_does_not_wait_for_this_passes_load():
             cells = x_ptr + (row * 8 + t) * B + at
             x = tl.load(cells).to(tl.float32)
             tl.store(cells, {})
+            tl.store(out_ptr + (row * 8 + t) * B + at, x)
             previous = x
     """
     assert [races(expect(program(body.format(value)))) for value in ("x", "previous")] == ["proved", "unknown"]

@@ -53,6 +53,7 @@ class Feature(Enum):
     DEFAULT_FLIP = "239", "`flip(x)` without `dim`"
     KEEPDIMS_SOFTMAX = "9", "`softmax` keeping the reduced axis"
     AWAITED_DESCRIPTOR_STORES = "89", "waiting until a descriptor's `store` has reached memory"
+    SYNCHRONISED_RELEASES = "9", "a barrier before an atomic that releases a lock"
     PIPELINING_EVERY_LOAD = "56789", "`tl.range(num_stages=)` loading ahead scalars, and loads beside a `dot`"
     CHECKED_TOPK = "9", "`topk` checking `k`"
     SMALL_DOT = "56789", "`dot` with fewer than 16 rows or columns"

@@ -81,7 +81,8 @@ RULES: dict[Code, Rule] = {
     Code.BAD_ARGUMENT: Rule(
         "A call in a kernel with a missing, unknown or invalid argument",
         "error",
-        "This covers Triton's ops, with the signatures of the target version, and your own jit functions.",
+        "This covers Triton's ops, with the signatures of the target version, and your own jit functions. "
+        "Before Triton 3.4, `tl.softmax(x, 1)` takes the axis for `ieee_rounding`, which is a warning.",
         "x = tl.load(x_ptr, other=0.0)",
         "x = tl.load(x_ptr, mask=n > 0, other=0.0)",
     ),
@@ -114,7 +115,9 @@ RULES: dict[Code, Rule] = {
         "Shapes that do not fit, or a size that is not a power of two",
         "error",
         "Two different constexprs that must be equal are an error if a launch or a config separates them. With no "
-        "launch in sight they are a warning that states the condition, and a `tl.static_assert` settles it.",
+        "launch in sight they are a warning that states the condition, and a `tl.static_assert` settles it. In Triton "
+        "3.4 to 3.8, `tl.softmax` along any axis but the first broadcasts wrongly without `keep_dims=True`: where the "
+        "sizes happen to fit that is a warning, and under `any` a hint.",
         "grid = tl.arange(0, 16) + tl.arange(0, 32)",
         "grid = tl.arange(0, 16)[:, None] + tl.arange(0, 32)[None, :]",
     ),
@@ -218,19 +221,24 @@ RULES: dict[Code, Rule] = {
         _FLAT.format("tl.store(out_ptr + at, tl.load(x_ptr + n - 1 - at, mask=at < n), mask=at < n)"),
     ),
     Code.MISSING_BARRIER: Rule(
-        "Two tile positions of one program share a cell, with no barrier between",
+        "Two threads of one program share a cell, and nothing orders them",
         "warning",
         "The lanes of a tile belong to different threads, and Triton does not order their accesses to global memory. "
         "So a cell that is stored may be touched from another position, before or after, only across "
-        "`tl.debug_barrier()`. That includes the next pass of a loop. An elementwise update in place needs none.",
+        "`tl.debug_barrier()`. That includes the next pass of a loop. An elementwise update in place needs none. "
+        "One position is several threads if a scalar or a small tile goes into a larger one, and a pipelined load is "
+        "issued before the stores of earlier passes: a barrier mends both. It does not order the CTAs of a launch with "
+        "`num_ctas`, nor wait for a descriptor's store, and the message then says what to do instead. "
+        "docs/memory.md has the details.",
         _REVERSE.format(""),
         _REVERSE.format("tl.debug_barrier()\n"),
     ),
     Code.REDUNDANT_BARRIER: Rule(
         "A barrier that orders nothing",
         "hint",
-        "It is proved that no cell passes between tile positions across it, under every launch in sight. A barrier in "
-        "a helper, or in a kernel with an atomic or a volatile load, is never reported.",
+        "It is proved that no cell passes between threads across it, under every launch in sight, and that no load "
+        "which it keeps from being pipelined needs the loop's stores. A barrier in a helper, or in a kernel with an "
+        "atomic or a volatile load, is never reported.",
         _ROW.format("tl.debug_barrier()\n"),
         _ROW.format(""),
     ),

@@ -6,7 +6,7 @@ A `Hazard` is something that Triton's code surely does with two accesses. It is 
 from dataclasses import dataclass
 
 from tile_analysis.model import algebra
-from tile_analysis.model.accesses import Access, Effect, Role
+from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.algebra import substitute
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.facts import Facts
@@ -20,7 +20,7 @@ from tile_analysis.verify.ordering import Exposure, Leak
 from tile_analysis.verify.pipelining import prefetch_of, stages_of
 from tile_analysis.verify.search.collisions import Meeting, in_second, meetings
 from tile_analysis.verify.smt import Solve
-from tile_analysis.verify.threads import count_of, threads_of
+from tile_analysis.verify.threads import count_of, may_wait_between, threads_of
 from tile_analysis.verify.within_program import barrier_remedy, in_one_program
 
 _FEWEST_THREADS_IN_SEVERAL_WARPS = 64
@@ -111,25 +111,7 @@ def _is_plain_hand_off(flow: DataFlow, exposure: Exposure) -> bool:
     accesses = exposure.earlier, exposure.later
     if {access.effect for access in accesses} != {Effect.READ, Effect.WRITE}:
         return False
-    return not any(access.uses_descriptor for access in accesses) and not _may_wait_between(flow, exposure)
-
-
-def _may_wait_between(flow: DataFlow, exposure: Exposure) -> bool:
-    """Whether Triton may put a barrier of its own between them: for a reduction, a dot, an atomic or a descriptor."""
-    trace, start, end = flow.trace, exposure.earlier.position, exposure.later.position
-    waits = [(use.position, use.loops) for use in flow.uses(Role.COMBINED, Role.MULTIPLIED)]
-    waits += [
-        (access.position, access.loops)
-        for access in trace.accesses
-        if access.effect is Effect.ATOMIC or access.uses_descriptor
-    ]
-    for position, loops in waits:
-        if exposure.loop is None:
-            if start < position <= end:
-                return True
-        elif any(loop.passes == exposure.loop for loop in loops) and (position > start or position <= end):
-            return True
-    return False
+    return not any(access.uses_descriptor for access in accesses) and not may_wait_between(flow, exposure)
 
 
 def _other_cta(flow: DataFlow, exposure: Exposure) -> Hazard | None:

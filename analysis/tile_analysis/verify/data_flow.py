@@ -8,7 +8,7 @@ from tile_analysis.model.accesses import Access, Role, Use
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.shapes import Shape
 from tile_analysis.model.terms import Atom, Term
-from tile_analysis.model.values import NO_SOURCES, Sources
+from tile_analysis.model.values import NO_SOURCES, UNKNOWN_SOURCE, Sources
 from tile_analysis.verify.terms_of import closed, limits_of_access
 
 
@@ -50,6 +50,11 @@ class DataFlow:
         if read not in self._users:
             self._users[read] = [access for access in self.trace.accesses if self.reaches(read, access.inputs)]
         return self._users[read]
+
+    def possible_users(self, read: Access) -> list[Access]:
+        """The later accesses with an operand whose origin was lost."""
+        later = (access for access in self.trace.accesses if access.position > read.position)
+        return [access for access in later if UNKNOWN_SOURCE in self._closure(access.inputs, NO_SOURCES)]
 
     def tiles_using(self, read: Access) -> list[Shape | None]:
         """The shapes of the accesses, reductions and dots that the value goes into, or decides on."""

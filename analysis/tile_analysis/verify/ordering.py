@@ -125,6 +125,7 @@ class Locks:
 
     def __init__(self, trace: Trace) -> None:
         self._held: dict[Access, Access] = {}
+        self.releases: dict[Access, Access] = {}  # By the atomic that takes the mutex.
         self._waited_from = len(trace.accesses)
         for wait in filter(_is_wait, trace.accesses):
             release = next(
@@ -133,6 +134,7 @@ class Locks:
             if release is None:
                 self._waited_from = min(self._waited_from, wait.position)
             else:
+                self.releases[wait] = release
                 self._held |= {
                     each: wait for each in trace.accesses if wait.position <= each.position <= release.position
                 }

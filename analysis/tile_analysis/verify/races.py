@@ -18,9 +18,10 @@ from tile_analysis.verify.between_threads import hazard_of, race_between_threads
 from tile_analysis.verify.inquiry import Budget, Inquiry, obstacle
 from tile_analysis.verify.ordering import Exposure, exposures_in
 from tile_analysis.verify.proofs.pairs import keep_their_position, stay_in_one_program
+from tile_analysis.verify.releases import early_releases
 from tile_analysis.verify.sharing import conflicts, may_share, overlaps, possible_regions, reached
 from tile_analysis.verify.smt import Solve
-from tile_analysis.verify.threads import doubt_about_threads
+from tile_analysis.verify.threads import doubt_about_threads, may_have_copies_in_use
 from tile_analysis.verify.verdicts import OUT_OF_BUDGET, Outcome, Verdict
 from tile_analysis.verify.within_program import is_reduced_into, race_within_program
 
@@ -42,7 +43,7 @@ def _obligations(inquiry: Inquiry, pairs: list[tuple[Access, Access]]) -> Iterat
     for pair in pairs:
         for exposure in exposures_in(inquiry.trace, *pair):
             is_reduced = is_reduced_into(inquiry.trace, exposure)
-            if is_reduced and exposure.later.shape == ():
+            if is_reduced and exposure.later.shape == () and not may_have_copies_in_use(inquiry.flow, exposure.earlier):
                 continue
             unordered.append((pair, exposure))
             if exposure.leak is None:
@@ -77,7 +78,7 @@ def judge_races(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Ver
     reasons = [gap] if gap else _blind_spots(trace)
     if len(pairs) > limits.ACCESS_PAIRS:
         reasons.append(Note(f"{OUT_OF_BUDGET}: it has more than {limits.ACCESS_PAIRS} pairs of accesses"))
-    findings: list[Finding] = []
+    findings = list(early_releases(inquiry))
     reported: set[tuple[Span, tuple[Span, ...]]] = set()
     unproved = 0
     for obligation in _obligations(inquiry, pairs):

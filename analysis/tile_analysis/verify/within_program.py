@@ -20,6 +20,7 @@ from tile_analysis.verify.search.sites import Site
 from tile_analysis.verify.search.witnesses import Witness
 from tile_analysis.verify.smt import Solve
 from tile_analysis.verify.terms_of import all_sources
+from tile_analysis.verify.threads import rank_of
 
 
 def is_reduced_into(trace: Trace, exposure: Exposure) -> bool:
@@ -35,16 +36,12 @@ def is_reduced_into(trace: Trace, exposure: Exposure) -> bool:
 
 def _is_narrower(store: Access, read: Access) -> bool:
     """It has fewer axes, or it holds one value for each piece of a tile that was reshaped."""
-    if _rank(store) < _rank(read):
+    if rank_of(store.shape) < rank_of(read.shape):
         return True
     if MIXED_SOURCE not in store.sources or not store.shape or not read.shape:
         return False
     pieces = divided(element_count(read.shape).term, element_count(store.shape).term)
     return pieces is not None and pieces != ONE
-
-
-def _rank(access: Access) -> int:
-    return sum(size.value != 1 for size in access.shape or ())
 
 
 def _flat_lane(site: Site) -> Term:
