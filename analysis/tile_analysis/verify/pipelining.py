@@ -64,7 +64,7 @@ def prefetch_of(flow: DataFlow, read: Access) -> Prefetch | None:
     stages = stages_of(flow, loop)
     if loop.pipelining is None or stages is None or stages < 2:
         return None
-    if not _is_pipelinable(flow, loop) or not _is_in_body(flow, read, loop) or not _is_wide_enough(flow, read):
+    if not _is_pipelinable(flow, read.loops) or not _is_in_body(flow, read, loop) or not _is_wide_enough(flow, read):
         return None
     operands = [use for use in flow.uses(Role.MULTIPLIED) if _is_in_body(flow, use, loop)]
     feeds_dot = any(flow.reaches(read, use.value.sources, [loop.passes]) for use in operands if use.guard == TRUE)
@@ -76,18 +76,13 @@ def prefetch_of(flow: DataFlow, read: Access) -> Prefetch | None:
     return Prefetch(loop, stages, _passes_ahead(flow, read, loop, stages), feeds_dot)
 
 
-def _is_pipelinable(flow: DataFlow, loop: Loop) -> bool:
-    """A barrier or an inner loop keeps the pipeliner out. What it makes of flattened loops is left unknown."""
-    if any(_is_in(barrier, loop) for barrier in flow.trace.barriers):
+def _is_pipelinable(flow: DataFlow, loops: Sequence[Loop]) -> bool:
+    """An inner loop keeps the pipeliner out, and so does a barrier in the loop or in one that it is flattened into."""
+    *outer_loops, loop = loops
+    if any(_is_in(use, loop) and use.loops[-1].passes != loop.passes for use in flow.uses(Role.LOOPED_ON)):
         return False
-    for use in flow.uses(Role.LOOPED_ON):
-        inner = use.loops[-1]
-        if inner.passes == loop.passes:
-            if any(outer.pipelining and outer.pipelining.is_flattened is not False for outer in use.loops[:-1]):
-                return not flow.trace.barriers
-        elif _is_in(use, loop):
-            return False
-    return True
+    flattened = [outer for outer in outer_loops if outer.pipelining and outer.pipelining.is_flattened is not False]
+    return not any(_is_in(barrier, around) for barrier in flow.trace.barriers for around in (*flattened, loop))
 
 
 def _is_in_body(flow: DataFlow, step: Step | Use, loop: Loop) -> bool:
