@@ -71,6 +71,8 @@ def _cannot_race(inquiry: Inquiry, code: Code, accesses: list[Access], partners:
     for obligation in obligations(inquiry, pairs):
         first, second = obligation.accesses
         is_meant = first is second or obligation.is_between_programs == (code is not Code.MISSING_BARRIER)
+        if obligation.may_have_witness is False:
+            continue  # Which thread holds a lane is left open, but the launch's options leave no hazard to report.
         if is_meant and not (obligation.prove(None) or obligation.prove(solve)):
             return False
     return True
