@@ -220,3 +220,43 @@ def test_a_stride_of_a_leading_axis_is_not_taken_for_the_last():
             fill[(rows,)](x, x.stride(0), BLOCK=16)
             overlapping[(rows,)](x, x.stride(0), BLOCK=16)
         """)
+
+
+@pytest.mark.parametrize(("between", "expected"), [("pass", {"read-write-race"}), ("library.grid_barrier()", set())])
+def test_a_call_that_cannot_be_seen_may_be_a_barrier_for_the_grid(between, expected):
+    assert expected == codes(f"""
+        import library
+
+        @triton.jit
+        def kernel(total_ptr, out_ptr):
+            if tl.program_id(0) == 0:
+                tl.store(total_ptr, 1)
+            {between}
+            tl.store(out_ptr + tl.program_id(0), tl.load(total_ptr))
+        """)
+
+
+@pytest.mark.parametrize(("index", "expected"), [("(at * scale).to(tl.int32)", set()), ("lanes", {"store-race"})])
+def test_lanes_that_wrap_to_one_cell_may_hold_one_value(index, expected):
+    assert expected == codes(f"""
+        @triton.jit
+        def resample(x_ptr, out_ptr, n, scale: tl.float32, BLOCK: tl.constexpr):
+            lanes = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+            at = lanes % n
+            tl.store(out_ptr + at, tl.load(x_ptr + {index}))
+        """)
+
+
+@pytest.mark.parametrize(("options", "expected"), [("", {"missing-barrier"}), (", num_warps=1", set())])
+def test_a_launch_option_can_remove_a_hazard_between_threads(options, expected):
+    assert expected == codes(f"""
+        @triton.jit
+        def append(count_ptr, out_ptr):
+            row = tl.program_id(0)
+            count = tl.load(count_ptr + row)
+            tl.store(count_ptr + row, count + 1)
+            tl.store(out_ptr + row * 1024 + tl.arange(0, 1024), count)
+
+        def wrapper(counts, out):
+            append[(unseen(),)](counts, out{options})
+        """)

@@ -86,6 +86,8 @@ def _call(
     if name is None:
         if _may_touch_memory(node, function, [*positional, *keywords.values()], discarded):
             machine.unseen.append(machine.span)
+        if discarded and _is_unknown_function(function):
+            machine.possible_barriers.append(len(machine.accesses))
         machine.sources = NO_SOURCES.union(*map(sources_of, positional))
         _note_foreign_call(machine, node, function, positional)
         return _call_other(machine, function, positional, keywords)
@@ -96,10 +98,14 @@ def _call(
     return result
 
 
+def _is_unknown_function(function: Value) -> bool:
+    is_foreign = isinstance(function, External) and not function.path.startswith(("builtins.", "math."))
+    return is_foreign or function is UNKNOWN or isinstance(function, Symbolic | Tensor | PlainFunction)
+
+
 def _may_touch_memory(node: ast.Call, function: Value, arguments: Sequence[Value], discarded: bool) -> bool:
     """Whether this calls something that we cannot see into, with a way to reach memory."""
-    is_foreign = isinstance(function, External) and not function.path.startswith(("builtins.", "math."))
-    if not (is_foreign or function is UNKNOWN or isinstance(function, Symbolic | Tensor | PlainFunction)):
+    if not _is_unknown_function(function):
         return False
     method = node.func.attr if isinstance(node.func, ast.Attribute) else ""
     if op := dispatch.find_op(f"descriptor.{method}") or dispatch.find_op("cast" if method == "to" else method):

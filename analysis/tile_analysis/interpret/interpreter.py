@@ -40,6 +40,7 @@ class Trace:
     barriers: tuple[Step, ...]
     uses: tuple[Use, ...]
     unseen: tuple[Span, ...]
+    possible_barriers: tuple[int, ...]
     stated: tuple[Term, ...]
     origins: Mapping[str, Sources]
     closed_forms: Mapping[Atom, Term]
@@ -155,21 +156,22 @@ def interpret(
     if observer:
         observer.on_finish(machine.accesses)
     return Trace(
-        dialect,
-        specialization,
-        (*machine.findings, *machine.unsettled_doubts()),
-        tuple(arm for each in machine.accesses for arm in machine.by_region(each)),
-        tuple(dict.fromkeys(machine.assigned)),
-        tuple(machine.entered),
-        frozenset(machine.axes_read),
-        machine.facts.conditions,
-        tuple(machine.barriers),
-        tuple(machine.uses),
-        tuple(machine.unseen),
-        tuple(machine.stated),
-        machine.origins,
-        machine.closed_forms,
-        frozenset(machine.per_pass),
-        machine.values,
-        tuple(observer.breaches) if observer else (),
+        dialect=dialect,
+        specialization=specialization,
+        findings=(*machine.findings, *machine.unsettled_doubts()),
+        accesses=tuple(arm for access in machine.accesses for arm in machine.by_region(access)),
+        assigned=tuple(dict.fromkeys(machine.assigned)),
+        entered=tuple(machine.entered),
+        axes_read=frozenset(machine.axes_read),
+        conditions=machine.facts.conditions,
+        barriers=tuple(machine.barriers),
+        uses=tuple(machine.uses),
+        unseen=tuple(machine.unseen),
+        possible_barriers=tuple(machine.possible_barriers),
+        stated=tuple(machine.stated),
+        origins=machine.origins,
+        closed_forms=machine.closed_forms,
+        per_pass=frozenset(machine.per_pass),
+        values=machine.values,
+        breaches=tuple(observer.breaches) if observer else (),
     )

@@ -67,6 +67,8 @@ class Context(ABC):
         self.barriers: list[Step] = []
         self.uses: list[Use] = []
         self.unseen: list[Span] = []  # The calls that may touch memory in ways that we cannot follow.
+        # For each call of an unknown function that is made for its effect: how many accesses come before it.
+        self.possible_barriers: list[int] = []
         self.stated: list[Term] = []  # What `tl.assume` and run-time assertions say.
         self.origins: dict[str, Sources] = {}  # What each loop variable and each read's address is computed from.
         self.paddings: dict[str, Term] = {}  # The constant in the masked-off lanes of loaded integers, by data's name.

@@ -88,7 +88,9 @@ def judge_races(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Ver
         is_moot = (reasons or findings) and not _may_have_witness(inquiry, obligation)
         if is_moot or not reported.isdisjoint(places) or prove(None):
             continue
-        if finding := obligation.refute(budget.solve):
+        if _may_be_synchronised(trace, *accesses):
+            reasons.append(Note("a call that may be a barrier, before {place}", accesses[1].span))
+        elif finding := obligation.refute(budget.solve):
             findings.append(finding)
             # One fault, one diagnostic. A store that is merely repeated may still race with something else.
             reported |= places if finding.severity is Severity.WARNING else set()
@@ -104,6 +106,11 @@ def judge_races(inquiry: Inquiry, budget: Budget, gap: Note | None) -> tuple[Ver
         what = "a race" if worst.severity is Severity.WARNING else "a race between writers of the same value"
         return Verdict(Outcome.FOUND, Note(f"{what}, at {{place}}", worst.span)), findings
     return Verdict(Outcome.UNKNOWN, reasons[0]) if reasons else Verdict(Outcome.PROVED), _grid_of_one(inquiry)
+
+
+def _may_be_synchronised(trace: Trace, first: Access, second: Access) -> bool:
+    """Whether a call that we cannot see lies between the two. It may be a library's barrier for the whole grid."""
+    return any(first.position < position <= second.position for position in trace.possible_barriers)
 
 
 def _may_have_witness(inquiry: Inquiry, obligation: Obligation) -> bool:

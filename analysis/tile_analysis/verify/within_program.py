@@ -77,6 +77,8 @@ def race_within_program(inquiry: Inquiry, exposure: Exposure, solve: Solve) -> F
         return None
     meeting, conditions = found[0], _conditions(found[0], exposure)
     is_one_store = exposure.earlier is exposure.later
+    if is_one_store and same_value.may_wrap_alike(inquiry.sites, meeting.first):
+        return None
     differing = same_value.may_differ(inquiry.sites, meeting.first) if is_one_store else []
     witness = meeting.witness(solve, *conditions, *differing)
     is_same_value = witness is None and meeting.is_ruled_out

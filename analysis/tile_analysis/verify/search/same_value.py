@@ -19,6 +19,28 @@ def may_differ(sites: Sites, site: Site) -> list[Term]:
     return [algebra.negation(agree_on(each)) for each in found if each is not None]
 
 
+def may_wrap_alike(sites: Sites, site: Site) -> bool:
+    """Whether lanes that `index % n` sends to one cell may well hold one value.
+
+    A kernel can wrap its index in place of masking it, and compute everything from the wrapped one. Where that goes
+    through floats we cannot follow it, so we look for any use of the lane that is not wrapped, and find none.
+    """
+    store = site.access
+    if not site.offset.mentions(Kind.LANE):
+        return False
+    sources = all_sources(sites.trace, store.sources)
+    reads = [access for access in sites.trace.accesses if access.name in sources]
+    terms = [term for access in (store, *reads) for term in (access.offset, access.mask)]
+    followed = [term for term in terms if term is not None and sites.is_exact(term)]
+    return len(followed) < len(terms) and not any(map(_has_unwrapped_lane, followed))
+
+
+def _has_unwrapped_lane(term: Term) -> bool:
+    return any(
+        atom.op == Kind.LANE or (atom.op != "mod" and any(map(_has_unwrapped_lane, atom.args))) for atom in term.atoms()
+    )
+
+
 def is_made_by_every_program(sites: Sites, site: Site) -> bool:
     """Whether all programs make this store, once, with the same values in the same cells."""
     store = site.access
