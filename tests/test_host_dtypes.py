@@ -3,7 +3,7 @@
 import pytest
 
 from helpers import analyse, source
-from tile_analysis.launch.reductions import NAMES
+from tile_analysis.launch.torch.reductions import NAMES
 from tile_analysis.model import dtypes
 
 torch = pytest.importorskip("torch")
@@ -47,7 +47,7 @@ def test_a_reduction_is_as_in_torch(name):
         ("mystery().cumsum(0).to(torch.int32)", "int32"),
         ("torch.nn.functional.pad(mystery(), (1, 0)).long()", "int64"),
         ("mystery().to('cuda')", None),
-        ("torch.ones(3).max(torch.ones(3).double())", None),
+        ("torch.ones(3).max(torch.ones(3).double())", "fp64"),
         ("torch.sum(torch.ones(3), 0, out=mystery())", None),
         ("torch.ones(3, dtype=torch.uint8).any()", None),
         ("torch.autocast('cuda')(lambda x: x) and torch.ones(3).half().sum(0)", None),

@@ -48,7 +48,7 @@ def assert_as_in_torch(expression, given):
     assert all(each.value in (None, stride) for each, stride, size in strides if size > 1), expression
     assert real.is_contiguous() or not ours.is_contiguous, expression
     if real.untyped_storage().data_ptr() == names["b"].untyped_storage().data_ptr():
-        assert ours.storage == other.storage, expression
+        assert ours.storage.may_overlap(other.storage), expression
         assert ours.start.value in (None, real.storage_offset()), expression
 
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from tile_analysis.index.objects import JitFunction, Wrapped
-from tile_analysis.launch import tensors
+from tile_analysis.launch import aliases, tensors
 from tile_analysis.launch.containers import items_of
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.parameters import Parameter
-from tile_analysis.launch.values import HostDescriptor, HostTensor, Kernel
+from tile_analysis.launch.values import HostDescriptor, HostTensor, Kernel, MaybeTensor
 from tile_analysis.model import algebra, dtypes, limits
 from tile_analysis.model.dtypes import LAUNCH_ARGUMENTS, LAUNCH_INTEGERS, POINTERS, DType, only
 from tile_analysis.model.launches import Layout
@@ -34,7 +34,8 @@ from tile_analysis.ops.arguments import is_untyped
 def _may_be_object(value: Value) -> bool:
     if isinstance(value, Choice):
         return _may_be_object(value.when_true) and _may_be_object(value.when_false)
-    return isinstance(value, Symbolic) and tensors.as_tensor(value) is not None
+    atom = value.term.atom if isinstance(value, Symbolic) else None
+    return atom is not None and not atom.args and tensors.as_tensor(value) is not None
 
 
 def _keeps_value(dtype: DType) -> bool:
@@ -49,7 +50,9 @@ class Converter:
         self.layouts: list[Layout] = []
 
     def convert(self, parameter: Parameter, value: Value) -> Value:
-        value = narrow(value, self._host.facts)
+        value = aliases.current(self._host, narrow(value, self._host.facts))
+        if isinstance(value, MaybeTensor) and value.term.atom is None:
+            value = tensors.surely_tensor(self._host, value) or value
         if isinstance(value, Choice) and isinstance(merged := settle(value, self._host.facts), Symbolic):
             # A number that is chosen in many steps is better off as one unknown number.
             is_number = len(merged.term.key) > limits.SELECTION_WEIGHT and not _may_be_object(value)

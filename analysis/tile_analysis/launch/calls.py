@@ -4,17 +4,17 @@ import ast
 
 from tile_analysis.index.objects import ConstexprFunction, NamedTupleType
 from tile_analysis.launch import (
+    aliases,
     autograd,
     binding,
     containers,
     escapes,
     instances,
     python_api,
-    tensor_methods,
-    torch_api,
     triton_api,
 )
 from tile_analysis.launch.host import Abandoned, Exit, Host, HostFrame
+from tile_analysis.launch.torch import dispatch
 from tile_analysis.launch.values import (
     Arguments,
     Autotune,
@@ -26,13 +26,13 @@ from tile_analysis.launch.values import (
     HostTensor,
     Kernel,
     Launcher,
+    Member,
     Partial,
     Scope,
     Static,
 )
 from tile_analysis.model import limits
 from tile_analysis.model.findings import Code, Finding, Severity
-from tile_analysis.model.merging import choose
 from tile_analysis.model.values import NONE, UNKNOWN, Const, External, Method, Symbolic, TupleValue, Value
 from tile_analysis.syntax.signatures import Signature
 
@@ -74,8 +74,12 @@ def call(host: Host, function: Value, arguments: Arguments) -> Value:
             return instances.call_instance(host, function, arguments)
         case Symbolic() if function.term in host.inherited:
             return instances.call_inherited(host, *host.inherited[function.term], arguments)
+    if isinstance(function, Member):
+        result = aliases.unmodelled_call(host, function.name, arguments, function.owner)
+    else:
+        result = aliases.unmodelled_call(host, "", arguments, function)
     escapes.escape(host, arguments)
-    return UNKNOWN
+    return result
 
 
 def _report_missing_grid(host: Host, kernel: Kernel) -> None:
@@ -94,22 +98,19 @@ def _call_external(host: Host, path: str, arguments: Arguments) -> Value:
     if path.startswith("triton."):
         return triton_api.call(host, path, arguments)
     if path.startswith("torch.") and not python_api.is_decorator(path):
-        return torch_api.call(host, path.removeprefix("torch."), arguments)
+        return dispatch.call_function(host, path.removeprefix("torch."), arguments)
     return python_api.call(host, path, arguments)
 
 
 def _call_method(host: Host, method: Method, arguments: Arguments) -> Value:
     match method.receiver:
-        case HostTensor() as tensor if method.name.startswith("new_"):
-            sizes = arguments.positional[:1] if method.name == "new_full" else arguments.positional
-            return torch_api.make(host, sizes, tensor.dtype, arguments)
-        case HostTensor() as tensor if method.name in torch_api.TENSOR_METHODS:
-            return torch_api.call_method(host, tensor, method.name, arguments)
         case HostTensor() as tensor:
-            return tensor_methods.call_method(host, tensor, method.name, arguments)
+            return dispatch.call_method(host, tensor, method.name, arguments)
         case HostList() as items:
+            aliases.put_into(host, items, arguments.values)
             return containers.list_method(host, items, method.name, arguments)
         case HostDict() as entries:
+            aliases.put_into(host, entries, arguments.values if method.name in ("update", "setdefault") else ())
             return containers.dict_method(host, entries, method.name, arguments)
         case Kernel() as kernel:
             grid = arguments.keywords.pop("grid", UNKNOWN)
@@ -190,5 +191,5 @@ def call_closure(host: Host, function: Closure, arguments: Arguments) -> Value:
 def _returned(host: Host, frame: HostFrame) -> Value:
     result = frame.returns[-1][1] if frame.returns else UNKNOWN
     for condition, value in reversed(frame.returns[:-1]):
-        result = choose(condition, host.named(value, ""), host.named(result, ""))
+        result = aliases.either(host, condition, host.named(value, ""), host.named(result, ""))
     return result

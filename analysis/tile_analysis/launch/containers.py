@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tile_analysis.launch.host import Branch, Host
-from tile_analysis.launch.values import Arguments, HostDict, HostList
+from tile_analysis.launch.values import Arguments, HostDict, HostList, Mutable
 from tile_analysis.model import algebra, hardware, limits
 from tile_analysis.model.folding import equality
 from tile_analysis.model.merging import choose, narrow
@@ -71,6 +71,8 @@ def keyword_entries(host: Host, dictionary: HostDict) -> tuple[dict[str, Value],
 
 def lose_track(host: Host, value: Value) -> None:
     """Code that we cannot see may change this container."""
+    if isinstance(value, Mutable) and host.owns(value):
+        value.lost |= host.storages_in([value])
     if isinstance(value, HostList) and host.owns(value):
         value.items = None
     elif isinstance(value, HostDict) and host.owns(value):

@@ -4,10 +4,10 @@ import ast
 from collections.abc import Sequence
 
 from tile_analysis.index.definitions import changed_names
-from tile_analysis.launch import calls, expressions, statements
+from tile_analysis.launch import aliases, calls, expressions, statements
 from tile_analysis.launch.host import Abandoned, Exit, Host, OutOfSteps
 from tile_analysis.launch.operators import over_choices
-from tile_analysis.launch.values import Arguments, HostTensor
+from tile_analysis.launch.values import Arguments, MaybeTensor
 from tile_analysis.model import limits
 from tile_analysis.model.values import UNKNOWN, Choice, Symbolic, Value
 
@@ -18,22 +18,35 @@ class Evaluator(Host):
         if self.steps > limits.HOST_STEPS:
             raise OutOfSteps
         evaluator = expressions.EVALUATORS.get(type(node))
+        first = len(self.operands)
         value = evaluator(self, node) if evaluator else UNKNOWN
-        if isinstance(value, HostTensor) and value.storage in self.disturbed:
-            return UNKNOWN
-        return UNKNOWN if isinstance(value, Symbolic) and len(value.term.key) > limits.TERM_WEIGHT else value
+        if isinstance(value, Symbolic) and len(value.term.key) > limits.TERM_WEIGHT:
+            value = UNKNOWN
+        if len(self.operands) > first:
+            value = aliases.traced(self, value, self.operands[first:])
+        if isinstance(value, MaybeTensor):
+            self.tensors_read.add(value.tensor.name)
+        value = aliases.current(self, value)
+        self.operands[first:] = [value]
+        return value
 
     def execute(self, block: Sequence[ast.stmt]) -> Exit | None:
         for statement in block:
             if self.wanted and len(self.frames) == 1 and _only_has_effects(statement):
                 continue
+            first = len(self.operands)
             try:
                 ending = statements.EXECUTORS.get(type(statement), statements.unmodelled)(self, statement)
             except Abandoned:
                 return Exit.RAISE
+            finally:
+                del self.operands[first:]
             if ending:
                 return ending
         return None
+
+    def storages_in(self, values: Sequence[Value]) -> frozenset[str]:
+        return aliases.storages_in(self, values)
 
     def call(self, function: Value, arguments: Arguments) -> Value:
         if not isinstance(function, Choice):

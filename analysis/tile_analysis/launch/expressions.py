@@ -7,13 +7,13 @@ from typing import Any
 
 from tile_analysis.index.definitions import handed_over
 from tile_analysis.index.fractions import compared
-from tile_analysis.launch import containers, members, tensors
+from tile_analysis.launch import aliases, containers, members, tensors
 from tile_analysis.launch.containers import items_of, keyword_entries
 from tile_analysis.launch.escapes import doubt, lose_contents
 from tile_analysis.launch.host import Branch, Host
 from tile_analysis.launch.names import read
 from tile_analysis.launch.operators import binary, truth
-from tile_analysis.launch.values import ELLIPSIS, Arguments, Closure, Extents, HostTensor, Scope
+from tile_analysis.launch.values import ELLIPSIS, Arguments, Closure, Extents, PartialShape, Scope
 from tile_analysis.model import algebra, hardware, limits
 from tile_analysis.model.folding import SIGNS
 from tile_analysis.model.merging import choose
@@ -32,17 +32,18 @@ from tile_analysis.model.values import (
 )
 from tile_analysis.syntax.trees import parameter_defaults, walk
 
-_RESHAPING_IN_PLACE = {"resize_", "unsqueeze_", "squeeze_", "t_", "transpose_", "set_", "as_strided_", "resize_as_"}
 _ROUNDINGS = (External("math.ceil"), External("math.floor"))
 
 
 def pass_over(host: Host, *code: ast.AST) -> Value:
     """For code that runs and that we do not evaluate: forget what it may change."""
+    mentioned = aliases.locals_in(host.scope, *code)
+    host.operands += mentioned
     for node in walk(*code):
         for name in handed_over(node):
             lose_contents(host, read(host, name))
         if isinstance(node, ast.NamedExpr):
-            assign(host, node.target, UNKNOWN)
+            assign(host, node.target, aliases.untraced(host, mentioned))
     return UNKNOWN
 
 
@@ -51,27 +52,37 @@ def assign(host: Host, target: ast.expr, value: Value) -> None:
         host.scope.names[target.id] = host.named(value, target.id)
     elif isinstance(target, ast.Tuple | ast.List):
         for element, item in zip(target.elts, _unpacked(host, target.elts, value), strict=True):
-            assign(host, element.value if isinstance(element, ast.Starred) else element, item)
+            inner = element.value if isinstance(element, ast.Starred) else element
+            assign(host, inner, aliases.traced(host, item, [value]))
     elif isinstance(target, ast.Attribute):
         members.set_attribute(host, host.evaluate(target.value), target.attr, host.named(value, target.attr))
     elif isinstance(target, ast.Subscript):
-        containers.store(host, host.evaluate(target.value), host.evaluate(target.slice), host.named(value, ""))
+        container = host.evaluate(target.value)
+        if not tensors.surely_tensor(host, container):  # A tensor takes a copy.
+            aliases.put_into(host, container, [value])
+        containers.store(host, container, host.evaluate(target.slice), host.named(value, ""))
 
 
 def _unpacked(host: Host, targets: list[ast.expr], value: Value) -> list[Value]:
     star = next((at for at, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
     if star is None:
         value = tensors.unpack(host, value, len(targets)) if isinstance(value, Extents) else value
-        items = items_of(value)
+        if isinstance(value, PartialShape):
+            tensors.assume_rank(host, value.tensor, value.leading + len(targets) + value.trailing)
+        items = tensors.sequence_items(host, value)
         if items is not None:
             return items if len(items) == len(targets) else [UNKNOWN] * len(targets)
     elif (items := tensors.sequence_items(host, value)) is not None and len(items) >= len(targets) - 1:
         end = len(items) - (len(targets) - star - 1)
         return [*items[:star], host.new_list(items[star:end]), *items[end:]]
     positions = [at if star is None or at < star else at - len(targets) for at in range(len(targets))]
-    return [
-        UNKNOWN if at == star else members.subscript(host, value, Const(index)) for at, index in enumerate(positions)
-    ]
+    parts = [Const(index) if at != star else _starred_part(at, len(targets)) for at, index in enumerate(positions)]
+    return [members.subscript(host, value, part) for part in parts]
+
+
+def _starred_part(star: int, count: int) -> Value:
+    """The slice that `*rest` takes, at this position among so many targets."""
+    return SliceValue(Const(star), Const(star + 1 - count or None), NONE)
 
 
 def branch_on(host: Host, test: ast.expr, condition: Term) -> Branch:
@@ -80,22 +91,29 @@ def branch_on(host: Host, test: ast.expr, condition: Term) -> Branch:
     return Branch(condition, any(isinstance(node, ast.Name) and node.id in host.scope.names for node in walk(test)))
 
 
-def _spread(host: Host, nodes: Sequence[ast.expr]) -> tuple[list[Value], bool]:
-    """The values up to the first `*` that we cannot see through, and whether there was none."""
+def _spread(host: Host, nodes: Sequence[ast.expr]) -> Arguments:
+    """The values up to the first `*` that we cannot see through."""
     values: list[Value] = []
-    for node in nodes:
+    for at, node in enumerate(nodes):
         if not isinstance(node, ast.Starred):
             values.append(host.evaluate(node))
             continue
-        items = tensors.sequence_items(host, host.evaluate(node.value))
+        starred = host.evaluate(node.value)
+        items = tensors.sequence_items(host, starred)
         if items is None or len(values) + len(items) > limits.SEQUENCE_LENGTH:
-            return values, False
+            rest = _spread(host, nodes[at + 1 :])
+            is_shape = not values and not rest.more_positional
+            shape = tensors.joined_shape(host, starred, rest.positional) if is_shape else None
+            return Arguments(values, more_positional=True, as_shape=shape)
         values += items
-    return values, True
+    return Arguments(values)
 
 
 def _sequence(host: Host, node: ast.Tuple | ast.List | ast.Set) -> Value:
-    values, complete = _spread(host, node.elts)
+    spread = _spread(host, node.elts)
+    values, complete = spread.positional, not spread.more_positional
+    if spread.as_shape and isinstance(node, ast.Tuple):
+        return spread.as_shape
     if isinstance(node, ast.Tuple):
         return TupleValue(tuple(host.named(each, "") for each in values)) if complete else UNKNOWN
     if isinstance(node, ast.Set):
@@ -117,8 +135,7 @@ def _call(host: Host, node: ast.Call) -> Value:
     function = host.evaluate(node.func)
     if function in _ROUNDINGS and len(node.args) == 1 and (rounded := _rounded_quotient(host, function, node.args[0])):
         return rounded
-    positional, complete = _spread(host, node.args)
-    arguments = Arguments(positional, more_positional=not complete)
+    arguments = _spread(host, node.args)
     for keyword in node.keywords:
         value = host.evaluate(keyword.value)
         if keyword.arg is not None:
@@ -129,9 +146,6 @@ def _call(host: Host, node: ast.Call) -> Value:
         entries, is_open = keyword_entries(host, merged)
         arguments.keywords |= entries
         arguments.more_keywords |= is_open
-    if isinstance(node.func, ast.Attribute) and node.func.attr in _RESHAPING_IN_PLACE:
-        tensors.disturb(host, host.evaluate(node.func.value))
-    tensors.disturb(host, arguments.keywords.get("out", UNKNOWN))
     host.span = host.at(node)
     return host.call(function, arguments)
 
@@ -158,8 +172,8 @@ def _unary(host: Host, node: ast.UnaryOp) -> Value:
     sign, operand = SIGNS[type(node.op)], host.evaluate(node.operand)
     if sign == "not":
         return of_term(algebra.negation(truth(host, operand)), bool)
-    if isinstance(operand, HostTensor) and sign != "+":
-        return tensors.like(host, operand, operand.dtype)
+    if sign != "+" and (tensor := tensors.surely_tensor(host, operand)):
+        return tensors.like(host, tensor, tensor.dtype)
     return operand if sign == "+" else binary(host, "-", Const(0 if sign == "-" else -1), operand)
 
 
@@ -252,6 +266,14 @@ def closure(host: Host, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambd
     return Closure(node, host.scope, host.scope.index, defaults)
 
 
+def _name(host: Host, node: ast.Name) -> Value:
+    value = read(host, node.id)
+    if value is UNKNOWN and host.home:
+        # A global that we cannot follow may well be the same tensor each time.
+        return aliases.any_of(host, frozenset([f"{node.id}#{host.scope.path}"]))
+    return value
+
+
 def _constant(host: Host, node: ast.Constant) -> Value:
     if node.value is ...:
         return ELLIPSIS
@@ -266,7 +288,7 @@ def _walrus(host: Host, node: ast.NamedExpr) -> Value:
 
 
 EVALUATORS: dict[type[ast.expr], Callable[[Host, Any], Value]] = {
-    ast.Name: lambda host, node: read(host, node.id),
+    ast.Name: _name,
     ast.Constant: _constant,
     ast.Tuple: _sequence,
     ast.List: _sequence,

@@ -13,10 +13,22 @@ from tile_analysis.index.project import Project
 from tile_analysis.index.switches import Switch
 from tile_analysis.launch.parameters import Parameter
 from tile_analysis.launch.records import Launch
-from tile_analysis.launch.values import Arguments, HostClass, HostDict, HostList, Kernel, Mutable, Scope
+from tile_analysis.launch.values import (
+    Arguments,
+    HostClass,
+    HostDict,
+    HostList,
+    Kernel,
+    MaybeTensor,
+    Mutable,
+    Scope,
+    Untraced,
+    unknown_tensor,
+)
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Finding
+from tile_analysis.model.storages import Fill, Maker, Storage
 from tile_analysis.model.terms import Atom, Kind, Term, constant, of_atom, symbol
 from tile_analysis.model.values import UNKNOWN, Symbolic, Value
 from tile_analysis.text.spans import Span
@@ -53,6 +65,7 @@ class HostFrame:
     branches_at_entry: int
     returns: list[tuple[Term, Value]] = field(default_factory=list)
     left_loop: bool = False  # An undecided `break` or `continue` was passed.
+    jumps: list[dict[str, Value]] = field(default_factory=list)  # The names at each `break` and `continue` so far.
 
 
 class Resolver(Protocol):
@@ -91,13 +104,20 @@ class Host(ABC):
         self.used_as_tensor: set[Atom] = set()
         self.axes_named: dict[str, set[int]] = {}  # For each tensor of unknown rank, the axes that are asked for.
         self.inherited: dict[Term, tuple[Symbolic, str]] = {}  # Attributes of instances that come from unseen bases.
-        self.disturbed: set[str] = set()  # The storage of tensors that were resized or given other data.
+        # By name, the tensors that were resized or given other data in place, and what is left of each.
+        self.disturbed: dict[str, Value] = {}
+        self.maybe_disturbed: dict[str, frozenset[str]] = {}  # The storages that those may have lain in, and may now.
+        self.refilled: dict[Storage, Fill | None] = {}  # What a storage holds, once it has been written in place.
+        self.held: dict[Term, frozenset[str]] = {}  # For an object, the storages that have been put into it.
+        self.stores = 0  # How often a storage has been put into an object or a container.
+        self.operands: list[Value] = []  # The values of the parts of the expressions that are under way.
+        self.tensors_read: set[str] = set()  # By name.
+        self.names_made: list[str] = []
         self.exposed: set[Term] = set()  # The objects to which unseen code may have added attributes.
         self.doubted: set[str] = set()
         # For each `try` with handlers that is under way: has a check that we cannot follow had the chance to raise?
         self.handlers: list[bool] = []
         self._abridged: dict[Term, Term] = {}
-        self._serial = 0
 
     @abstractmethod
     def evaluate(self, node: ast.expr) -> Value: ...
@@ -107,6 +127,10 @@ class Host(ABC):
 
     @abstractmethod
     def call(self, function: Value, arguments: Arguments) -> Value: ...
+
+    @abstractmethod
+    def storages_in(self, values: Sequence[Value]) -> frozenset[str]:
+        """The names of the storages that can be reached from these values."""
 
     def before_launch(self, kernel: Kernel, grid: Value, arguments: Arguments) -> None:  # noqa: B027
         """For an evaluator that wants the host's own values, and not what the kernel makes of them."""
@@ -120,8 +144,8 @@ class Host(ABC):
         return any(self.resolver.project.throws_switch(path, switch) for path in paths)
 
     def fresh_name(self, hint: str = "") -> str:
-        self._serial += 1
-        return f"{hint}#{self.label}.{self._serial}"
+        self.names_made.append(f"{hint}#{self.label}.{len(self.names_made) + 1}")
+        return self.names_made[-1]
 
     def opaque(self, kind: type | None = None, hint: str = "") -> Symbolic:
         term = symbol(Kind.OPAQUE, self.fresh_name(hint))
@@ -129,7 +153,15 @@ class Host(ABC):
 
     def named(self, value: Value, hint: str) -> Value:
         """Give an unknown value an identity, so that its uses agree."""
+        if isinstance(value, Untraced):
+            return self.unseen(value.tensor.storage.candidates, hint)
         return self.opaque(hint=hint) if value is UNKNOWN else value
+
+    def unseen(self, may_be: frozenset[str], hint: str = "") -> MaybeTensor:
+        """An unknown value that, if it is a tensor, may lie in one of these storages."""
+        name = self.fresh_name(hint)
+        term = symbol(Kind.OPAQUE, name)
+        return MaybeTensor(term, term, tensor=unknown_tensor(Storage(name, Maker.UNSEEN, may_be)))
 
     def new_list(self, items: Sequence[Value] | None) -> HostList:
         return HostList(self.label, len(self.branches), None if items is None else list(items))

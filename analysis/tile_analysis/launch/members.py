@@ -1,11 +1,13 @@
 """Attributes and subscripts in host code."""
 
 from tile_analysis.index.objects import ProjectModule, Wrapped
-from tile_analysis.launch import containers, instances, tensor_methods, tensors, torch_api, triton_api, views
+from tile_analysis.launch import aliases, containers, instances, tensors, triton_api
 from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import over_choices
 from tile_analysis.launch.python_api import MATH_CONSTANTS
+from tile_analysis.launch.torch import conversions, indexing, queries, runtime
+from tile_analysis.launch.torch.dispatch import method_named
 from tile_analysis.launch.values import (
     Accessor,
     Closure,
@@ -18,6 +20,7 @@ from tile_analysis.launch.values import (
     Kernel,
     Launcher,
     Partial,
+    PartialShape,
     Static,
 )
 from tile_analysis.model import hardware
@@ -43,20 +46,20 @@ def external_member(owner: External, name: str) -> Value:
     path = triton_api.canonical(f"{owner.path}.{name}")
     if owner.path == "torch" and (dtype := tensors.torch_dtype(name)):
         return dtype
-    if owner == torch_api.DEVICE_PROPERTIES:
+    if owner == runtime.DEVICE_PROPERTIES:
         # The code must work on any card, so a witness may choose how many processors it has.
         if name == "multi_processor_count":
             return of_term(symbol(Kind.INPUT, name))
         return hardware.answer(name, int if name in ("major", "minor") else None)
     if path == "torch.version.hip":
         return hardware.answer("hip")
-    if owner == tensors.DEVICE and name == "type":
+    if owner in (tensors.DEVICE, tensors.GPU) and name == "type":
         return Const("cuda")
     return MATH_CONSTANTS.get(path) or (External(path, owner.guarded) if len(path) < 200 else UNKNOWN)
 
 
 def attribute(host: Host, value: Value, name: str) -> Value:
-    return over_choices(host, value, lambda owner: _attribute(host, owner, name))
+    return over_choices(host, value, lambda owner: _attribute(host, aliases.current(host, owner), name))
 
 
 def _attribute(host: Host, owner: Value, name: str) -> Value:
@@ -66,9 +69,7 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
         case ProjectModule():
             return _unless_reassigned(host, name, host.resolver.module_member(owner.path, name) or UNKNOWN)
         case HostTensor():
-            return (
-                Method(owner, name) if name in torch_api.TENSOR_METHODS else tensor_methods.attribute(host, owner, name)
-            )
+            return _of_tensor(host, owner, name)
         case Symbolic():
             return _of_unknown_object(host, owner, name)
         case HostList() | HostDict():
@@ -90,11 +91,11 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
             return owner.value
         case TupleValue() if owner.fields and name in owner.fields:
             return owner.items[owner.fields.index(name)]
-        case TupleValue() | Extents() if name == "numel":
+        case TupleValue() | Extents() | PartialShape() if name == "numel":
             return Partial(External("math.prod"), (owner,))
         case Const(value=int()) if name == "bit_length":
             return Method(owner, name)
-        case Unknown() if name in tensor_methods.CASTS:
+        case Unknown() if name in conversions.CASTS:
             return _of_unknown_object(host, host.opaque(), name)  # A cast fixes the dtype of whatever came before.
     return UNKNOWN
 
@@ -105,39 +106,45 @@ def _unless_reassigned(host: Host, name: str, member: Value) -> Value:
     return member if is_code or not host.resolver.project.changes_attribute(host.scope.path, name) else UNKNOWN
 
 
+def _of_tensor(host: Host, tensor: HostTensor, name: str) -> Value:
+    if method_named(name):
+        return Method(tensor, name)
+    return queries.attribute(host, tensor, name) or aliases.member(host, tensor, name, host.opaque(), name != "grad")
+
+
 def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
-    atom = owner.term.atom
+    atom, tensor, method = owner.term.atom, tensors.as_tensor(owner), method_named(name)
+    implies_tensor = name in queries.ATTRIBUTES or (method is not None and method.implies_tensor)
     if atom is None or owner.type is not None:
+        if tensor and (implies_tensor or tensors.surely_tensor(host, owner)):
+            return _of_tensor(host, tensor, name)
         doubt(host, [owner])
         return UNKNOWN
     if (owner.term, name) in host.attributes:
         return host.attributes[owner.term, name]
     if owner.term in host.classes:
         return instances.class_member(host, owner, name)
-    if name in ("itemsize", "is_floating_point") and atom.op == Kind.TEXT:
-        return tensor_methods.dtype_attribute(host, owner.term, name)
+    if name in ("itemsize", "is_floating_point") and tensors.is_dtype(owner):
+        return queries.dtype_attribute(host, owner.term, name)
     if name == "save_for_backward":
         return Method(owner, name)
-    gives_tensor = name == "data" or (name in torch_api.TENSOR_METHODS and name not in ("item", "data_ptr"))
-    if gives_tensor and (tensor := _surely_tensor(host, owner)):
-        return _attribute(host, tensor, name)
-    if (name in tensor_methods.METHODS or name in tensor_methods.ATTRIBUTES) and (tensor := tensors.as_tensor(owner)):
-        is_unconditional = not any(each.condition.mentions(Kind.OPAQUE) for each in host.branches)
-        if name in tensor_methods.TELLTALES and is_unconditional:
+    if tensor and (method or name == "data") and tensors.surely_tensor(host, owner) and name not in queries.TELLTALES:
+        return _of_tensor(host, tensor, name)
+    if tensor and implies_tensor:
+        is_unconditional = not any(branch.condition.mentions(Kind.OPAQUE) for branch in host.branches)
+        if name in queries.TELLTALES and is_unconditional:
             host.used_as_tensor.add(atom)
-        return tensor_methods.attribute(host, tensor, name)
-    return of_term(symbol(Kind.OPAQUE, f"{name}#{atom}"), None) if len(atom) < 200 else UNKNOWN
-
-
-def _surely_tensor(host: Host, value: Symbolic) -> HostTensor | None:
-    tensor = tensors.as_tensor(value)
-    is_sure = tensor and (value.term.atom in host.used_as_tensor or tensors.sizes_of(host, tensor) is not None)
-    return tensor if is_sure else None
+        return _of_tensor(host, tensor, name)
+    if len(atom) >= 200:
+        return UNKNOWN
+    term = symbol(Kind.OPAQUE, f"{name}#{atom}")
+    return aliases.member(host, owner, name, Symbolic(term, term), name in queries.VIEWING_ATTRIBUTES)
 
 
 def set_attribute(host: Host, owner: Value, name: str, value: Value) -> None:
-    if name == "data":
-        tensors.disturb(host, owner)
+    if name == "data" and not (isinstance(owner, Symbolic) and owner.term in host.classes):
+        aliases.disturb(host, owner, [value])
+    aliases.put_into(host, owner, [value])
     if isinstance(owner, Symbolic):
         instances.assign_attribute(host, owner, name, value)
 
@@ -165,15 +172,17 @@ def _with_bare_kernels_obscured(choice: Choice) -> Choice:
 
 
 def _subscript(host: Host, owner: Value, index: Value) -> Value:
-    match owner:
+    match owner := aliases.current(host, owner):
         case Kernel():
             return Launcher(owner, index, host.span)
         case Extents():
             return tensors.extent(host, owner, index)
         case HostTensor():
-            return views.indexed(host, owner, index)
-        case Symbolic() if tensor := _surely_tensor(host, owner):
-            return views.indexed(host, tensor, index)
+            return indexing.indexed(host, owner, index)
+        case Symbolic() if tensor := tensors.surely_tensor(host, owner):
+            return indexing.indexed(host, tensor, index)
+        case PartialShape():
+            return tensors.partial_extent(host, owner, index)
         case HostDict():
             return containers.lookup(host, owner, index)
         case Const(value=str() as text):

@@ -4,15 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tile_analysis.index.objects import Wrapped
-from tile_analysis.launch import copies, pointwise, tensors
+from tile_analysis.launch import tensors
 from tile_analysis.launch.containers import contains, items_of, update
 from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Branch, Host
-from tile_analysis.launch.values import Extents, HostDict, HostList, HostTensor, Kernel
+from tile_analysis.launch.torch import pointwise, products
+from tile_analysis.launch.values import Extents, HostDict, HostList, HostTensor, Kernel, MaybeTensor, PartialShape
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.findings import Rejected
 from tile_analysis.model.folding import COMPARISONS, equality, fold_binary, noneness
 from tile_analysis.model.merging import choose, integer_type, narrow
+from tile_analysis.model.shapes import Size
 from tile_analysis.model.terms import TRUE, Kind, Term, constant
 from tile_analysis.model.values import (
     NONE,
@@ -22,6 +24,7 @@ from tile_analysis.model.values import (
     TupleValue,
     Unbound,
     Value,
+    as_size,
     of_term,
     static_truth,
 )
@@ -77,22 +80,60 @@ def _binary(host: Host, sign: str, left: Value, right: Value) -> Value:
         return host.opaque(bool) if test is None else of_term(algebra.negation(test) if "not" in sign else test, bool)
     if sign in ("<", "<=", ">", ">=") and (order := _tuple_order(host, sign, left, right)):
         return order
+    if sign == "@":
+        one, other = tensors.as_tensor(left), tensors.as_tensor(right)
+        return products.matmul(host, one, other) if one and other else UNKNOWN
     if any(_is_tensor(host, each) for each in (left, right)):
-        if sign in ("min", "max"):
+        if sign in ("min", "max") or NONE in (left, right):
             return UNKNOWN  # Python's give one of their arguments, which may be the number.
-        return copies.product(host, left, right) if sign == "@" else pointwise.operate(host, sign, (left, right))
-    if any(isinstance(each, HostList | HostDict | Extents) for each in (left, right)):
+        return pointwise.operate(host, sign, (left, right))
+    if any(isinstance(each, HostList | HostDict | Extents | PartialShape) for each in (left, right)):
         return _on_containers(host, sign, left, right)
     try:
         result = fold_binary(sign, left, right, host.opaque)
     except (Rejected, limits.LimitExceeded):
         return UNKNOWN
     # An operand of unknown type may be a tensor, and then so is the result.
-    may_be_tensor = any(isinstance(each, Symbolic) and each.type is None for each in (left, right))
-    is_about_text = isinstance(result, Symbolic) and result.term.mentions(Kind.TEXT)
-    return (
-        replace(result, type=None) if isinstance(result, Symbolic) and may_be_tensor and not is_about_text else result
-    )
+    untyped = [each for each in (left, right) if isinstance(each, Symbolic) and each.type is None]
+    if not untyped or (isinstance(result, Symbolic) and result.term.mentions(Kind.TEXT)):
+        return result
+    if sign in COMPARISONS and not isinstance(result, Symbolic):
+        return result
+    return _number_or_tensor(host, sign, result, untyped)
+
+
+def _number_or_tensor(host: Host, sign: str, result: Value, untyped: list[Symbolic]) -> Value:
+    """The result of arithmetic on values of unknown type. As a number `x * 0` is 0, and as a tensor it is new."""
+    if isinstance(result, Symbolic):
+        size = Size(result.term, result.spelling)
+    elif (known := as_size(result)) is not None:
+        size = known
+    else:
+        return result
+    arrays = [tensor for operand in untyped if (tensor := tensors.as_tensor(operand))]
+    if not arrays:
+        return replace(result, type=None) if isinstance(result, Symbolic) else result
+    if sign in ("min", "max"):  # Python's give one of their arguments.
+        made = host.unseen(host.storages_in(untyped)).tensor
+    elif all(array.shaped_like == arrays[0].shaped_like for array in arrays):
+        made = tensors.like(host, arrays[0], host.opaque().term)
+    else:
+        made = tensors.fresh_tensor(host, host.opaque().term, None, contiguous=False)
+    return MaybeTensor(size.term, size.spelling, tensor=made)
+
+
+def in_place(host: Host, sign: str, left: Value, right: Value) -> Value:
+    """`left += right` and the like, after which a tensor is still the same one."""
+    if isinstance(left, Choice):
+        return over_choices(host, left, lambda arm: in_place(host, sign, arm, right))
+    if _is_tensor(host, left):
+        return left
+    result, tensor = binary(host, sign, left, right), tensors.as_tensor(left)
+    if tensor is None:
+        return result
+    if isinstance(result, Symbolic):
+        return MaybeTensor(result.term, result.spelling, tensor=tensor)
+    return host.unseen(host.storages_in([left]))
 
 
 def _tuple_order(host: Host, sign: str, left: Value, right: Value) -> Value | None:
@@ -121,6 +162,11 @@ def _is_tensor(host: Host, value: Value) -> bool:
 def _on_containers(host: Host, sign: str, left: Value, right: Value) -> Value:
     if sign in ("==", "!=") and (same := _same_extents(host, left, right)):
         return of_term(same if sign == "==" else algebra.negation(same), bool)
+    if sign == "+" and isinstance(left, Extents | PartialShape):
+        front, rest = tensors.sequence_items(host, left), items_of(right)
+        if front is not None and rest is not None:
+            return TupleValue((*front, *rest))
+        return (rest is not None and tensors.joined_shape(host, left, rest)) or UNKNOWN
     if sign == "|" and isinstance(left, HostDict):
         merged = host.new_dict(dict(left.entries), left.is_open)
         update(host, merged, right)
@@ -137,18 +183,25 @@ def _on_containers(host: Host, sign: str, left: Value, right: Value) -> Value:
 
 
 def _same_extents(host: Host, left: Value, right: Value) -> Term | None:
-    """`x.shape == (M, N)` and `x.shape == y.shape`, where some rank is not known yet."""
-    if not isinstance(left, Extents):
-        left, right = right, left
-    if not isinstance(left, Extents) or left.are_strides:
-        return None
-    rank = tensors.rank_term(host, left.tensor)
-    if isinstance(right, Extents):
-        counts = algebra.equal(tensors.numel(host, left.tensor), tensors.numel(host, right.tensor))
+    """`x.shape == (M, N)`, `x.shape[1:] == y.shape[1:]` and `list(x.shape) == [M, N]`. A rank may not be known yet."""
+    if isinstance(left, HostList) and isinstance(right, HostList) and left.items and right.items:
+        return equality(TupleValue(tuple(left.items)), TupleValue(tuple(right.items)))
+    ours, theirs = _as_partial_shape(left), _as_partial_shape(right)
+    if ours and theirs:
+        counts = algebra.equal(tensors.partial_numel(host, ours), tensors.partial_numel(host, theirs))
         return algebra.conjunction(counts, algebra.truth(host.opaque().term))
-    if not isinstance(right, TupleValue):
+    shape, other = (ours, right) if ours else (theirs, left)
+    if shape is None or not isinstance(other, TupleValue):
         return None
-    same_rank = algebra.equal(rank, constant(len(right.items)))
+    rank = constant(shape.leading + len(other.items) + shape.trailing)
+    same_rank = algebra.equal(tensors.rank_term(host, shape.tensor), rank)
     with host.assuming(Branch(same_rank)):
-        same_sizes = equality(tensors.extents(host, left.tensor, False), right)
+        sizes = tensors.sequence_items(host, shape)
+    same_sizes = None if sizes is None else equality(TupleValue(tuple(sizes)), other)
     return same_sizes and algebra.conjunction(same_rank, same_sizes)
+
+
+def _as_partial_shape(value: Value) -> PartialShape | None:
+    if isinstance(value, Extents) and not value.are_strides:
+        return PartialShape(value.tensor, 0, 0)
+    return value if isinstance(value, PartialShape) else None

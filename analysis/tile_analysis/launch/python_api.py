@@ -7,11 +7,11 @@ from functools import reduce
 from typing import Any
 
 from tile_analysis.index.objects import NamedTupleType
-from tile_analysis.launch import escapes, tensors
+from tile_analysis.launch import aliases, escapes, tensors
 from tile_analysis.launch.containers import items_of, update
 from tile_analysis.launch.host import Abandoned, Host
 from tile_analysis.launch.operators import binary, over_choices, truth
-from tile_analysis.launch.values import Accessor, Arguments, Extents, HostTensor, Partial, Static
+from tile_analysis.launch.values import Accessor, Arguments, Extents, HostTensor, Partial, PartialShape, Static
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.values import UNKNOWN, Const, External, Symbolic, TupleValue, Value, as_size, of_term
 
@@ -79,6 +79,7 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
     if handler and arguments.is_complete and positional and arguments.keywords.keys() <= {"strict"}:
         return handler(host, positional)
     if path not in _HARMLESS and not handler:
+        aliases.unmodelled_call(host, path, arguments)
         escapes.escape(host, arguments)
     return UNKNOWN
 
@@ -119,6 +120,8 @@ def _length(host: Host, values: list[Value]) -> Value:
         return Const(len(items))
     if isinstance(value, Extents):
         return of_term(tensors.rank_term(host, value.tensor))
+    if isinstance(value, PartialShape):
+        return of_term(tensors.rank_term(host, value.tensor) - value.leading - value.trailing)
     return tensors.extent(host, Extents(value), Const(0)) if isinstance(value, HostTensor) else host.opaque(int)
 
 
@@ -130,10 +133,23 @@ def _range(host: Host, values: list[Value]) -> Value:
     return host.new_list(None if len(numbers) > limits.SEQUENCE_LENGTH else [Const(each) for each in numbers])
 
 
+def _product_of_sizes(host: Host, shape: Value) -> Value | None:
+    """Of a shape of unknown length, or of a part of one."""
+    if isinstance(shape, Extents) and not shape.are_strides:
+        return of_term(tensors.numel(host, shape.tensor))
+    return of_term(tensors.partial_numel(host, shape)) if isinstance(shape, PartialShape) else None
+
+
+def _multiplies(host: Host, function: Value) -> bool:
+    one, other = host.opaque(int), host.opaque(int)
+    result = as_size(host.call(function, Arguments([one, other])))
+    return result is not None and result.term == one.term * other.term
+
+
 def _folding(sign: str, start: Value | None = None) -> Callable[[Host, list[Value]], Value]:
     def fold(host: Host, values: list[Value]) -> Value:
-        if sign == "*" and isinstance(values[0], Extents):
-            return of_term(tensors.numel(host, values[0].tensor))
+        if sign == "*" and len(values) == 1 and (count := _product_of_sizes(host, values[0])):
+            return count
         items = tensors.sequence_items(host, values[0]) if len(values) == 1 else values if start is None else None
         items = items if start is None or items is None else [start, *items]
         return reduce(lambda left, right: binary(host, sign, left, right), items) if items else UNKNOWN
@@ -165,7 +181,7 @@ def _tuple(host: Host, values: list[Value]) -> Value:
     items = tensors.sequence_items(host, values[0])
     return (
         values[0]
-        if isinstance(values[0], Extents) and items is None
+        if isinstance(values[0], Extents | PartialShape) and items is None
         else UNKNOWN
         if items is None
         else TupleValue(tuple(items))
@@ -194,6 +210,9 @@ def _map(host: Host, values: list[Value]) -> Value:
 
 def _reduce(host: Host, values: list[Value]) -> Value:
     items = tensors.sequence_items(host, values[1]) if len(values) in (2, 3) else None
+    is_shape = len(values) in (2, 3) and isinstance(values[1], Extents | PartialShape)
+    if items is None and is_shape and _multiplies(host, values[0]) and (count := _product_of_sizes(host, values[1])):
+        return binary(host, "*", count, values[2]) if len(values) == 3 else count
     if not items:
         escapes.escape(host, Arguments(values))
         return UNKNOWN
@@ -257,6 +276,7 @@ _ON_SEQUENCES: dict[str, Callable[[Host, list[Value]], Value]] = {
     "builtins.max": _folding("max"),
     "builtins.sum": _folding("+", Const(0)),
     "math.prod": _folding("*", Const(1)),
+    "numpy.prod": _folding("*", Const(1)),
     "builtins.all": lambda host, values: _quantifier(host, values, every=True),
     "builtins.any": lambda host, values: _quantifier(host, values, every=False),
     "builtins.zip": _combining(zip),

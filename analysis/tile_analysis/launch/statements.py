@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tile_analysis.index.objects import Wrapped
-from tile_analysis.launch import containers, declarations
+from tile_analysis.launch import aliases, containers, declarations
 from tile_analysis.launch.expressions import assign, branch_on, pass_over
 from tile_analysis.launch.host import Branch, Exit, Host
-from tile_analysis.launch.operators import binary, truth
-from tile_analysis.launch.values import Arguments, HostDict, HostList, HostTensor
+from tile_analysis.launch.loops import AnyPasses
+from tile_analysis.launch.operators import binary, in_place, truth
+from tile_analysis.launch.values import Arguments, HostDict, HostList
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.folding import SIGNS
-from tile_analysis.model.merging import choose
 from tile_analysis.model.terms import Kind, Term
 from tile_analysis.model.values import NONE, UNKNOWN, Unbound, Value
 from tile_analysis.syntax.trees import bound_names, target_names, walk
@@ -58,7 +58,9 @@ def _fork(host: Host, branch: Branch, body: Sequence[ast.stmt], orelse: Sequence
         host.branches = host.branches + arm.branches[depth + 1 :] if Exit.RAISE in exits else arm.branches
         return None
     for name in arms[0].names | arms[1].names:
-        host.scope.names[name] = choose(branch.condition, *[arm.names.get(name, Unbound()) for arm in arms])
+        host.scope.names[name] = aliases.either(
+            host, branch.condition, *[arm.names.get(name, Unbound()) for arm in arms]
+        )
     known = len(host.facts.conditions)
     learnt = [algebra.conjunction(*arm.facts.conditions[known:]) for arm in arms]
     if (
@@ -85,26 +87,29 @@ def _if(host: Host, node: ast.If) -> Exit | None:
     return host.execute(node.body if verdict else node.orelse)
 
 
-def _forget(host: Host, names: list[str]) -> None:
+def _forget(host: Host, names: list[str], code: Sequence[ast.AST]) -> None:
+    """For names that `code` assigns in a way that we do not follow. Each may be any tensor that it mentions."""
+    sources = aliases.storages_in(host, aliases.locals_in(host.scope, *code)) if names else frozenset()
     for name in names:
-        host.scope.names[name] = host.opaque(hint=name)
+        host.scope.names[name] = host.unseen(sources, name)
 
 
-def _any_passes(host: Host, node: ast.For | ast.While) -> None:
-    """One pass with unknown values stands for a loop that we cannot unroll."""
-    inner = walk(node) if ":=" in host.scope.index.chunk.text else ()
-    changed = [*bound_names([node]), *(each.target.id for each in inner if isinstance(each, ast.NamedExpr))]
-    _forget(host, changed)
-    _run_arm(host, Branch(algebra.truth(host.opaque().term)), node.body)
-    _forget(host, changed)
+def _any_passes(host: Host, node: ast.For | ast.While, iterated: Value) -> None:
+    def run_body() -> dict[str, Value]:
+        return _run_arm(host, Branch(algebra.truth(host.opaque().term)), node.body).names
+
+    AnyPasses(host, node, iterated, run_body).run()
 
 
-def _loop(host: Host, node: ast.For | ast.While, next_pass: Callable[[int], bool | None]) -> Exit | None:
+def _loop(
+    host: Host, node: ast.For | ast.While, iterated: Value, next_pass: Callable[[int], bool | None]
+) -> Exit | None:
     """`next_pass` prepares a pass, and says whether there is one."""
-    frame, outer = host.frames[-1], host.frames[-1].left_loop
+    frame = host.frames[-1]
+    outer = frame.left_loop, frame.jumps
     try:
         for done in range(_MOST_PASSES + 1):
-            frame.left_loop, facts, branches = False, host.facts, host.branches
+            frame.left_loop, frame.jumps, facts, branches = False, [], host.facts, host.branches
             goes_on = next_pass(done) if done < _MOST_PASSES else None
             if goes_on is None:
                 break
@@ -116,14 +121,15 @@ def _loop(host: Host, node: ast.For | ast.While, next_pass: Callable[[int], bool
                 break
             if ending not in (None, Exit.CONTINUE):
                 return None if ending is Exit.BREAK else ending
-        _any_passes(host, node)
+        _any_passes(host, node, iterated)
         return None
     finally:
-        frame.left_loop = outer
+        frame.left_loop, frame.jumps = outer
 
 
 def _for(host: Host, node: ast.For) -> Exit | None:
-    items = containers.items_of(host.evaluate(node.iter))
+    iterated = host.evaluate(node.iter)
+    items = containers.items_of(iterated)
 
     def next_pass(done: int) -> bool | None:
         if items is None or len(items) > _MOST_PASSES:
@@ -132,11 +138,16 @@ def _for(host: Host, node: ast.For) -> Exit | None:
             assign(host, node.target, items[done])
         return done < len(items)
 
-    return _loop(host, node, next_pass)
+    return _loop(host, node, iterated, next_pass)
 
 
 def _while(host: Host, node: ast.While) -> Exit | None:
-    return _loop(host, node, lambda done: host.facts.decide(truth(host, host.evaluate(node.test))))
+    return _loop(host, node, UNKNOWN, lambda done: host.facts.decide(truth(host, host.evaluate(node.test))))
+
+
+def _jump(host: Host, node: ast.Break | ast.Continue) -> Exit:
+    host.frames[-1].jumps.append(dict(host.scope.names))
+    return Exit.BREAK if isinstance(node, ast.Break) else Exit.CONTINUE
 
 
 def _try(host: Host, node: ast.Try) -> Exit | None:
@@ -155,17 +166,22 @@ def _try(host: Host, node: ast.Try) -> Exit | None:
 
 def _interrupted(node: ast.Try) -> list[ast.stmt]:
     """A name that the body assigns before its last statement may hold either value in the handler."""
-    targets: list[ast.expr] = [ast.Name(name, ast.Store()) for name in bound_names(node.body[:-1])]
-    forgetting = ast.fix_missing_locations(ast.copy_location(ast.Assign(targets, ast.Constant(b"")), node))
-    return [forgetting] if targets else []
+    if not (names := bound_names(node.body[:-1])):
+        return []
+    # `name = [a, b, ...][b""]`, an unknown one of the values that the body mentions.
+    mentioned = dict.fromkeys(part.id for part in walk(*node.body) if isinstance(part, ast.Name))
+    sources = ast.List([ast.Name(name, ast.Load()) for name in mentioned], ast.Load())
+    value = ast.Subscript(sources, ast.Constant(b""), ast.Load())
+    forgetting = [ast.Assign([ast.Name(name, ast.Store())], value) for name in names]
+    return [ast.fix_missing_locations(ast.copy_location(statement, node)) for statement in forgetting]
 
 
 def _with(host: Host, node: ast.With) -> Exit | None:
     pass_over(host, *(item.context_expr for item in node.items))
-    _forget(host, [name for item in node.items for name in target_names(item.optional_vars)])
+    _forget(host, [name for item in node.items for name in target_names(item.optional_vars)], node.items)
     managers = [getattr(item.context_expr, "func", None) for item in node.items]
     if any(getattr(each, "attr", getattr(each, "id", "")) in _EXPECTS_FAILURE for each in managers):
-        _forget(host, bound_names(node.body))
+        _forget(host, bound_names(node.body), node.body)
         return None
     if any(getattr(each, "attr", getattr(each, "id", "")) == "suppress" for each in managers):
         return _fork(host, Branch(algebra.truth(host.opaque().term)), node.body, [])
@@ -208,8 +224,10 @@ def _augmented(host: Host, node: ast.AugAssign) -> None:
         containers.list_method(host, left, "extend" if isinstance(node.op, ast.Add) else "", Arguments([right]))
     elif isinstance(left, HostDict):
         containers.update(host, left, right)
-    elif not isinstance(left, HostTensor) or isinstance(node.op, ast.MatMult):  # A tensor changes in place.
-        assign(host, node.target, binary(host, SIGNS[type(node.op)], left, right))
+    elif isinstance(node.op, ast.MatMult):
+        assign(host, node.target, binary(host, "@", left, right))
+    elif (result := in_place(host, SIGNS[type(node.op)], left, right)) is not left:
+        assign(host, node.target, result)
 
 
 def _expression(host: Host, node: ast.Expr) -> None:
@@ -228,20 +246,21 @@ def _match(host: Host, node: ast.Match) -> None:
     """Any case may be the one, so each runs under an unknown condition."""
     captured = [name for case in node.cases for each in ast.walk(case.pattern) if (name := getattr(each, "name", None))]
     for case in node.cases:
-        _forget(host, captured)
+        _forget(host, captured, [node.subject])
         _run_arm(host, branch_on(host, node.subject, algebra.truth(host.opaque().term)), case.body)
-    _forget(host, bound_names([node]))
+    _forget(host, bound_names([node]), [node])
 
 
 def _nonlocal(host: Host, node: ast.Nonlocal) -> None:
-    scope = host.scope.parent
+    scope, definition = host.scope.parent, host.frames[-1].definition
+    sources = aliases.storages_in(host, aliases.locals_in(host.scope, definition.node if definition else node))
     while scope is not None:
-        scope.names.update({name: host.opaque(hint=name) for name in node.names if name in scope.names})
+        scope.names.update({name: host.unseen(sources, name) for name in node.names if name in scope.names})
         scope = scope.parent
 
 
 def unmodelled(host: Host, node: ast.stmt) -> None:
-    _forget(host, bound_names([node]))
+    _forget(host, bound_names([node]), [node])
 
 
 EXECUTORS: dict[type[ast.stmt], Callable[[Host, Any], Exit | None]] = {
@@ -260,8 +279,8 @@ EXECUTORS: dict[type[ast.stmt], Callable[[Host, Any], Exit | None]] = {
     ast.Match: _match,
     ast.Nonlocal: _nonlocal,
     ast.Raise: lambda host, node: Exit.RAISE,
-    ast.Break: lambda host, node: Exit.BREAK,
-    ast.Continue: lambda host, node: Exit.CONTINUE,
+    ast.Break: _jump,
+    ast.Continue: _jump,
     ast.Import: declarations.execute_import,
     ast.ImportFrom: declarations.execute_import_from,
     ast.FunctionDef: declarations.execute_function,

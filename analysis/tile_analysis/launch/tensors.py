@@ -7,17 +7,27 @@ from functools import reduce
 from tile_analysis.index.switches import Switch
 from tile_analysis.launch.containers import element, items_of
 from tile_analysis.launch.host import Host
-from tile_analysis.launch.values import Extents, HostTensor
+from tile_analysis.launch.values import (
+    Extents,
+    HostTensor,
+    MaybeTensor,
+    PartialShape,
+    TensorDType,
+    part_name,
+    unknown_tensor,
+)
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dtypes import DType, DTypes
 from tile_analysis.model.launches import Layout, contiguous_strides
-from tile_analysis.model.terms import ONE, Kind, Term, constant, symbol
+from tile_analysis.model.storages import Fill, Maker, Storage
+from tile_analysis.model.terms import ONE, ZERO, Kind, Term, constant, symbol
 from tile_analysis.model.values import (
     NONE,
     UNKNOWN,
     Choice,
     Const,
     External,
+    SliceValue,
     Symbolic,
     TupleValue,
     Value,
@@ -28,7 +38,9 @@ from tile_analysis.model.values import (
 _TORCH_NAMES = {"half": "fp16", "float": "fp32", "double": "fp64", "long": "int64", "int": "int32", "short": "int16"}
 _TORCH_NAMES |= {"float8_e4m3fn": "fp8e4nv", "float8_e5m2": "fp8e5", "float8_e4m3fnuz": "fp8e4b8"}
 _TORCH_NAMES |= {"float8_e5m2fnuz": "fp8e5b16", "char": "int8", "byte": "uint8"}
-DEVICE, CPU = External("torch.device"), External("torch.device.cpu")
+_MOST_AXES = 16
+DEVICE = External("torch.device")  # One that the code does not spell out.
+CPU, GPU = External("torch.device.cpu"), External("torch.device.cuda")
 
 
 def torch_dtype(name: str) -> Symbolic | None:
@@ -40,7 +52,13 @@ def is_device(value: Value) -> bool:
     """For an argument of `.to`, which takes a dtype or a tensor in the same place."""
     if isinstance(value, Choice):
         return is_device(value.when_true) and is_device(value.when_false)
-    return value in (DEVICE, CPU) or isinstance(value, Const)
+    return value in (DEVICE, CPU, GPU) or isinstance(value, Const)
+
+
+def is_dtype(value: Value) -> bool:
+    """Whether it is surely a dtype: one of torch's, or that of some tensor."""
+    atom = value.term.atom if isinstance(value, Symbolic) else None
+    return atom is not None and (atom.op == Kind.TEXT or isinstance(value, TensorDType))
 
 
 def dtype_term(dtype: DType) -> Term:
@@ -67,41 +85,70 @@ def as_tensor(value: Value | None) -> HostTensor | None:
     """A tensor, or an unknown object seen as one."""
     if isinstance(value, HostTensor):
         return value
-    atom = value.term.atom if isinstance(value, Symbolic) and value.type is None else None
+    if not isinstance(value, Symbolic) or value.type is not None or isinstance(value, TensorDType):
+        return None
+    if isinstance(value, MaybeTensor):
+        return value.tensor
+    atom = value.term.atom
     if atom is None or atom.op not in (Kind.INPUT, Kind.OPAQUE):
         return None
-    kind = Kind.SIZE if atom.op == Kind.INPUT else Kind.OPAQUE
-    return HostTensor(atom.name, symbol(Kind.OPAQUE, _of(atom.name, "dtype")), shaped_like=atom.name, kind=kind)
+    return unknown_tensor(Storage(atom.name, Maker.CALLER if atom.op == Kind.INPUT else Maker.UNSEEN))
 
 
-def _of(name: str, part: str) -> str:
-    """`x.shape[0]`, keeping whatever makes the name unique at its end."""
-    visible, mark, serial = name.partition("#")
-    return f"{visible}.{part}{mark}{serial}"
+def surely_tensor(host: Host, value: Value) -> HostTensor | None:
+    """As `as_tensor`, but only if the code has shown that the value is no number, list or module."""
+    tensor = as_tensor(value)
+    if tensor is None or not isinstance(value, Symbolic):
+        return tensor
+    is_used = not host.used_as_tensor.isdisjoint(value.term.atoms())
+    return tensor if is_used or sizes_of(host, tensor) is not None or _is_shaped_like_used(host, tensor) else None
 
 
-def disturb(host: Host, value: Value) -> None:
-    """Its sizes or its dtype may have changed in place, under all its names."""
-    if isinstance(value, HostTensor):
-        host.disturbed.add(value.storage)
+def _is_shaped_like_used(host: Host, tensor: HostTensor) -> bool:
+    """For `x * 0`, whose term no longer mentions `x`."""
+    kind = Kind.INPUT if tensor.kind is Kind.SIZE else Kind.OPAQUE
+    return symbol(kind, tensor.shaped_like).atom in host.used_as_tensor
 
 
-def fresh_tensor(host: Host, dtype: Term, sizes: Sequence[Term] | None, contiguous: bool = True) -> HostTensor:
+def fresh_tensor(
+    host: Host, dtype: Term, sizes: Sequence[Term] | None, contiguous: bool = True, fill: Fill | None = None
+) -> HostTensor:
     name = host.fresh_name()
-    return HostTensor(name, dtype, None if sizes is None else tuple(sizes), None, contiguous, name)
+    storage = Storage(name, Maker.TORCH, initial=fill)
+    return HostTensor(name, storage, dtype, None if sizes is None else tuple(sizes), None, contiguous, name)
+
+
+def shaped_as(tensor: HostTensor, model: HostTensor) -> HostTensor:
+    """With the sizes of another, whose rank need not be known."""
+    return replace(tensor, sizes=model.sizes, shaped_like=model.shaped_like, kind=model.kind, last_size=model.last_size)
+
+
+def with_last_size(host: Host, tensor: HostTensor, size: Term) -> HostTensor:
+    """Only the shape of the result means anything."""
+    sizes = sizes_of(host, tensor)
+    return replace(tensor, last_size=size) if sizes is None else replace(tensor, sizes=(*sizes[:-1], size))
+
+
+def _named_size(tensor: HostTensor, axis: int) -> Term:
+    return symbol(tensor.kind, part_name(tensor.shaped_like, f"shape[{axis}]"))
+
+
+def _named_sizes(tensor: HostTensor, rank: int) -> tuple[Term, ...]:
+    sizes = tuple(_named_size(tensor, axis) for axis in range(rank))
+    return sizes if tensor.last_size is None else (*sizes[:-1], tensor.last_size)
 
 
 def rank_term(host: Host, tensor: HostTensor) -> Term:
     if tensor.sizes is not None:
         return constant(len(tensor.sizes))
-    return host.facts.simplify(symbol(tensor.kind, _of(tensor.shaped_like, "ndim")))
+    return host.facts.simplify(symbol(tensor.kind, part_name(tensor.shaped_like, "ndim")))
 
 
 def sizes_of(host: Host, tensor: HostTensor) -> tuple[Term, ...] | None:
     rank = rank_term(host, tensor).value
-    if tensor.sizes is not None or rank is None or not 0 <= rank < 16:
+    if tensor.sizes is not None or rank is None or not 0 <= rank < _MOST_AXES:
         return tensor.sizes
-    return tuple(symbol(tensor.kind, _of(tensor.shaped_like, f"shape[{axis}]")) for axis in range(rank))
+    return _named_sizes(tensor, rank)
 
 
 def product(terms: Sequence[Term]) -> Term:
@@ -109,11 +156,15 @@ def product(terms: Sequence[Term]) -> Term:
 
 
 def contiguity(tensor: HostTensor) -> Term:
-    return algebra.truth(symbol(Kind.STRIDE, _of(tensor.storage, "is_contiguous()")))
+    return algebra.truth(symbol(Kind.STRIDE, part_name(tensor.name, "is_contiguous()")))
 
 
 def is_contiguous(host: Host, tensor: HostTensor) -> bool:
-    return tensor.contiguous or (tensor.strides is None and bool(host.facts.decide(contiguity(tensor))))
+    if tensor.strides is None:
+        return tensor.contiguous or bool(host.facts.decide(contiguity(tensor)))
+    sizes = tensor.sizes or ()
+    axes = zip(sizes, tensor.strides, contiguous_strides(sizes), strict=False)
+    return tensor.contiguous or all(size == ONE or stride == dense for size, stride, dense in axes)
 
 
 def strides_of(host: Host, tensor: HostTensor) -> tuple[Term, ...] | None:
@@ -126,12 +177,40 @@ def strides_of(host: Host, tensor: HostTensor) -> tuple[Term, ...] | None:
 
 
 def _named_strides(tensor: HostTensor, rank: int) -> tuple[Term, ...]:
-    return tuple(symbol(Kind.STRIDE, _of(tensor.storage, f"stride({axis})")) for axis in range(rank))
+    return tuple(symbol(Kind.STRIDE, part_name(tensor.name, f"stride({axis})")) for axis in range(rank))
 
 
 def numel(host: Host, tensor: HostTensor) -> Term:
     sizes = sizes_of(host, tensor)
-    return symbol(tensor.kind, _of(tensor.shaped_like, "numel()")) if sizes is None else product(sizes)
+    if sizes is not None:
+        return product(sizes)
+    if tensor.last_size is not None:
+        return partial_numel(host, PartialShape(replace(tensor, last_size=None), 0, 1)) * tensor.last_size
+    return symbol(tensor.kind, part_name(tensor.shaped_like, "numel()"))
+
+
+def partial_numel(host: Host, shape: PartialShape) -> Term:
+    """The product of the sizes, as in `x.shape[:-1].numel()`."""
+    tensor = replace(shape.tensor, last_size=None) if shape.trailing else shape.tensor
+    if (sizes := sizes_of(host, tensor)) is not None:
+        return product(sizes[shape.leading : len(sizes) - shape.trailing])
+    left_out = product([size_of(host, tensor, axis) for axis in (*range(shape.leading), *range(-shape.trailing, 0))])
+    whole = numel(host, tensor)
+    host.facts = host.facts.assume(algebra.equal(algebra.floormod(whole, left_out)))
+    return algebra.floordiv(whole, left_out)
+
+
+def size_of(host: Host, tensor: HostTensor, axis: int) -> Term:
+    """Of an axis that the tensor has, if the code is to run."""
+    if (sizes := sizes_of(host, tensor)) is not None:
+        return sizes[axis] if -len(sizes) <= axis < len(sizes) else host.opaque().term
+    if tensor.last_size is not None and axis == -1:
+        return tensor.last_size
+    host.axes_named.setdefault(tensor.shaped_like, set()).add(axis)
+    if tensor.last_size is None or axis < 0:
+        return _named_size(tensor, axis)
+    is_last = algebra.equal(rank_term(host, tensor), constant(axis + 1))
+    return algebra.select(is_last, tensor.last_size, _named_size(tensor, axis))
 
 
 def layout(host: Host, parameter: str, tensor: HostTensor) -> Layout:
@@ -140,8 +219,8 @@ def layout(host: Host, parameter: str, tensor: HostTensor) -> Layout:
 
     relate_axes(host, tensor)
     sizes, contiguous = condensed(sizes_of(host, tensor)), is_contiguous(host, tensor)
-    is_allocated = "#" in tensor.storage and not tensor.viewed and sizes is not None
-    place = (parameter, tensor.viewed or tensor.storage, tensor.start)
+    is_allocated = tensor.storage.maker is Maker.TORCH and tensor.is_whole and sizes is not None
+    place = (parameter, tensor.storage, tensor.start)
     known = Layout(
         *place,
         sizes,
@@ -155,11 +234,12 @@ def layout(host: Host, parameter: str, tensor: HostTensor) -> Layout:
     if (
         sizes is not None
         or tensor.kind is not Kind.SIZE
+        or tensor.last_size is not None
         or is_rank_tested
-        or not 0 <= min(axes, default=-1) <= max(axes) < 16
+        or not 0 <= min(axes, default=-1) <= max(axes) < _MOST_AXES
     ):
         return known
-    likely = tuple(symbol(Kind.SIZE, _of(tensor.shaped_like, f"shape[{axis}]")) for axis in range(max(axes) + 1))
+    likely = _named_sizes(tensor, max(axes) + 1)
     strides = _named_strides(tensor, len(likely))
     return known._replace(likely=known._replace(sizes=likely, strides=strides, elements=product(likely)))
 
@@ -171,6 +251,8 @@ def extents(host: Host, tensor: HostTensor, are_strides: bool) -> Value:
 
 def sequence_items(host: Host, value: Value) -> list[Value] | None:
     """As `items_of`, and a `.shape` counts once its rank is known."""
+    if isinstance(value, PartialShape) and (items := sequence_items(host, Extents(value.tensor))) is not None:
+        return items[value.leading : len(items) - value.trailing]
     return items_of(extents(host, value.tensor, value.are_strides) if isinstance(value, Extents) else value)
 
 
@@ -179,14 +261,50 @@ def extent(host: Host, whole: Extents, index: Value) -> Value:
     if isinstance(known, TupleValue):
         found = element(list(known.items), index)
         return TupleValue(tuple(found)) if isinstance(found, list) else found
+    if isinstance(index, SliceValue):
+        return _some_extents(host, whole, index.as_slice())
     if not isinstance(index, Const) or not isinstance(index.value, int):
         return UNKNOWN
-    host.axes_named.setdefault(tensor.shaped_like, set()).add(index.value)
     if not whole.are_strides:
-        return of_term(symbol(tensor.kind, _of(tensor.shaped_like, f"shape[{index.value}]")))
+        return of_term(size_of(host, tensor, index.value))
+    host.axes_named.setdefault(tensor.shaped_like, set()).add(index.value)
     if index.value == -1 and is_contiguous(host, tensor):
         return Const(1)
-    return of_term(symbol(Kind.STRIDE, _of(tensor.storage, f"stride({index.value})")))
+    return of_term(symbol(Kind.STRIDE, part_name(tensor.name, f"stride({index.value})")))
+
+
+def _some_extents(host: Host, whole: Extents, part: slice | None) -> Value:
+    """A slice of the sizes or strides of a tensor of unknown rank, which is taken to have the axes that it names."""
+    if part is None or part.step not in (None, 1) or max(abs(part.start or 0), abs(part.stop or 0)) > _MOST_AXES:
+        return UNKNOWN
+    start, stop = part.start or 0, part.stop
+    if start >= 0 and (stop is None or stop < 0):
+        if start == 0 and stop is None:
+            return whole
+        return UNKNOWN if whole.are_strides else PartialShape(whole.tensor, start, -(stop or 0))
+    if start < 0 and stop is not None and stop >= 0:
+        return UNKNOWN
+    return TupleValue(tuple(extent(host, whole, Const(axis)) for axis in range(start, stop or 0)))
+
+
+def partial_extent(host: Host, shape: PartialShape, index: Value) -> Value:
+    if (items := sequence_items(host, shape)) is not None:
+        found = element(items, index)
+        return TupleValue(tuple(found)) if isinstance(found, list) else found
+    if not isinstance(index, Const) or not isinstance(index.value, int):
+        return UNKNOWN
+    axis = index.value + shape.leading if index.value >= 0 else index.value - shape.trailing
+    return of_term(size_of(host, shape.tensor, axis))
+
+
+def joined_shape(host: Host, front: Value, rest: Sequence[Value]) -> Value | None:
+    """`(*front, *rest)`, where `front` is a shape of unknown length, or a part of one."""
+    if isinstance(front, Extents | PartialShape) and not rest:
+        return front
+    if isinstance(front, PartialShape) and (front.leading, front.trailing, len(rest)) == (0, 1, 1):
+        size = as_size(rest[0])
+        return Extents(with_last_size(host, front.tensor, size.term)) if size else None
+    return None
 
 
 def relate_axes(host: Host, tensor: HostTensor) -> None:
@@ -194,26 +312,31 @@ def relate_axes(host: Host, tensor: HostTensor) -> None:
     sizes, named = sizes_of(host, tensor), host.axes_named.get(tensor.shaped_like, ())
     for axis in sorted(named) if tensor.sizes is None else ():
         if sizes is not None and -len(sizes) <= axis < 0:
-            earlier = symbol(tensor.kind, _of(tensor.shaped_like, f"shape[{axis}]"))
-            host.facts = host.facts.assume(algebra.equal(earlier, sizes[axis]))
+            later = _named_size(tensor, axis + len(sizes))
+            host.facts = host.facts.assume(algebra.equal(_named_size(tensor, axis), later))
 
 
 def unpack(host: Host, whole: Extents, count: int) -> Value:
     """`M, N = x.shape` tells the rank."""
-    tensor = whole.tensor
+    assume_rank(host, whole.tensor, count)
+    return extents(host, whole.tensor, whole.are_strides)
+
+
+def assume_rank(host: Host, tensor: HostTensor, rank: int) -> None:
+    """For code that raises on any other rank."""
+    tensor = replace(tensor, last_size=None)
     count_before = numel(host, tensor)
-    host.facts = host.facts.assume(algebra.equal(rank_term(host, tensor), constant(count)))
+    host.facts = host.facts.assume(algebra.equal(rank_term(host, tensor), constant(rank)))
     if any(count_before.atom in each.leaves for each in host.facts.conditions):
         host.facts = host.facts.assume(algebra.equal(count_before, numel(host, tensor)))
     relate_axes(host, tensor)
-    return extents(host, tensor, whole.are_strides)
 
 
 def size_terms(host: Host, values: Sequence[Value]) -> list[Term] | None:
     """Sizes given one by one, or as one sequence."""
     if len(values) == 1 and not (isinstance(values[0], Const) or getattr(values[0], "type", None) is int):
         single = values[0]
-        spread = items_of(extents(host, single.tensor, False) if isinstance(single, Extents) else single)
+        spread = sequence_items(host, single)
         if spread is None:
             is_number = isinstance(single, Symbolic) and single.term.atom is None
             return [single.term] if is_number and isinstance(single, Symbolic) else None
@@ -221,25 +344,61 @@ def size_terms(host: Host, values: Sequence[Value]) -> list[Term] | None:
     return [size.term if (size := as_size(each)) else host.opaque().term for each in values]
 
 
-def like(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
+def like(host: Host, tensor: HostTensor, dtype: Term, fill: Fill | None = None) -> HostTensor:
     """A new tensor of the same sizes. torch keeps a dense layout, and makes any other one dense."""
-    contiguous = is_contiguous(host, tensor)
-    strides = tensor.strides if not contiguous and _is_dense(tensor) else None
-    return HostTensor(host.fresh_name(), dtype, tensor.sizes, strides, contiguous, tensor.shaped_like, tensor.kind)
+    is_kept = is_dense(host, tensor)
+    contiguous = is_contiguous(host, tensor) or (not is_kept and _is_row_major(tensor))
+    made = shaped_as(fresh_tensor(host, dtype, None, contiguous, fill), tensor)
+    return replace(made, strides=tensor.strides if is_kept else None, device=tensor.device)
 
 
-def copy_or_view(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
-    """What torch copies only if it must."""
-    return replace(like(host, tensor, dtype), viewed=tensor.viewed or tensor.storage, start=host.opaque().term)
+def or_itself(copy: HostTensor, tensor: HostTensor) -> HostTensor:
+    """The result of a call that gives either this copy, or the tensor that it was made from."""
+    maker = tensor.storage.maker if tensor.is_whole else Maker.UNSEEN
+    return replace(copy, storage=copy.storage._replace(maker=maker, may_be=tensor.storage.candidates))
 
 
-def _is_dense(tensor: HostTensor) -> bool:
-    """Whether its strides are those of a contiguous tensor with the axes in some other order."""
-    axes, step = list(zip(tensor.sizes or (), tensor.strides or (), strict=False)), ONE
-    while axis := next((each for each in axes if each[1] == step), None):
-        axes.remove(axis)
-        step *= axis[0]
-    return tensor.strides is not None and not axes
+def copy_or_itself(copy: HostTensor, tensor: HostTensor, have_same_strides: bool) -> HostTensor:
+    """As `or_itself`, for a tensor that need not be laid out as its copy is."""
+    return or_itself(copy if have_same_strides else replace(copy, strides=None, contiguous=False), tensor)
+
+
+def rearranged(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
+    """A new tensor of the same sizes, whose strides are torch's own business."""
+    is_flat = rank_term(host, tensor).value in (0, 1)
+    return replace(shaped_as(fresh_tensor(host, dtype, None, is_flat), tensor), device=tensor.device)
+
+
+def have_same_shape(host: Host, one: HostTensor, other: HostTensor) -> bool:
+    ours, theirs = sizes_of(host, one), sizes_of(host, other)
+    if ours is None or theirs is None:
+        return ours == theirs and (one.shaped_like, one.last_size) == (other.shaped_like, other.last_size)
+    return list(map(host.facts.simplify, ours)) == list(map(host.facts.simplify, theirs))
+
+
+def fill_of(host: Host, tensor: HostTensor) -> Fill | None:
+    """What the tensor's storage was last filled with as a whole."""
+    return host.refilled.get(tensor.storage, tensor.storage.initial)
+
+
+def is_dense(host: Host, tensor: HostTensor) -> bool:
+    """Whether its strides are surely those of a contiguous tensor with the axes in some order."""
+    if tensor.strides is None:
+        return is_contiguous(host, tensor)
+    unplaced = [axis for axis in zip(tensor.sizes or (), tensor.strides, strict=False) if axis[0] != ONE]
+    step = ONE
+    while innermost := next((axis for axis in unplaced if axis[1] == step), None):
+        unplaced.remove(innermost)
+        step *= innermost[0]
+    return not unplaced
+
+
+def _is_row_major(tensor: HostTensor) -> bool:
+    """Whether its strides fall from the first axis to the last. An expanded axis has no place in that order."""
+    if tensor.sizes is not None and len(tensor.sizes) < 2:
+        return True
+    strides = [stride.value or 0 for stride in tensor.strides or () if stride != ZERO]
+    return tensor.strides is not None and 0 not in strides and strides == sorted(set(strides), reverse=True)
 
 
 def dtype_argument(host: Host, value: Value | None, default: Term) -> Term:
@@ -247,5 +406,4 @@ def dtype_argument(host: Host, value: Value | None, default: Term) -> Term:
         return default
     if isinstance(value, HostTensor):
         return value.dtype
-    is_dtype = isinstance(value, Symbolic) and value.type is None
-    return value.term if is_dtype and isinstance(value, Symbolic) else host.opaque().term
+    return value.term if isinstance(value, Symbolic) and value.type is None else host.opaque().term

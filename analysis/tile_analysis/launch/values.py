@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 
 from tile_analysis.index.definitions import ChunkIndex, Definition
 from tile_analysis.index.objects import HostObject, JitFunction, PlainFunction
-from tile_analysis.model.terms import ZERO, Kind, Term
-from tile_analysis.model.values import External, Value
+from tile_analysis.model.immutable import immutable
+from tile_analysis.model.storages import Maker, Storage
+from tile_analysis.model.terms import ZERO, Kind, Term, symbol
+from tile_analysis.model.values import External, Symbolic, Value
 from tile_analysis.text.spans import Span
 
 ELLIPSIS = External("builtins.Ellipsis")
@@ -28,7 +30,8 @@ class Scope:
 
 @dataclass(frozen=True)
 class HostTensor(HostObject):
-    storage: str
+    name: str  # Strides that are not known are symbols named after it. A part of a storage has a name of its own.
+    storage: Storage
     dtype: Term
     sizes: tuple[Term, ...] | None = None
     strides: tuple[Term, ...] | None = None
@@ -36,8 +39,63 @@ class HostTensor(HostObject):
     # While the rank is unknown, sizes are symbols of this kind named after `shaped_like`.
     shaped_like: str = ""
     kind: Kind = Kind.OPAQUE
-    viewed: str = ""  # The storage of the tensor that this is a part of, if it is one.
-    start: Term = ZERO  # Where in that it starts.
+    last_size: Term | None = None  # It differs from `shaped_like` on the last axis, where it has this size.
+    start: Term = ZERO  # Where in the storage it starts.
+    device: str | None = None  # As torch spells it, where the code says.
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it covers all of its storage."""
+        return self.name == self.storage.name
+
+
+def part_name(name: str, part: str) -> str:
+    """`x.shape[0]`, keeping whatever makes the name unique at its end."""
+    visible, mark, serial = name.partition("#")
+    return f"{visible}.{part}{mark}{serial}"
+
+
+def unknown_tensor(storage: Storage) -> HostTensor:
+    """One whose dtype, sizes and strides are all symbols. A witness may choose the sizes of a caller's."""
+    name, kind = storage.name, Kind.SIZE if storage.maker is Maker.CALLER else Kind.OPAQUE
+    return HostTensor(name, storage, symbol(Kind.OPAQUE, part_name(name, "dtype")), shaped_like=name, kind=kind)
+
+
+@immutable
+class MaybeTensor(Symbolic):
+    """A value of unknown type, with what is known of it in case it is a tensor.
+
+    For an input `x`, `x * 1` has the term of `x` if that is a number, and other memory than `x` if it is a tensor.
+    """
+
+    tensor: HostTensor = field(kw_only=True)
+
+
+@immutable
+class Untraced(MaybeTensor):
+    """The result of something that we cannot follow. It is unknown but for what it may alias, and has no name yet."""
+
+
+@immutable
+class Member(MaybeTensor):
+    """An attribute that we know nothing about, of a tensor or of an unknown object. It may be a method."""
+
+    owner: Value = field(kw_only=True)
+    name: str = field(kw_only=True)
+
+
+@immutable
+class TensorDType(Symbolic):
+    """`x.dtype`, which need not be known."""
+
+
+@dataclass(frozen=True)
+class PartialShape(HostObject):
+    """`x.shape[1:]` or `x.shape[:-1]` of a tensor of unknown rank."""
+
+    tensor: HostTensor
+    leading: int  # How many axes are left out at the front.
+    trailing: int  # And at the back.
 
 
 @dataclass(frozen=True)
@@ -60,6 +118,8 @@ class HostDescriptor(HostObject):
 class Mutable(HostObject):
     owner: object  # Only the evaluation that made a container may change it: globals are shared through the cache.
     guards: int  # How many undecided conditions held when it was made.
+    # The storages that it may hold besides those of the items that we still know.
+    lost: frozenset[str] = field(default=frozenset(), kw_only=True)
 
 
 @dataclass(eq=False)
@@ -184,6 +244,8 @@ class Arguments:
     # A `*` or a `**` that we could not see through. The positional arguments are those before it.
     more_positional: bool = False
     more_keywords: bool = False
+    # With `more_positional`: all the positional arguments as one shape, if they are `*x.shape[:-1], n` or the like.
+    as_shape: Value | None = None
 
     @property
     def is_complete(self) -> bool:

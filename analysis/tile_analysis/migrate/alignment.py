@@ -7,6 +7,7 @@ from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.launches import Layout
+from tile_analysis.model.storages import Maker
 from tile_analysis.model.terms import Atom, Term
 
 BYTES = 16
@@ -50,9 +51,5 @@ class Alignment:
         return 1
 
     def is_fresh(self, layout: Layout) -> bool:
-        """Whether torch allocates the storage in the code that we read.
-
-        An object from unseen code has a nameless storage too, but its dtype is then known only by a condition on it.
-        """
-        names = (leaf.name for each in self._trace.conditions for leaf in each.leaves)
-        return layout.storage.startswith("#") and not any(each.endswith(layout.storage) for each in names)
+        """Whether torch allocates the storage in the code that we read."""
+        return layout.storage.maker is Maker.TORCH

@@ -6,6 +6,7 @@ from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
+from tile_analysis.model.storages import Storage
 from tile_analysis.model.terms import ONE, TRUE, Term
 from tile_analysis.model.values import Value
 
@@ -23,7 +24,7 @@ class Layout(NamedTuple):
     """The host tensor behind a pointer argument."""
 
     parameter: str
-    storage: str  # Equal for tensors that share memory.
+    storage: Storage
     start: Term  # Where in that memory it starts, in elements.
     sizes: tuple[Term, ...] | None
     strides: tuple[Term, ...] | None

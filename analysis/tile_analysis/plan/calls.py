@@ -14,13 +14,12 @@ from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.launch.host import Abandoned, OutOfSteps
 from tile_analysis.launch.roots import annotated_type, parametrized_cases
 from tile_analysis.launch.tuning import OPTIONS
-from tile_analysis.launch.values import Arguments, Autotune, Closure, Heuristics, HostTensor, Kernel, Scope
+from tile_analysis.launch.values import Arguments, Autotune, Closure, Heuristics, Kernel, Scope
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.limits import LimitExceeded
+from tile_analysis.model.storages import Fill, Storage
 from tile_analysis.model.terms import Atom, Kind, Term, constant, symbol
 from tile_analysis.model.values import Const, Symbolic, Value
-from tile_analysis.plan.fills import fill_made_by
-from tile_analysis.plan.wishes import Fill
 from tile_analysis.syntax.trees import all_parameters
 from tile_analysis.text.spans import Span
 
@@ -33,7 +32,7 @@ class Entry(NamedTuple):
 
     function: Closure
     inputs: dict[str, Value]
-    fills: Mapping[str, Fill]  # What the storages hold by then.
+    fills: Mapping[Storage, Fill | None]  # Of the storages written in place by then.
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Call:
     entries: tuple[Entry, ...] = ()  # The outermost first.
     callers: tuple[Span, ...] = ()
     is_sound: bool = True  # Its arguments match the kernel's parameters.
-    fills: Mapping[str, Fill] = field(default_factory=dict)  # What the storages hold by then.
+    fills: Mapping[Storage, Fill | None] = field(default_factory=dict)  # Of the storages written in place by then.
     guessed: frozenset[str] = frozenset()  # The tensors whose sizes are ours alone, and may be too small.
 
 
@@ -82,7 +81,6 @@ class Recorder(Evaluator):
     def __init__(self, world: GlobalValues, definition: Definition, overridden: set[str]) -> None:
         super().__init__(world, Scope(definition.index), "run", records=True)
         self.definition, self._overridden = definition, overridden
-        self.fills: dict[str, Fill] = {}  # By storage.
         self._entries: list[Entry] = []
         self._calls: list[Call] = []
 
@@ -91,18 +89,12 @@ class Recorder(Evaluator):
         if isinstance(function, Closure) and function.definition and arguments.is_complete:
             matched = function.definition.signature.match(arguments.positional, arguments.keywords)
             self._entries += (
-                [] if matched.rest else [Entry(function, matched.named | matched.unexpected, dict(self.fills))]
+                [] if matched.rest else [Entry(function, matched.named | matched.unexpected, dict(self.refilled))]
             )
         try:
-            result = super().call(function, arguments)
+            return super().call(function, arguments)
         finally:
             del self._entries[depth:]
-        if isinstance(result, HostTensor) and not isinstance(function, Closure):
-            if fill := fill_made_by(function, arguments, self.fills):
-                self.fills[result.storage] = fill
-            elif getattr(function, "name", "").endswith("_"):
-                self.fills.pop(result.storage, None)
-        return result
 
     def before_launch(self, kernel: Kernel, grid: Value, arguments: Arguments) -> None:
         if kernel.function.definition is not self.definition or len(self._calls) >= _MOST_CALLS:
@@ -118,7 +110,7 @@ class Recorder(Evaluator):
         callers = tuple(frame.call for frame in reversed(self.frames) if frame.call)
         terms, self.span = binding.grid_under(self, kernel, grid, visible), site
         self._calls.append(
-            Call(kernel, values, terms, self.facts, site, tuple(self._entries), callers, is_sound, dict(self.fills))
+            Call(kernel, values, terms, self.facts, site, tuple(self._entries), callers, is_sound, dict(self.refilled))
         )
 
     @contextlib.contextmanager
@@ -126,6 +118,7 @@ class Recorder(Evaluator):
         """The launches that are found stand, however the evaluation ends."""
         self._calls, self.facts, self.branches, self.steps = [], Facts(), (), 0
         self.axes_named, self.doubted, self.launches = {}, set(), []
+        self.disturbed, self.maybe_disturbed, self.held, self.operands = {}, {}, {}, []
         with contextlib.suppress(Abandoned, OutOfSteps, RecursionError, LimitExceeded):
             yield self._calls
 
@@ -144,7 +137,7 @@ class Recorder(Evaluator):
         return calls
 
     def calls_from(self, entry: Entry) -> list[Call]:
-        self.fills = dict(entry.fills)
+        self.refilled = dict(entry.fills)
         with self._afresh() as calls:
             self.call(entry.function, Arguments([], dict(entry.inputs)))
         return calls

@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 
 from tile_analysis.model.accesses import Access, Effect
+from tile_analysis.model.storages import Fill
 from tile_analysis.model.terms import Atom, Kind, Term
 from tile_analysis.plan.lanes import Array, Contents, Lanes, region_read_by
 from tile_analysis.plan.roles import atoms_of, conditions_of
-from tile_analysis.plan.wishes import Fill
 
 _FEWEST_CHOICES, _SEQUENCE_LENGTH, _HIGHEST = 16, 40, 1 << 22
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.launch import tensors
-from tile_analysis.launch.values import HostTensor
+from tile_analysis.launch.values import unknown_tensor
 from tile_analysis.model import dtypes
 from tile_analysis.model.facts import Facts
-from tile_analysis.model.terms import Atom, Kind, Term, constant, symbol
+from tile_analysis.model.storages import Maker, Storage
+from tile_analysis.model.terms import Atom, Kind, Term, constant
 from tile_analysis.model.values import NONE, Const, Symbolic, TypeValue, Value
 from tile_analysis.plan.calls import Call
 from tile_analysis.plan.indices import index_reads
@@ -56,7 +57,7 @@ def _by_its_uses(subject: Subject, name: str, value: Symbolic, regions: set[str]
     elif any(_takes_an_item(each, name) for each in uses):
         raise Needed(name, "(1, 2)", "the kernel takes it for a tuple")
     if not is_constexpr and (name in regions or members & _TENSOR_ONLY):
-        return tensors.as_tensor(value) or HostTensor(name, symbol(Kind.OPAQUE, f"{name}.dtype"), shaped_like=name)
+        return tensors.as_tensor(value) or unknown_tensor(Storage(name, Maker.UNSEEN))
     is_cast_to = any(getattr(each.func, "attr", "") in ("to", "cast", "zeros") for each in calls)
     if is_constexpr and (is_cast_to or any(getattr(each, "arg", "") in ("dtype", "out_dtype") for each in uses)):
         return TypeValue(dtypes.only(dtypes.FP32))

@@ -10,6 +10,7 @@ from tile_analysis.launch.values import HostTensor
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.facts import Facts
+from tile_analysis.model.storages import Fill
 from tile_analysis.model.terms import ONE, Atom, Kind, Term, constant, symbol
 from tile_analysis.model.values import PROGRAM_SOURCES, Const, Value
 from tile_analysis.plan import extents, grids
@@ -20,7 +21,7 @@ from tile_analysis.plan.lanes import Lanes
 from tile_analysis.plan.records import TensorPlan, dense_strides, span_of_tensor
 from tile_analysis.plan.scalars import Scalars
 from tile_analysis.plan.settling import parts_of, settled, settled_term, tensors_in, terms_in
-from tile_analysis.plan.wishes import Fill, TensorWish
+from tile_analysis.plan.wishes import TensorWish
 from tile_analysis.verify.variables import shared_leaves, twin
 
 _MOST_CONFIGS = 64
@@ -115,7 +116,7 @@ class _Tensors:
         tensor, wish = self._passed[name], self._wish(name)
         if wish and wish.fill:
             return wish.fill
-        fill = self._call.fills.get(tensor.viewed or tensor.storage)
+        fill = self._call.fills.get(tensor.storage, tensor.storage.initial)
         # Such a tensor is an input that other code fills first, or scratch memory.
         is_read = any(each.effect is not Effect.WRITE for each in self._regions[name])
         return None if fill and fill.kind == "empty" and is_read else fill
@@ -170,7 +171,7 @@ class _Tensors:
             shape=shape,
             strides=[each or 0 for each in known] if is_known else dense_strides(shape),
             # A view whose place we do not know gets memory of its own.
-            storage=f"{tensor.viewed or tensor.storage} {dtype}" if tensor.start.value is not None else name,
+            storage=f"{tensor.storage.name} {dtype}" if tensor.start.value is not None else name,
             start=max(tensor.start.value or 0, 0),
             fill=fill.kind,
             numbers=list(fill.numbers),

@@ -8,6 +8,7 @@ from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.launch import tensors
 from tile_analysis.launch.values import HostDescriptor, HostTensor
 from tile_analysis.model import algebra
+from tile_analysis.model.storages import Maker, Storage
 from tile_analysis.model.terms import ONE, Atom, Kind, Term, constant, symbol
 from tile_analysis.model.values import UNKNOWN, Const, Symbolic, TupleValue, Value, of_term
 from tile_analysis.plan.calls import Call
@@ -22,9 +23,11 @@ from tile_analysis.verify.variables import varies
 def _wished_tensor(subject: Subject, name: str, wish: TensorWish, passed: Value | None) -> Value:
     descriptor = passed if isinstance(passed, HostDescriptor) else None
     earlier, dtype = descriptor.tensor if descriptor else passed, tensors.dtype_term(wish.dtype)
-    tensor = replace(earlier, dtype=dtype) if isinstance(earlier, HostTensor) else HostTensor(name, dtype)
+    own = HostTensor(name, Storage(name, Maker.CALLER), dtype)
+    tensor = replace(earlier, dtype=dtype) if isinstance(earlier, HostTensor) else own
     if wish.sizes is not None:
-        tensor = HostTensor(tensor.storage, dtype, wish.sizes, wish.strides, wish.strides is None, tensor.shaped_like)
+        whole = tensor if tensor.is_whole else own
+        tensor = replace(whole, sizes=wish.sizes, strides=wish.strides, contiguous=wish.strides is None)
     if wish.block is None:
         return HostDescriptor(tensor, UNKNOWN, UNKNOWN, descriptor.block) if descriptor else tensor
     parts = (wish.sizes, tensors.strides_of(subject.host, tensor), wish.block)

@@ -11,6 +11,7 @@ from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.launch.values import HostTensor, Kernel
 from tile_analysis.model.findings import Code, Finding, Severity
 from tile_analysis.model.limits import LimitExceeded
+from tile_analysis.model.storages import Maker, Storage
 from tile_analysis.model.terms import Kind
 from tile_analysis.model.values import NONE, Const, Value
 from tile_analysis.plan.calls import Call, Entry, has_unread_configs
@@ -176,7 +177,8 @@ class _Planner:
         for name, passed in call.values.items():
             value, parameter = settled(passed, {}), self._subject.parameters.get(name)
             if isinstance(value, HostTensor):
-                values[name] = HostTensor(value.storage, value.dtype, shaped_like=name)
+                storage = value.storage if value.is_whole else Storage(value.name, Maker.UNSEEN)
+                values[name] = HostTensor(value.name, storage, value.dtype, shaped_like=name)
             elif parameter is None or parameter.is_constexpr or not _is_size(value):
                 values[name] = value
         return Call(call.kernel, values, fills=call.fills)

@@ -47,7 +47,9 @@ def settled(value: Value, chosen: Chosen) -> Value:
             return of_term(term, value.type or int) if is_number else replace(value, term=term)
         case HostTensor():
             dtype, start = settled_term(value.dtype, chosen), settled_term(value.start, chosen)
-            return replace(value, dtype=dtype, sizes=each_of(value.sizes), strides=each_of(value.strides), start=start)
+            sizes, strides = each_of(value.sizes), each_of(value.strides)
+            last_size = value.last_size and settled_term(value.last_size, chosen)
+            return replace(value, dtype=dtype, sizes=sizes, strides=strides, last_size=last_size, start=start)
         case HostDescriptor():
             return HostDescriptor(*[settled(each, chosen) for each in vars(value).values()])
         case TupleValue():

@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 from tile_analysis.index.definitions import Definition
 from tile_analysis.index.modules import Module
@@ -12,9 +11,9 @@ from tile_analysis.launch.tuning import OPTIONS
 from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.dtypes import DType
 from tile_analysis.model.limits import LimitExceeded
+from tile_analysis.model.storages import Fill
 from tile_analysis.model.terms import Kind, Term, constant, symbol
 from tile_analysis.model.values import Const, TypeValue, Value, of_term
-from tile_analysis.plan.records import FillKind
 from tile_analysis.syntax.trees import dotted_parts, first_line, parse
 from tile_analysis.text.normalize import normalize
 from tile_analysis.text.wording import did_you_mean, shortened
@@ -39,11 +38,6 @@ class Needed(CannotPlan):
     def __init__(self, name: str, example: str, why: str) -> None:
         self.comment = f"{PREFIX} {name}={example}"
         super().__init__(f"A value for `{name}` is needed, since {why}. Give it above the kernel: `{self.comment}`.")
-
-
-class Fill(NamedTuple):
-    kind: FillKind
-    numbers: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from math import prod
 from tile_analysis.launch import tensors
 from tile_analysis.launch.values import HostDescriptor, HostTensor
 from tile_analysis.model import algebra, dtypes
+from tile_analysis.model.storages import Fill, Maker, Storage
 from tile_analysis.model.terms import ONE, Atom, Kind, Term, constant, of_atom, symbol
 from tile_analysis.model.values import NONE, Const, Symbolic, Value
 from tile_analysis.plan.calls import Call, Entry, input_named, usual_options
@@ -26,10 +27,10 @@ _MOST_RANKINGS = 12
 _SMALLEST_MATCHED = 8  # A smaller integer may equal a size by chance.
 
 
-def _sized(name: str, rank: int, dtype: Term) -> HostTensor:
+def _sized(name: str, rank: int, dtype: Term, fill: Fill | None = None) -> HostTensor:
     """Its symbols are named as the check names them, so that a witness can refer to them."""
     sizes = tuple(symbol(Kind.SIZE, f"{name}.shape[{axis}]") for axis in range(rank))
-    return HostTensor(name, dtype, sizes, None, True, name, Kind.SIZE)
+    return HostTensor(name, Storage(name, Maker.CALLER, initial=fill), dtype, sizes, None, True, name, Kind.SIZE)
 
 
 class OpenCall:
@@ -55,17 +56,16 @@ class OpenCall:
 
     def _generalised(self) -> dict[str, Value]:
         inputs, made, spelt = dict(self.entry.inputs), dict[HostTensor, HostTensor](), dict[int, Term]()
-        fills = dict(self.entry.fills)
         for name, tensor in self.entry.inputs.items():
             if not isinstance(tensor, HostTensor) or tensor.sizes is None or any(each.leaves for each in tensor.sizes):
                 continue
-            fill = fills.get(tensor.storage)
+            fill = self.entry.fills.get(tensor.storage, tensor.storage.initial) if tensor.is_whole else None
             if fill and fill.kind == "values":
                 continue
             dtype = symbol(Kind.OPAQUE, f"like {tensor.dtype}")
-            inputs[name] = new = made.setdefault(tensor, _sized(name, len(tensor.sizes), dtype))
             # Indices that were in range at the example's sizes may not be at others.
-            fills.update({new.storage: fill} if fill and fill.kind not in ("randint", "distinct") else {})
+            kept = fill if fill and fill.kind not in ("randint", "distinct") else None
+            inputs[name] = new = made.setdefault(tensor, _sized(name, len(tensor.sizes), dtype, kept))
             pairs = list(zip(new.sizes or (), tensor.sizes, strict=True))
             for term, example in (*pairs, (prod(new.sizes or (), start=ONE), prod(tensor.sizes, start=ONE))):
                 spelt.setdefault(example.value or 0, term)
@@ -75,7 +75,6 @@ class OpenCall:
                 term = spelt.get(int(value.value or 0)) or symbol(Kind.INPUT, name)
                 self.examples |= {} if made else {Atom(Kind.INPUT, name): constant(int(value.value or 0))}
                 inputs[name] = Symbolic(term, term, int)
-        self.entry = self.entry._replace(fills=fills)
         return inputs
 
     def _follow(self, inputs: Mapping[str, Value]) -> bool:
@@ -228,9 +227,7 @@ class OpenCall:
         own = shared_leaves(*[term for each in self.entry.inputs.values() for term in terms_in(each)])
         passed_in = {each.storage for each in self.entry.inputs.values() if isinstance(each, HostTensor)}
         parts = [part for name, each in call.values.items() for _, part in parts_of(name, each)]
-        made = [
-            each for each in parts if isinstance(each, HostTensor) and (each.viewed or each.storage) not in passed_in
-        ]
+        made = [each for each in parts if isinstance(each, HostTensor) and each.storage not in passed_in]
         read = shared_leaves(
             *[never_none(term) for each in (*made, *filter(_is_integer, parts)) for term in terms_in(each)]
         )

@@ -9,7 +9,7 @@ from tile_analysis.model.findings import Code, Finding, Severity
 from tile_analysis.verify.inquiry import Inquiry
 from tile_analysis.verify.ordering import Exposure, exposures
 from tile_analysis.verify.proofs.pairs import keep_their_position
-from tile_analysis.verify.sharing import conflicts
+from tile_analysis.verify.sharing import conflicts, possible_alias
 
 
 def redundant_barriers(inquiry: Inquiry) -> Iterator[Finding]:
@@ -19,7 +19,7 @@ def redundant_barriers(inquiry: Inquiry) -> Iterator[Finding]:
     if not trace.barriers or may_be_helper or any(each.is_volatile or each.region is None for each in trace.accesses):
         return
     pairs = list(islice(conflicts(trace), limits.ACCESS_PAIRS + 1))
-    if len(pairs) * len(trace.barriers) > limits.ACCESS_PAIRS:
+    if len(pairs) * len(trace.barriers) > limits.ACCESS_PAIRS or possible_alias(trace):
         return
     kept: list[Step] = list(trace.barriers)
     for span in dict.fromkeys(each.span for each in trace.barriers if not each.calls):

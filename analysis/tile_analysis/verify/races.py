@@ -17,7 +17,7 @@ from tile_analysis.verify.between_programs import race_between_programs
 from tile_analysis.verify.inquiry import Budget, Inquiry, obstacle
 from tile_analysis.verify.ordering import exposures
 from tile_analysis.verify.proofs.pairs import keep_their_position, stay_in_one_program
-from tile_analysis.verify.sharing import conflicts, may_share, overlaps, possible_regions, reached
+from tile_analysis.verify.sharing import conflicts, may_share, overlaps, possible_alias, possible_regions, reached
 from tile_analysis.verify.smt import Solve
 from tile_analysis.verify.verdicts import OUT_OF_BUDGET, Outcome, Verdict
 from tile_analysis.verify.within_program import is_reduced_into, race_within_program
@@ -95,6 +95,8 @@ def _blind_spots(trace: Trace) -> list[Note]:
         theirs = {region for each in rivals for region in possible_regions(trace, each)}
         if any(None in (one, other) or may_share(trace, one, other) for one in own for other in theirs):
             return [Note("a pointer that cannot be followed, at {place}", lost.span)]
+    if pair := possible_alias(trace):
+        return [Note(f"`{pair[0].region}` and `{pair[1].region}` may be one tensor, at {{place}}", pair[1].span)]
     return []
 
 

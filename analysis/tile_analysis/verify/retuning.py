@@ -9,7 +9,7 @@ from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.findings import Code, Finding, Note, Severity
 from tile_analysis.model.marks import ALTERED_SOURCE
 from tile_analysis.model.terms import ZERO, Kind, Term
-from tile_analysis.verify.sharing import may_share, overlaps, reached
+from tile_analysis.verify.sharing import overlaps, reached
 from tile_analysis.verify.terms_of import all_sources
 
 # Doing any other atomic twice leaves what doing it once does.
@@ -30,7 +30,7 @@ def _repeated_updates(kernel: Kernel, trace: Trace) -> Iterator[Finding]:
     restored = {name for option, name in layer.named_parameters if option != "key"}
     accesses = [each for each in reached(trace) if each.region and not each.guard.mentions(Kind.OPAQUE)]
     for access in accesses:
-        is_covered = any(may_share(trace, access.region, name) for name in restored)
+        is_covered = any(overlaps(trace, access.region, name) for name in restored)
         if not is_covered and (how := _update(trace, access, reached(trace))):
             restored.add(access.region or "")
             option = "reset_to_zero" if access.effect is Effect.ATOMIC else "restore_value"
@@ -48,7 +48,7 @@ def _update(trace: Trace, access: Access, accesses: Sequence[Access]) -> str:
     resets = [
         each
         for each in accesses
-        if each is not access and may_share(trace, each.region, access.region)
+        if each is not access and overlaps(trace, each.region, access.region)
         if each.effect is Effect.WRITE or each.op in ("atomic_xchg", "atomic_store")
     ]
     if access.op.endswith(_ACCUMULATING):
@@ -56,7 +56,7 @@ def _update(trace: Trace, access: Access, accesses: Sequence[Access]) -> str:
     sources = all_sources(trace, access.sources)
     if access.effect is not Effect.WRITE or ALTERED_SOURCE not in sources:
         return ""
-    for read in (each for each in accesses if each.name in sources and may_share(trace, each.region, access.region)):
+    for read in (each for each in accesses if each.name in sources and overlaps(trace, each.region, access.region)):
         is_aligned = any(each.is_certain and each.shift == ZERO for each in overlaps(trace, read.region, access.region))
         is_in_place = is_aligned and read.offset == access.offset
         # What the kernel has written itself, earlier or in a first pass, is scratch space.

@@ -1,7 +1,7 @@
 """Which accesses may touch the same memory."""
 
 from collections.abc import Iterator
-from itertools import combinations_with_replacement, product
+from itertools import combinations, combinations_with_replacement, product
 from typing import NamedTuple
 
 from tile_analysis.interpret.interpreter import Trace
@@ -26,7 +26,30 @@ def layout_of(trace: Trace, region: str | None) -> Layout | None:
 
 
 def may_share(trace: Trace, one: str | None, other: str | None) -> bool:
-    return bool(overlaps(trace, one, other))
+    return bool(overlaps(trace, one, other)) or _may_alias(trace, one, other)
+
+
+def _may_alias(trace: Trace, one: str | None, other: str | None) -> bool:
+    """Whether two parameters have storages that the host code neither shows to be one, nor keeps apart."""
+    return one != other and any(
+        first.storage != second.storage
+        and first.storage.may_overlap(second.storage)
+        and algebra.conjunction(first.when, second.when) != FALSE
+        for first, second in product(layouts_of(trace, one), layouts_of(trace, other))
+    )
+
+
+def possible_alias(trace: Trace) -> tuple[Access, Access] | None:
+    """Two accesses whose order would matter if their parameters were one tensor, as they may be.
+
+    Such a pair is not among the `conflicts`: it has no witness, and it rules out a proof.
+    """
+    kinds = {(access.region, access.effect): access for access in reversed(reached(trace))}
+    for first, second in combinations(reversed(kinds.values()), 2):
+        is_harmless = first.effect is second.effect and first.effect is not Effect.WRITE
+        if not is_harmless and _may_alias(trace, first.region, second.region):
+            return first, second
+    return None
 
 
 class Overlap(NamedTuple):
@@ -84,7 +107,7 @@ def conflicts(trace: Trace) -> Iterator[tuple[Access, Access]]:
     changed = changed_regions(trace) - {None}
     accesses = [each for each in reached(trace) if each.region in changed]
     yield from ((each, each) for each in accesses if each.effect is Effect.WRITE)
-    sharing = {(one, other) for one in changed for other in changed if may_share(trace, one, other)}
+    sharing = {(one, other) for one in changed for other in changed if overlaps(trace, one, other)}
     for first, second in combinations_with_replacement(accesses, 2):
         is_harmless = first.effect is second.effect and (first.effect is not Effect.WRITE or first is second)
         if not is_harmless and (first.region, second.region) in sharing:
