@@ -32,7 +32,7 @@ def races(code, caller):
     body = textwrap.indent(code.replace("launch(", "smooth[(triton.cdiv(n, 16),)]("), "    ")
     result = analyse(KERNEL + CALLERS[caller].format(body))
     assert set(result.codes("internal-error", "syntax-error", "launch-mismatch")) == set()
-    return summaries(result.report)[0].races.outcome
+    return summaries(result.report)[0].races
 
 
 SURE = [

@@ -41,13 +41,11 @@ def storages_in(host: Host, values: Iterable[Value]) -> frozenset[str]:
             continue
         seen.add(id(value))
         if tensor := as_tensor(value):
-            found |= tensor.storage.candidates
+            found.update(tensor.storage.candidates, host.disturbed.get(tensor.name, ()))
         if isinstance(value, Symbolic):
             found.update(host.held.get(value.term, ()))
         elif isinstance(value, Mutable):
             found |= value.lost
-        if tensor and tensor.name in host.disturbed:
-            pending.append(host.disturbed[tensor.name])
         pending += _parts(value)
     return frozenset(found)
 
@@ -146,25 +144,26 @@ def disturb(host: Host, value: Value, others: Sequence[Value] = ()) -> None:
         for part in _parts(value):
             if not isinstance(part, HostList):  # A list may hold itself.
                 disturb(host, part, others)
-    elif (tensor := as_tensor(value)) and not (isinstance(value, Symbolic) and value.term in host.classes):
+    elif (tensor := as_tensor(current(host, value))) and not (
+        isinstance(value, Symbolic) and value.term in host.classes
+    ):
         sources = storages_in(host, [value, *others])
         for name in storages_in(host, [value]) - {tensor.storage.name}:  # It may be the very object that it came from.
             host.maybe_disturbed[name] = sources | host.maybe_disturbed.get(name, frozenset())
-        _replace(host, tensor, sources)
-
-
-def _replace(host: Host, tensor: HostTensor, sources: frozenset[str]) -> None:
-    host.disturbed[tensor.name] = host.unseen(sources, tensor.name.partition("#")[0])
+        host.disturbed[tensor.name] = sources
 
 
 def current(host: Host, value: Value) -> Value:
     """What is left of a value after the changes that were made to it in place."""
     while host.disturbed and (tensor := as_tensor(value)):
-        if tensor.name not in host.disturbed:
-            if tensor.storage.name not in host.maybe_disturbed or not surely_tensor(host, value):
-                break
-            _replace(host, tensor, tensor.storage.candidates | host.maybe_disturbed[tensor.storage.name])
-        value = host.disturbed[tensor.name]
+        sources = host.disturbed.get(tensor.name)
+        if sources is None and tensor.storage.name in host.maybe_disturbed and surely_tensor(host, value):
+            sources = tensor.storage.candidates | host.maybe_disturbed[tensor.storage.name]
+        if sources is None:
+            break
+        if tensor not in host.remains:
+            host.remains[tensor] = host.unseen(sources, tensor.name.partition("#")[0])
+        value = host.remains[tensor]
     return value
 
 

@@ -51,8 +51,8 @@ class Converter:
 
     def convert(self, parameter: Parameter, value: Value) -> Value:
         value = aliases.current(self._host, narrow(value, self._host.facts))
-        if isinstance(value, MaybeTensor) and value.term.atom is None:
-            value = tensors.surely_tensor(self._host, value) or value
+        if isinstance(value, MaybeTensor) and value.is_computed:
+            value = self._number_or_tensor(parameter, value)
         if isinstance(value, Choice) and isinstance(merged := settle(value, self._host.facts), Symbolic):
             # A number that is chosen in many steps is better off as one unknown number.
             is_number = len(merged.term.key) > limits.SELECTION_WEIGHT and not _may_be_object(value)
@@ -88,6 +88,17 @@ class Converter:
             )
         converted = self._constexpr(parameter, value) if parameter.is_constexpr else self._runtime(parameter, value)
         return converted or parameter.unknown(Kind.OPAQUE)
+
+    def _number_or_tensor(self, parameter: Parameter, value: MaybeTensor) -> Value:
+        """`x * 1` has the term of `x`, by which the kernel would take the two for one pointer."""
+        if tensor := tensors.surely_tensor(self._host, value):
+            return tensor
+        if parameter.is_constexpr:
+            return value if value.term.value is None else Const(value.term.value)
+        if parameter.is_address:
+            term = symbol(Kind.OPAQUE, value.tensor.name)
+            return MaybeTensor(term, term, tensor=value.tensor)
+        return value
 
     def _arm(self, parameter: Parameter, value: Value, condition: Term) -> Value:
         first = len(self.layouts)

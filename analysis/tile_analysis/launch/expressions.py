@@ -13,6 +13,7 @@ from tile_analysis.launch.escapes import doubt, lose_contents
 from tile_analysis.launch.host import Branch, Host
 from tile_analysis.launch.names import read
 from tile_analysis.launch.operators import binary, truth
+from tile_analysis.launch.shapes import joined_shape, sequence_items
 from tile_analysis.launch.values import ELLIPSIS, Arguments, Closure, Extents, PartialShape, Scope
 from tile_analysis.model import algebra, hardware, limits
 from tile_analysis.model.folding import SIGNS
@@ -66,13 +67,14 @@ def assign(host: Host, target: ast.expr, value: Value) -> None:
 def _unpacked(host: Host, targets: list[ast.expr], value: Value) -> list[Value]:
     star = next((at for at, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
     if star is None:
-        value = tensors.unpack(host, value, len(targets)) if isinstance(value, Extents) else value
-        if isinstance(value, PartialShape):
+        if isinstance(value, Extents):  # `M, N = x.shape` tells the rank.
+            tensors.assume_rank(host, value.tensor, len(targets))
+        elif isinstance(value, PartialShape):
             tensors.assume_rank(host, value.tensor, value.leading + len(targets) + value.trailing)
-        items = tensors.sequence_items(host, value)
+        items = sequence_items(host, value)
         if items is not None:
             return items if len(items) == len(targets) else [UNKNOWN] * len(targets)
-    elif (items := tensors.sequence_items(host, value)) is not None and len(items) >= len(targets) - 1:
+    elif (items := sequence_items(host, value)) is not None and len(items) >= len(targets) - 1:
         end = len(items) - (len(targets) - star - 1)
         return [*items[:star], host.new_list(items[star:end]), *items[end:]]
     positions = [at if star is None or at < star else at - len(targets) for at in range(len(targets))]
@@ -99,11 +101,11 @@ def _spread(host: Host, nodes: Sequence[ast.expr]) -> Arguments:
             values.append(host.evaluate(node))
             continue
         starred = host.evaluate(node.value)
-        items = tensors.sequence_items(host, starred)
+        items = sequence_items(host, starred)
         if items is None or len(values) + len(items) > limits.SEQUENCE_LENGTH:
             rest = _spread(host, nodes[at + 1 :])
             is_shape = not values and not rest.more_positional
-            shape = tensors.joined_shape(host, starred, rest.positional) if is_shape else None
+            shape = joined_shape(host, starred, rest.positional) if is_shape else None
             return Arguments(values, more_positional=True, as_shape=shape)
         values += items
     return Arguments(values)

@@ -18,6 +18,7 @@ from tile_analysis.launch.values import (
     HostClass,
     HostDict,
     HostList,
+    HostTensor,
     Kernel,
     MaybeTensor,
     Mutable,
@@ -104,9 +105,10 @@ class Host(ABC):
         self.used_as_tensor: set[Atom] = set()
         self.axes_named: dict[str, set[int]] = {}  # For each tensor of unknown rank, the axes that are asked for.
         self.inherited: dict[Term, tuple[Symbolic, str]] = {}  # Attributes of instances that come from unseen bases.
-        # By name, the tensors that were resized or given other data in place, and what is left of each.
-        self.disturbed: dict[str, Value] = {}
-        self.maybe_disturbed: dict[str, frozenset[str]] = {}  # The storages that those may have lain in, and may now.
+        # By name, the tensors that were resized or given other data in place, and the storages that each may now use.
+        self.disturbed: dict[str, frozenset[str]] = {}
+        self.maybe_disturbed: dict[str, frozenset[str]] = {}  # Likewise, the storages whose tensors those may be.
+        self.remains: dict[HostTensor, Value] = {}  # The unknown value that stands for each of them from then on.
         self.refilled: dict[Storage, Fill | None] = {}  # What a storage holds, once it has been written in place.
         self.held: dict[Term, frozenset[str]] = {}  # For an object, the storages that have been put into it.
         self.stores = 0  # How often a storage has been put into an object or a container.

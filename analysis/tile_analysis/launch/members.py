@@ -6,6 +6,7 @@ from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import over_choices
 from tile_analysis.launch.python_api import MATH_CONSTANTS
+from tile_analysis.launch.shapes import extent, partial_extent
 from tile_analysis.launch.torch import conversions, indexing, queries, runtime
 from tile_analysis.launch.torch.dispatch import method_named
 from tile_analysis.launch.values import (
@@ -176,13 +177,13 @@ def _subscript(host: Host, owner: Value, index: Value) -> Value:
         case Kernel():
             return Launcher(owner, index, host.span)
         case Extents():
-            return tensors.extent(host, owner, index)
+            return extent(host, owner, index)
         case HostTensor():
             return indexing.indexed(host, owner, index)
         case Symbolic() if tensor := tensors.surely_tensor(host, owner):
             return indexing.indexed(host, tensor, index)
         case PartialShape():
-            return tensors.partial_extent(host, owner, index)
+            return partial_extent(host, owner, index)
         case HostDict():
             return containers.lookup(host, owner, index)
         case Const(value=str() as text):

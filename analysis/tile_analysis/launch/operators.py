@@ -8,6 +8,7 @@ from tile_analysis.launch import tensors
 from tile_analysis.launch.containers import contains, items_of, update
 from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Branch, Host
+from tile_analysis.launch.shapes import joined_shape, sequence_items
 from tile_analysis.launch.torch import pointwise, products
 from tile_analysis.launch.values import Extents, HostDict, HostList, HostTensor, Kernel, MaybeTensor, PartialShape
 from tile_analysis.model import algebra, limits
@@ -20,6 +21,7 @@ from tile_analysis.model.values import (
     NONE,
     UNKNOWN,
     Choice,
+    Const,
     Symbolic,
     TupleValue,
     Unbound,
@@ -97,8 +99,8 @@ def _binary(host: Host, sign: str, left: Value, right: Value) -> Value:
     untyped = [each for each in (left, right) if isinstance(each, Symbolic) and each.type is None]
     if not untyped or (isinstance(result, Symbolic) and result.term.mentions(Kind.TEXT)):
         return result
-    if sign in COMPARISONS and not isinstance(result, Symbolic):
-        return result
+    if sign in COMPARISONS and isinstance(result, Const) and left != right:
+        return result  # Except for `x != x`, which finds the NaNs of a tensor.
     return _number_or_tensor(host, sign, result, untyped)
 
 
@@ -163,10 +165,10 @@ def _on_containers(host: Host, sign: str, left: Value, right: Value) -> Value:
     if sign in ("==", "!=") and (same := _same_extents(host, left, right)):
         return of_term(same if sign == "==" else algebra.negation(same), bool)
     if sign == "+" and isinstance(left, Extents | PartialShape):
-        front, rest = tensors.sequence_items(host, left), items_of(right)
+        front, rest = sequence_items(host, left), items_of(right)
         if front is not None and rest is not None:
             return TupleValue((*front, *rest))
-        return (rest is not None and tensors.joined_shape(host, left, rest)) or UNKNOWN
+        return (rest is not None and joined_shape(host, left, rest)) or UNKNOWN
     if sign == "|" and isinstance(left, HostDict):
         merged = host.new_dict(dict(left.entries), left.is_open)
         update(host, merged, right)
@@ -196,7 +198,7 @@ def _same_extents(host: Host, left: Value, right: Value) -> Term | None:
     rank = constant(shape.leading + len(other.items) + shape.trailing)
     same_rank = algebra.equal(tensors.rank_term(host, shape.tensor), rank)
     with host.assuming(Branch(same_rank)):
-        sizes = tensors.sequence_items(host, shape)
+        sizes = sequence_items(host, shape)
     same_sizes = None if sizes is None else equality(TupleValue(tuple(sizes)), other)
     return same_sizes and algebra.conjunction(same_rank, same_sizes)
 

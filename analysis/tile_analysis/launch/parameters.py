@@ -1,5 +1,6 @@
 """A jit function's parameters, and their values when no launch is in sight."""
 
+import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -17,6 +18,9 @@ from tile_analysis.model.values import (
     Value,
 )
 from tile_analysis.ops.context import UNSEEN_ARGUMENT
+from tile_analysis.syntax.trees import target_names, walk
+
+_ADDRESSING = ("load", "store", "atomic_", "make_block_ptr", "make_tensor_descriptor")
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Parameter:
     is_constexpr: bool
     is_size: bool  # The body computes a size from it, so it is an integer.
     annotated: DType | None
+    is_address: bool = False  # An address in the body starts with it, so it is most likely a pointer.
 
     def unknown(self, kind: Kind) -> Value:
         """Its value when nothing is known of the argument."""
@@ -40,7 +45,7 @@ class Parameter:
 
 def parameters_of(definition: Definition, annotation_values: Mapping[str, Value]) -> list[Parameter]:
     texts = {name: parameters.annotation_text(node) for name, node in parameters.annotations(definition).items()}
-    sizes = parameters.names_used_as_sizes(definition)
+    sizes, bases = parameters.names_used_as_sizes(definition), _address_bases(definition)
 
     def is_constexpr(name: str) -> bool:
         return "constexpr" in texts.get(name, "") or annotation_values.get(name) == External(
@@ -48,7 +53,9 @@ def parameters_of(definition: Definition, annotation_values: Mapping[str, Value]
         )
 
     return [
-        Parameter(name, is_constexpr(name), name in sizes, parameters.annotated_dtype(texts.get(name, "")))
+        Parameter(
+            name, is_constexpr(name), name in sizes, parameters.annotated_dtype(texts.get(name, "")), name in bases
+        )
         for name in definition.signature.names
     ]
 
@@ -66,3 +73,21 @@ def unlaunched(
 
     stars = [(name, UNKNOWN) for name in (definition.signature.star, definition.signature.double_star) if name]
     return Specialization((*((each.name, value(each)) for each in signature), *stars))
+
+
+def _address_bases(definition: Definition) -> set[str]:
+    """The names with which the addresses of a kernel's own accesses start, as `x_ptr` in `x_ptr + offsets`."""
+    nodes = walk(definition.node)
+    calls = [node for node in nodes if isinstance(node, ast.Call) and node.args]
+    names = {_first_addend(call.args[0]) for call in calls if getattr(call.func, "attr", "").startswith(_ADDRESSING)}
+    assignments = sorted((node for node in nodes if isinstance(node, ast.Assign)), key=lambda node: -node.lineno)
+    for assignment in assignments:
+        if not names.isdisjoint(target_names(assignment.targets[0])):
+            names.add(_first_addend(assignment.value))
+    return names
+
+
+def _first_addend(node: ast.expr) -> str:
+    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+        node = node.left
+    return node.id if isinstance(node, ast.Name) else ""

@@ -11,6 +11,7 @@ from tile_analysis.launch import aliases, escapes, tensors
 from tile_analysis.launch.containers import items_of, update
 from tile_analysis.launch.host import Abandoned, Host
 from tile_analysis.launch.operators import binary, over_choices, truth
+from tile_analysis.launch.shapes import extent, sequence_items
 from tile_analysis.launch.values import Accessor, Arguments, Extents, HostTensor, Partial, PartialShape, Static
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.values import UNKNOWN, Const, External, Symbolic, TupleValue, Value, as_size, of_term
@@ -122,7 +123,7 @@ def _length(host: Host, values: list[Value]) -> Value:
         return of_term(tensors.rank_term(host, value.tensor))
     if isinstance(value, PartialShape):
         return of_term(tensors.rank_term(host, value.tensor) - value.leading - value.trailing)
-    return tensors.extent(host, Extents(value), Const(0)) if isinstance(value, HostTensor) else host.opaque(int)
+    return extent(host, Extents(value), Const(0)) if isinstance(value, HostTensor) else host.opaque(int)
 
 
 def _range(host: Host, values: list[Value]) -> Value:
@@ -150,7 +151,7 @@ def _folding(sign: str, start: Value | None = None) -> Callable[[Host, list[Valu
     def fold(host: Host, values: list[Value]) -> Value:
         if sign == "*" and len(values) == 1 and (count := _product_of_sizes(host, values[0])):
             return count
-        items = tensors.sequence_items(host, values[0]) if len(values) == 1 else values if start is None else None
+        items = sequence_items(host, values[0]) if len(values) == 1 else values if start is None else None
         items = items if start is None or items is None else [start, *items]
         return reduce(lambda left, right: binary(host, sign, left, right), items) if items else UNKNOWN
 
@@ -168,7 +169,7 @@ def _quantifier(host: Host, values: list[Value], every: bool) -> Value:
 
 def _combining(combine: Callable[..., Any]) -> Callable[[Host, list[Value]], Value]:
     def combined(host: Host, values: list[Value]) -> Value:
-        sequences = [tensors.sequence_items(host, each) for each in values]
+        sequences = [sequence_items(host, each) for each in values]
         if None in sequences:
             return host.new_list(None)
         rows = list(itertools.islice(combine(*sequences), limits.SEQUENCE_LENGTH + 1))
@@ -178,7 +179,7 @@ def _combining(combine: Callable[..., Any]) -> Callable[[Host, list[Value]], Val
 
 
 def _tuple(host: Host, values: list[Value]) -> Value:
-    items = tensors.sequence_items(host, values[0])
+    items = sequence_items(host, values[0])
     return (
         values[0]
         if isinstance(values[0], Extents | PartialShape) and items is None
@@ -189,19 +190,19 @@ def _tuple(host: Host, values: list[Value]) -> Value:
 
 
 def _list(host: Host, values: list[Value]) -> Value:
-    items = tensors.sequence_items(host, values[0])
+    items = sequence_items(host, values[0])
     if items is None:
         escapes.doubt(host, values)
     return host.new_list(items)
 
 
 def _enumerate(host: Host, values: list[Value]) -> Value:
-    items = tensors.sequence_items(host, values[0]) if len(values) == 1 else None
+    items = sequence_items(host, values[0]) if len(values) == 1 else None
     return host.new_list(items and [TupleValue((Const(at), each)) for at, each in enumerate(items)])
 
 
 def _map(host: Host, values: list[Value]) -> Value:
-    items = tensors.sequence_items(host, values[1]) if len(values) == 2 else None
+    items = sequence_items(host, values[1]) if len(values) == 2 else None
     if items is None:
         escapes.escape(host, Arguments(values))
         return UNKNOWN
@@ -209,7 +210,7 @@ def _map(host: Host, values: list[Value]) -> Value:
 
 
 def _reduce(host: Host, values: list[Value]) -> Value:
-    items = tensors.sequence_items(host, values[1]) if len(values) in (2, 3) else None
+    items = sequence_items(host, values[1]) if len(values) in (2, 3) else None
     is_shape = len(values) in (2, 3) and isinstance(values[1], Extents | PartialShape)
     if items is None and is_shape and _multiplies(host, values[0]) and (count := _product_of_sizes(host, values[1])):
         return binary(host, "*", count, values[2]) if len(values) == 3 else count
@@ -224,7 +225,7 @@ def _operator(sign: str) -> Callable[[Host, list[Value]], Value]:
 
 
 def _reversed(host: Host, values: list[Value]) -> Value:
-    items = tensors.sequence_items(host, values[0])
+    items = sequence_items(host, values[0])
     if items is None:
         escapes.doubt(host, values)
     return host.new_list(items and items[::-1])

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import reduce
 
 from tile_analysis.index.switches import Switch
-from tile_analysis.launch.containers import element, items_of
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.values import (
     Extents,
@@ -23,22 +22,19 @@ from tile_analysis.model.storages import Fill, Maker, Storage
 from tile_analysis.model.terms import ONE, ZERO, Kind, Term, constant, symbol
 from tile_analysis.model.values import (
     NONE,
-    UNKNOWN,
     Choice,
     Const,
     External,
-    SliceValue,
     Symbolic,
     TupleValue,
     Value,
-    as_size,
     of_term,
 )
 
 _TORCH_NAMES = {"half": "fp16", "float": "fp32", "double": "fp64", "long": "int64", "int": "int32", "short": "int16"}
 _TORCH_NAMES |= {"float8_e4m3fn": "fp8e4nv", "float8_e5m2": "fp8e5", "float8_e4m3fnuz": "fp8e4b8"}
 _TORCH_NAMES |= {"float8_e5m2fnuz": "fp8e5b16", "char": "int8", "byte": "uint8"}
-_MOST_AXES = 16
+MOST_AXES = 16
 DEVICE = External("torch.device")  # One that the code does not spell out.
 CPU, GPU = External("torch.device.cpu"), External("torch.device.cuda")
 
@@ -146,7 +142,7 @@ def rank_term(host: Host, tensor: HostTensor) -> Term:
 
 def sizes_of(host: Host, tensor: HostTensor) -> tuple[Term, ...] | None:
     rank = rank_term(host, tensor).value
-    if tensor.sizes is not None or rank is None or not 0 <= rank < _MOST_AXES:
+    if tensor.sizes is not None or rank is None or not 0 <= rank < MOST_AXES:
         return tensor.sizes
     return _named_sizes(tensor, rank)
 
@@ -236,7 +232,7 @@ def layout(host: Host, parameter: str, tensor: HostTensor) -> Layout:
         or tensor.kind is not Kind.SIZE
         or tensor.last_size is not None
         or is_rank_tested
-        or not 0 <= min(axes, default=-1) <= max(axes) < _MOST_AXES
+        or not 0 <= min(axes, default=-1) <= max(axes) < MOST_AXES
     ):
         return known
     likely = _named_sizes(tensor, max(axes) + 1)
@@ -249,64 +245,6 @@ def extents(host: Host, tensor: HostTensor, are_strides: bool) -> Value:
     return Extents(tensor, are_strides) if terms is None else TupleValue(tuple(map(of_term, terms)))
 
 
-def sequence_items(host: Host, value: Value) -> list[Value] | None:
-    """As `items_of`, and a `.shape` counts once its rank is known."""
-    if isinstance(value, PartialShape) and (items := sequence_items(host, Extents(value.tensor))) is not None:
-        return items[value.leading : len(items) - value.trailing]
-    return items_of(extents(host, value.tensor, value.are_strides) if isinstance(value, Extents) else value)
-
-
-def extent(host: Host, whole: Extents, index: Value) -> Value:
-    known, tensor = extents(host, whole.tensor, whole.are_strides), whole.tensor
-    if isinstance(known, TupleValue):
-        found = element(list(known.items), index)
-        return TupleValue(tuple(found)) if isinstance(found, list) else found
-    if isinstance(index, SliceValue):
-        return _some_extents(host, whole, index.as_slice())
-    if not isinstance(index, Const) or not isinstance(index.value, int):
-        return UNKNOWN
-    if not whole.are_strides:
-        return of_term(size_of(host, tensor, index.value))
-    host.axes_named.setdefault(tensor.shaped_like, set()).add(index.value)
-    if index.value == -1 and is_contiguous(host, tensor):
-        return Const(1)
-    return of_term(symbol(Kind.STRIDE, part_name(tensor.name, f"stride({index.value})")))
-
-
-def _some_extents(host: Host, whole: Extents, part: slice | None) -> Value:
-    """A slice of the sizes or strides of a tensor of unknown rank, which is taken to have the axes that it names."""
-    if part is None or part.step not in (None, 1) or max(abs(part.start or 0), abs(part.stop or 0)) > _MOST_AXES:
-        return UNKNOWN
-    start, stop = part.start or 0, part.stop
-    if start >= 0 and (stop is None or stop < 0):
-        if start == 0 and stop is None:
-            return whole
-        return UNKNOWN if whole.are_strides else PartialShape(whole.tensor, start, -(stop or 0))
-    if start < 0 and stop is not None and stop >= 0:
-        return UNKNOWN
-    return TupleValue(tuple(extent(host, whole, Const(axis)) for axis in range(start, stop or 0)))
-
-
-def partial_extent(host: Host, shape: PartialShape, index: Value) -> Value:
-    if (items := sequence_items(host, shape)) is not None:
-        found = element(items, index)
-        return TupleValue(tuple(found)) if isinstance(found, list) else found
-    if not isinstance(index, Const) or not isinstance(index.value, int):
-        return UNKNOWN
-    axis = index.value + shape.leading if index.value >= 0 else index.value - shape.trailing
-    return of_term(size_of(host, shape.tensor, axis))
-
-
-def joined_shape(host: Host, front: Value, rest: Sequence[Value]) -> Value | None:
-    """`(*front, *rest)`, where `front` is a shape of unknown length, or a part of one."""
-    if isinstance(front, Extents | PartialShape) and not rest:
-        return front
-    if isinstance(front, PartialShape) and (front.leading, front.trailing, len(rest)) == (0, 1, 1):
-        size = as_size(rest[0])
-        return Extents(with_last_size(host, front.tensor, size.term)) if size else None
-    return None
-
-
 def relate_axes(host: Host, tensor: HostTensor) -> None:
     """Once the rank is known, `x.shape[-1]` that was asked for earlier is one of the sizes."""
     sizes, named = sizes_of(host, tensor), host.axes_named.get(tensor.shaped_like, ())
@@ -314,12 +252,6 @@ def relate_axes(host: Host, tensor: HostTensor) -> None:
         if sizes is not None and -len(sizes) <= axis < 0:
             later = _named_size(tensor, axis + len(sizes))
             host.facts = host.facts.assume(algebra.equal(_named_size(tensor, axis), later))
-
-
-def unpack(host: Host, whole: Extents, count: int) -> Value:
-    """`M, N = x.shape` tells the rank."""
-    assume_rank(host, whole.tensor, count)
-    return extents(host, whole.tensor, whole.are_strides)
 
 
 def assume_rank(host: Host, tensor: HostTensor, rank: int) -> None:
@@ -330,18 +262,6 @@ def assume_rank(host: Host, tensor: HostTensor, rank: int) -> None:
     if any(count_before.atom in each.leaves for each in host.facts.conditions):
         host.facts = host.facts.assume(algebra.equal(count_before, numel(host, tensor)))
     relate_axes(host, tensor)
-
-
-def size_terms(host: Host, values: Sequence[Value]) -> list[Term] | None:
-    """Sizes given one by one, or as one sequence."""
-    if len(values) == 1 and not (isinstance(values[0], Const) or getattr(values[0], "type", None) is int):
-        single = values[0]
-        spread = sequence_items(host, single)
-        if spread is None:
-            is_number = isinstance(single, Symbolic) and single.term.atom is None
-            return [single.term] if is_number and isinstance(single, Symbolic) else None
-        values = spread
-    return [size.term if (size := as_size(each)) else host.opaque().term for each in values]
 
 
 def like(host: Host, tensor: HostTensor, dtype: Term, fill: Fill | None = None) -> HostTensor:

@@ -70,6 +70,11 @@ class MaybeTensor(Symbolic):
 
     tensor: HostTensor = field(kw_only=True)
 
+    @property
+    def is_computed(self) -> bool:
+        """Whether its term is that of a number only, and is no symbol for the tensor too."""
+        return self.term.atom is None or self.term.atom.name != self.tensor.name
+
 
 @immutable
 class Untraced(MaybeTensor):

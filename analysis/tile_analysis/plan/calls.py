@@ -118,7 +118,7 @@ class Recorder(Evaluator):
         """The launches that are found stand, however the evaluation ends."""
         self._calls, self.facts, self.branches, self.steps = [], Facts(), (), 0
         self.axes_named, self.doubted, self.launches = {}, set(), []
-        self.disturbed, self.maybe_disturbed, self.held, self.operands = {}, {}, {}, []
+        self.disturbed, self.maybe_disturbed, self.remains, self.held, self.operands = {}, {}, {}, {}, []
         with contextlib.suppress(Abandoned, OutOfSteps, RecursionError, LimitExceeded):
             yield self._calls
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from tile_analysis.launch import tensors
 from tile_analysis.launch.containers import items_of
-from tile_analysis.launch.tensors import fresh_tensor, size_terms, sizes_of
+from tile_analysis.launch.shapes import size_terms
+from tile_analysis.launch.tensors import fresh_tensor, sizes_of
 from tile_analysis.launch.torch.promotion import broadcast
 from tile_analysis.launch.torch.reading import FIRST_AXIS, axis_of
 from tile_analysis.launch.torch.registry import Call, Form, torch_op

@@ -6,6 +6,7 @@ from dataclasses import replace
 from tile_analysis.launch import aliases, tensors
 from tile_analysis.launch.containers import items_of
 from tile_analysis.launch.host import Host
+from tile_analysis.launch.shapes import size_terms
 from tile_analysis.launch.tensors import dtype_argument, dtype_term, fresh_tensor
 from tile_analysis.launch.torch.conversions import convert
 from tile_analysis.launch.torch.reading import device_of, in_format, number_type, sized
@@ -146,7 +147,7 @@ def _normal(call: Call, mean: Value, std: Value, size: Value, *, dtype: Value = 
 @torch_op("empty_strided", forms=Form.FUNCTION, ignores=_OPTIONS)
 def _empty_strided(call: Call, size: Value, stride: Value, *, dtype: Value = NONE, device: Value = NONE) -> Value:
     made = _allocate(call.host, [size], _float_dtype(call.host, dtype), device, _FILLS["empty"])
-    strides = tensors.size_terms(call.host, [stride])
+    strides = size_terms(call.host, [stride])
     if strides is None or made.sizes is None or len(strides) != len(made.sizes):
         return replace(made, contiguous=False)
     return replace(made, strides=tuple(strides), contiguous=False)

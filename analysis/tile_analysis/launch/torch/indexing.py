@@ -6,6 +6,7 @@ from dataclasses import replace
 from tile_analysis.launch import tensors
 from tile_analysis.launch.containers import items_of
 from tile_analysis.launch.host import Host
+from tile_analysis.launch.shapes import size_terms
 from tile_analysis.launch.torch.reading import FIRST_AXIS, axis_of, integer
 from tile_analysis.launch.torch.registry import Call, torch_op
 from tile_analysis.launch.torch.views import Axis, axes_in, new_axis, part, unknown_view
@@ -116,7 +117,7 @@ def _even_lengths(whole: int, step: int) -> list[Term]:
 def _split(call: Call, input: HostTensor, split_size: Value, dim: Value = FIRST_AXIS) -> Value | None:
     host = call.host
     if items_of(split_size):
-        return _pieces(host, input, dim, tensors.size_terms(host, [split_size]) or [])
+        return _pieces(host, input, dim, size_terms(host, [split_size]) or [])
     whole, step = _known_length(host, input, dim), integer(split_size)
     return _pieces(host, input, dim, _even_lengths(whole, step)) if whole and step and step > 0 else None
 

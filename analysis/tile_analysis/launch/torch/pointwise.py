@@ -14,16 +14,8 @@ from tile_analysis.model.terms import Term
 from tile_analysis.model.values import NONE, Const, Value
 
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "pow": "**", "remainder": "%", "floor_divide": "//", "true_divide": "/"}
-_SIGNS |= {
-    "eq": "==",
-    "ne": "!=",
-    "lt": "<",
-    "le": "<=",
-    "gt": ">",
-    "ge": ">=",
-    "logical_and": "==",
-    "logical_or": "==",
-}
+_SIGNS |= {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_SIGNS |= {"logical_and": "!=", "logical_or": "!="}  # They give bools, as a comparison does.
 _SIGNS |= {"maximum": "max", "minimum": "min", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"}
 _BOOL = tensors.dtype_term(dtypes.INT1)
 
@@ -72,7 +64,7 @@ def _clamp(call: Call, input: HostTensor, min: Value = NONE, max: Value = NONE) 
 
 @torch_op("tanh", "sigmoid", "exp", "log", "sqrt", forms=Form.EVERY, implies_tensor=True)
 @torch_op("cos", "sin", "rsqrt", "exp2", "expm1", "log2", "log10", "log1p", "erf", "reciprocal")
-@torch_op("gelu", "logsigmoid", "softplus", forms=Form.FUNCTIONAL, ignores=("approximate", "beta", "threshold"))
+@torch_op("gelu", "softplus", forms=Form.FUNCTIONAL, ignores=("approximate", "beta", "threshold"))
 def _to_float(call: Call, input: HostTensor) -> Value:
     return tensors.like(call.host, input, _float_dtype(call.host, input))
 
@@ -109,8 +101,8 @@ def _dropout(call: Call, input: HostTensor, p: Value = NONE, training: Value = N
     )
 
 
-@torch_op("normalize", forms=Form.FUNCTIONAL)
-def _normalize(call: Call, input: HostTensor, p: Value = NONE, dim: Value = NONE, eps: Value = NONE) -> Value:
+@torch_op("normalize", "logsigmoid", forms=Form.FUNCTIONAL, ignores=("p", "dim", "eps"))
+def _with_own_strides(call: Call, input: HostTensor, *options: Value) -> Value:
     return tensors.rearranged(call.host, input, _float_dtype(call.host, input))
 
 

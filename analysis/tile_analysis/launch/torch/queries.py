@@ -2,6 +2,7 @@
 
 from tile_analysis.launch import tensors
 from tile_analysis.launch.host import Host
+from tile_analysis.launch.shapes import extent
 from tile_analysis.launch.torch import views
 from tile_analysis.launch.torch.reading import CONTIGUOUS_FORMAT, STRIDED
 from tile_analysis.launch.torch.registry import Call, Form, torch_op
@@ -56,7 +57,7 @@ def _extents(call: Call, input: HostTensor, dim: Value = NONE) -> Value:
     are_strides = call.name == "stride"
     if dim == NONE:
         return tensors.extents(call.host, input, are_strides)
-    return tensors.extent(call.host, Extents(input, are_strides), dim)
+    return extent(call.host, Extents(input, are_strides), dim)
 
 
 @torch_op("numel", "nelement", implies_tensor=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from tile_analysis.launch import tensors
 from tile_analysis.launch.containers import items_of
 from tile_analysis.launch.host import Host
+from tile_analysis.launch.shapes import size_terms
 from tile_analysis.launch.values import Extents, HostTensor
 from tile_analysis.model.launches import contiguous_strides
 from tile_analysis.model.terms import Term
@@ -50,7 +51,7 @@ def device_of(value: Value) -> str | None:
 
 def sized(host: Host, tensor: HostTensor, sizes: Sequence[Value]) -> HostTensor:
     """A new tensor, given its sizes one by one or as one sequence."""
-    terms = tensors.size_terms(host, sizes)
+    terms = size_terms(host, sizes)
     if terms is not None:
         return replace(tensor, sizes=tuple(terms))
     shape = sizes[0]

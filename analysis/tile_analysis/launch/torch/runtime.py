@@ -5,6 +5,7 @@ from tile_analysis.launch.containers import items_of
 from tile_analysis.launch.escapes import forget_attributes
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import truth
+from tile_analysis.launch.shapes import sequence_items
 from tile_analysis.launch.torch.registry import Call, Form, torch_op
 from tile_analysis.launch.values import Arguments, Extents, HostTensor, PartialShape
 from tile_analysis.model import hardware
@@ -44,7 +45,7 @@ def _default_dtype(call: Call) -> Value:
 
 @torch_op("Size", forms=Form.FUNCTION)
 def _size(call: Call, sizes: Value) -> Value | None:
-    if (items := tensors.sequence_items(call.host, sizes)) is not None:
+    if (items := sequence_items(call.host, sizes)) is not None:
         return TupleValue(tuple(items))
     return sizes if isinstance(sizes, Extents | PartialShape) else None
 

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from tile_analysis.launch import tensors
 from tile_analysis.launch.host import Host
-from tile_analysis.launch.tensors import size_terms, sizes_of, strides_of
+from tile_analysis.launch.shapes import size_terms
+from tile_analysis.launch.tensors import sizes_of, strides_of
 from tile_analysis.launch.torch.reading import FIRST_AXIS, axes_of, axis_of
 from tile_analysis.launch.torch.registry import Call, Form, torch_op
 from tile_analysis.launch.values import HostTensor
 from tile_analysis.model import algebra
 from tile_analysis.model.storages import Maker
-from tile_analysis.model.terms import ONE, ZERO, Term
+from tile_analysis.model.terms import ONE, ZERO, Kind, Term
 from tile_analysis.model.values import NONE, Const, Value, as_size
 
 Axis = tuple[Term, Term]  # A size and a stride.
@@ -134,7 +135,8 @@ def _as_strided(call: Call, input: HostTensor, size: Value, stride: Value, stora
     start = input.start
     if storage_offset != NONE:
         # It counts from the start of the storage, in which a caller's tensor may lie anywhere.
-        offset = as_size(storage_offset) if input.storage.maker is Maker.TORCH else None
+        is_placed = input.storage.maker is Maker.TORCH and not input.start.mentions(Kind.OPAQUE)
+        offset = as_size(storage_offset) if is_placed else None
         start = offset.term if offset else host.opaque().term
     return part(host, input, list(zip(sizes, strides, strict=True)), start)
 
