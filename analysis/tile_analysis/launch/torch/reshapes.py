@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from tile_analysis.launch import tensors
 from tile_analysis.launch.host import Host
-from tile_analysis.launch.tensors import numel, product, size_terms, sizes_of
+from tile_analysis.launch.shapes import extent, size_terms
+from tile_analysis.launch.tensors import numel, product, sizes_of
 from tile_analysis.launch.torch.reading import FIRST_AXIS, LAST_AXIS, axis_of, integer, number_type
 from tile_analysis.launch.torch.registry import Call, Form, torch_op
 from tile_analysis.launch.torch.views import axes_in, unknown_view, with_axes
@@ -86,7 +87,7 @@ def _flatten(call: Call, input: HostTensor, start_dim: Value = FIRST_AXIS, end_d
     if (start_dim, end_dim) == (FIRST_AXIS, LAST_AXIS):
         return _with_sizes(host, input, [numel(host, input)])
     if sizes is None and (integer(start_dim), integer(end_dim)) == (0, -2):
-        return _reshaped(host, input, [LAST_AXIS, tensors.extent(host, Extents(input), LAST_AXIS)])
+        return _reshaped(host, input, [LAST_AXIS, extent(host, Extents(input), LAST_AXIS)])
     first, last = axis_of(start_dim, len(sizes or ())), axis_of(end_dim, len(sizes or ()))
     if sizes is None or first is None or last is None:
         return unknown_view(host, input)
