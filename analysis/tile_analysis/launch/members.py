@@ -20,6 +20,7 @@ from tile_analysis.launch.values import (
     HostTensor,
     Kernel,
     Launcher,
+    Member,
     Partial,
     PartialShape,
     Static,
@@ -180,6 +181,9 @@ def _subscript(host: Host, owner: Value, index: Value) -> Value:
             return extent(host, owner, index)
         case HostTensor():
             return indexing.indexed(host, owner, index)
+        case Member(name="saved_tensors") if isinstance(index, Const):
+            # What autograd gives `backward` is as separate as the inputs of any other function.
+            return _of_unknown_object(host, owner, f"saved_tensors[{index.value}]")
         case Symbolic() if tensor := tensors.surely_tensor(host, owner):
             return indexing.indexed(host, tensor, index)
         case PartialShape():

@@ -17,8 +17,9 @@ from tile_analysis.launch.torch.reading import (
 from tile_analysis.launch.torch.registry import Call, Form, torch_op
 from tile_analysis.launch.values import HostTensor
 from tile_analysis.model import algebra
+from tile_analysis.model.launches import contiguous_strides
 from tile_analysis.model.storages import Maker
-from tile_analysis.model.terms import Term
+from tile_analysis.model.terms import ONE, Term
 from tile_analysis.model.values import NONE, UNKNOWN, Const, Value
 
 _TO_ONE_DTYPE = ("float", "half", "bfloat16", "double", "long", "int", "bool", "short", "char", "byte")
@@ -32,6 +33,15 @@ def _copy(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
 def _is_callers(tensor: HostTensor) -> bool:
     """Whether a caller chooses its device and strides, and so may pass one that needs no copy."""
     return tensor.storage.maker is Maker.CALLER and tensor.is_whole and tensor.strides is None
+
+
+def _is_surely_strided(host: Host, tensor: HostTensor) -> bool:
+    """Whether it cannot be contiguous. The transpose of a matrix is contiguous if that has one row."""
+    sizes = tensor.sizes or ()
+    for size, stride, dense in zip(sizes, tensor.strides or (), contiguous_strides(sizes), strict=False):
+        if host.facts.decide(algebra.less(ONE, size)) and host.facts.decide(algebra.equal(stride, dense)) is False:
+            return True
+    return False
 
 
 def _stays_on_device(tensor: HostTensor, device: Value) -> bool | None:
@@ -159,9 +169,7 @@ def _contiguous(call: Call, input: HostTensor, *, memory_format: Value = CONTIGU
     if tensors.is_contiguous(host, input) or _is_callers(input):
         return replace(input, contiguous=True)
     made = in_format(host, _copy(host, input, input.dtype), memory_format)
-    terms = (*(input.sizes or ()), *(input.strides or ()))
-    is_surely_copied = input.strides is not None and all(term.value is not None for term in terms)
-    return made if is_surely_copied else or_itself(made, input)
+    return made if _is_surely_strided(host, input) else or_itself(made, input)
 
 
 @torch_op("detach", "resolve_conj", "resolve_neg", implies_tensor=True)
