@@ -17,11 +17,22 @@ KERNEL = source("""
         a = tl.load(x_ptr + i, mask=i < n)
         b = tl.load(x_ptr + i + 1, mask=i + 1 < n, other=0.0)
         tl.store(out_ptr + i, (a + b) / 2, mask=i < n)
+
+    CACHE, KEPT = {}, None
+
+    def keep(tensor):
+        global KEPT
+        KEPT = tensor
+
+    def either(one, other, first):
+        if first:
+            return one
+        return other
 """)
 CALLERS = {
     "wrapper": "def run(x, other, steps, n):\n{}\n",
     "annotated": "def run(x: torch.Tensor, other: torch.Tensor, steps: int, n: int):\n{}\n",
-    "script": "x, other, steps, n = torch.randn(100), torch.randn(100), mystery(), 100\nif __name__ == '__main__':\n{}\n",
+    "script": "x, other, steps, n = torch.randn(100), torch.randn(100), mystery(), 100\nif True:\n{}\n",
 }
 
 
@@ -85,6 +96,21 @@ POSSIBLE = [
     "y = mystery(lambda: x)",
     "x, y = mystery(other), mystery(other)",
     "y = getattr(x, 'data')",
+    "keep(x)\ny = KEPT",
+    "CACHE['a'] = x\ny = CACHE['a']",
+    "y = CACHE.setdefault('a', x)",
+    "y = either(x, other, mystery())",
+    "y = mystery() or x",
+    "y, *_ = mystery(x)",
+    "*_, y = [other, *mystery(), x]",
+    "y = dict(zip(mystery(), [x]))['a']",
+    "y = list(map(mystery, [x]))[0]",
+    "y = sorted([x, other], key=mystery)[0]",
+    "y = torch.compile(mystery)(x)",
+    "y = torch.utils.checkpoint.checkpoint(mystery, x)",
+    "y, view = torch.empty_like(x), x.view(-1)\ntorch.utils.swap_tensors(y, view)",
+    "y = (x if mystery() else other).view(-1)",
+    "y = torch.flatten(x if mystery() else other)",
     "y = Box(x).tensor",
     "box = Box()\nbox.put(x)\ny = box.take()",
     "y = max(x, other, key=len)",
@@ -206,3 +232,31 @@ def test_separate_tensors_keep_the_proof(code, caller):
 @pytest.mark.parametrize("code", ["y = mystery(x)", "y = torch.atleast_1d(x)", "x, y = x.cuda(), x.cuda()"])
 def test_an_alias_that_is_only_possible_is_no_warning(code):
     assert races(code, "script") == "unknown"
+
+
+@pytest.mark.parametrize(("second", "verdict"), [("ctx.saved_tensors[1]", "proved"), ("ctx.saved_tensors[0]", "found")])
+def test_the_tensors_that_autograd_saved_are_separate_inputs(second, verdict):
+    wrapper = f"""
+def gradient(ctx, n):
+    x, _ = ctx.saved_tensors
+    smooth[(triton.cdiv(n, 16),)](x, {second}, n)
+"""
+    assert summaries(analyse(KERNEL + wrapper).report)[0].races == verdict
+
+
+@pytest.mark.parametrize(("made", "codes"), [("mystery(x)", []), ("x.clone()", ["redundant-barrier"])])
+def test_a_barrier_stays_if_the_arguments_may_be_one_tensor(made, codes):
+    text = f"""
+        from elsewhere import mystery
+
+        @triton.jit
+        def reverse(x_ptr, out_ptr):
+            i = tl.arange(0, 64)
+            values = tl.load(x_ptr + i)
+            tl.debug_barrier()
+            tl.store(out_ptr + 63 - i, values)
+
+        def run(x):
+            reverse[(1,)](x, {made})
+    """
+    assert analyse(source(text)).codes("redundant-barrier") == codes

@@ -91,7 +91,10 @@ def test_the_product_of_the_leading_sizes_is_known(count, out):
     "product",
     [
         "torch.mm(x, w)",
-        "x.t().contiguous().t().mm(w)",
+        "x @ w",
+        "x @ w.t()",
+        "torch.matmul(x.contiguous(), w.T).contiguous()",
+        "F.linear(x, w)",
         "torch.bmm(x, w)",
         "torch.addmm(w, x, w)",
         "x.view(-1, 8) @ w.view(8, -1)",
@@ -103,6 +106,15 @@ def test_a_matrix_product_has_sizes(product):
     before = [f"y = {product}", "out = torch.empty_like(y)"]
     assert faults(*before, "copy[(triton.cdiv(y.numel(), 16),)](y, out, BLOCK=16)") == {"out-of-bounds"}
     assert faults(*before, "copy[(y.numel() // 16,)](y, out, BLOCK=16)") == set()
+
+
+@pytest.mark.parametrize(
+    "check", ["assert w.shape[-1] % 16 == 0", "assert w.shape[1] == 16", "print(mystery(w))", "(x @ w.T).view(-1, 16)"]
+)
+def test_a_check_on_an_operand_may_fix_the_size_of_the_product(check):
+    launch = "copy[(triton.cdiv(y.numel(), 16),)](y, torch.empty_like(y), BLOCK=16)"
+    assert faults("y = x @ w", check, launch) == set()
+    assert faults("y = x @ w", launch) == {"out-of-bounds"}
 
 
 @pytest.mark.parametrize(

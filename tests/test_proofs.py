@@ -103,7 +103,8 @@ def test_races_for_all_sizes(body, grid, verdict):
         ("out, x", "", "proved"),
         ("out, out", "", "found"),
         ("out, out.view(-1)", "", "found"),
-        ("out, out.t().contiguous()", "", "proved"),
+        ("out, out.t().contiguous()", "assert M > 1 and N > 1", "proved"),
+        ("out, out.t().contiguous()", "", "unknown"),  # With one row or one column, nothing is copied.
         ("out, out if table else x", "", "found"),
         ("both[0], both[1]", "both = torch.empty(2, M + 1)", "proved"),
         ("both[1:], both", "both = torch.empty(M + 1)", "proved"),

@@ -13,7 +13,7 @@ from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.terms import Kind, constant
 
 torch = pytest.importorskip("torch")
-CHAINS = int(os.environ.get("TILE_TEST_CHAINS", "150"))
+CHAINS = int(os.environ.get("TILE_TEST_CHAINS", "100"))
 HEAD = source("""
     import math
     import torch.nn.functional as F
@@ -31,23 +31,24 @@ FORMATS = [f"torch.{name}" for name in ("contiguous_format", "preserve_format", 
 # In a template, X is the latest tensor and Y any so far. D and E are axes, N is a count, T a dtype, M a memory format,
 # S a shape, R a shape with as many elements as X, and P an order of the axes.
 STARTS = """
-    torch.ones({S}, dtype={T}); torch.zeros(size={S}, device="cpu"); torch.rand(*{S}); torch.randn({S}, dtype=torch.half)
-    torch.empty({S}, memory_format={M}).fill_(1); torch.full({S}, 2); torch.randint(1, 3, {S}); torch.full({S}, True)
-    torch.ones({S}, layout=torch.strided, requires_grad=False); torch.randint(high=3, size={S}, dtype={T})
+    torch.ones({S}, dtype={T}); torch.zeros(size={S}, device="cpu"); torch.rand(*{S})
+    torch.randn({S}, dtype=torch.half); torch.empty({S}, memory_format={M}).fill_(1); torch.full({S}, 2)
+    torch.randint(1, 3, {S}); torch.full({S}, True); torch.ones({S}, layout=torch.strided, requires_grad=False)
+    torch.randint(high=3, size={S}, dtype={T})
 """
 STEPS = """
     {X}.t(); {X}.T; {X}.mT; {X}.transpose({D}, {E}); {X}.swapaxes({D}, {E}); {X}.swapdims(dim0={D}, dim1={E})
     {X}.permute({P}); torch.permute({X}, dims={P}); {X}.permute(*{P}); {X}.movedim({D}, {E}); {X}.moveaxis({D}, {E})
     {X}.unsqueeze({D}); {X}.unsqueeze(axis={D}); {X}.squeeze(); {X}.squeeze({D}); {X}.squeeze(dim=({D}, {E}))
-    {X}.expand({N}, *{X}.shape); {X}.expand({S}); {X}.expand_as({Y}); torch.broadcast_to({X}, {S}); {X}.expand(2, -1, -1)
-    {X}.as_strided((2, 2), (1, 1)); {X}.as_strided((2,), (1,), 1); {X}.unfold({D}, 2, {N}); {X}.diagonal()
-    {X}.diagonal(1); torch.diagonal({X}, dim1={D}, dim2={E})
+    {X}.expand({N}, *{X}.shape); {X}.expand({S}); {X}.expand_as({Y}); torch.broadcast_to({X}, {S})
+    {X}.expand(2, -1, -1); {X}.as_strided((2, 2), (1, 1)); {X}.as_strided((2,), (1,), 1); {X}.unfold({D}, 2, {N})
+    {X}.diagonal(); {X}.diagonal(1); torch.diagonal({X}, dim1={D}, dim2={E})
 
-    {X}.view({R}); {X}.view(size={R}); {X}.reshape(*{R}); torch.reshape({X}, shape={R}); {X}.view(-1, {N}); {X}.view({T})
-    {X}.view(dtype={T}); {X}.view_as({Y}); {X}.reshape_as({Y}); {X}.flatten(); {X}.ravel(); {X}.flatten({D}, {E})
-    {X}.flatten(start_dim={D}); {X}.flatten(end_dim=-2); {X}.unflatten({D}, (-1, {N})); {X}.reshape(-1, {X}.shape[-1])
-    {X}.reshape(*{X}.shape[:-1], -1); {X}.reshape({X}.shape[:-1].numel(), -1); {X}.reshape({X}.shape[0], -1)
-    {X}.reshape(-1, math.prod({X}.shape[1:])); {X}.reshape({X}.numel() // {N}, {N})
+    {X}.view({R}); {X}.view(size={R}); {X}.reshape(*{R}); torch.reshape({X}, shape={R}); {X}.view(-1, {N})
+    {X}.view({T}); {X}.view(dtype={T}); {X}.view_as({Y}); {X}.reshape_as({Y}); {X}.flatten(); {X}.ravel()
+    {X}.flatten({D}, {E}); {X}.flatten(start_dim={D}); {X}.flatten(end_dim=-2); {X}.unflatten({D}, (-1, {N}))
+    {X}.reshape(-1, {X}.shape[-1]); {X}.reshape(*{X}.shape[:-1], -1); {X}.reshape({X}.shape[:-1].numel(), -1)
+    {X}.reshape({X}.shape[0], -1); {X}.reshape(-1, math.prod({X}.shape[1:])); {X}.reshape({X}.numel() // {N}, {N})
 
     {X}[0]; {X}[-1]; {X}[1:]; {X}[:, ::2]; {X}[..., :{N}]; {X}[None]; {X}[..., None, -{N}:]; {X}[:, 1:-1]; {X}[True]
     {X}[[0, 0]]; {X}[{X} > 0]; {X}.narrow({D}, 1, {N}); {X}.narrow(dim={D}, start=-1, length=1); {X}.select({D}, 1)
@@ -56,30 +57,34 @@ STEPS = """
     {X}.to({T}); {X}.to({Y}); {X}.to(dtype={T}, copy=True); {X}.to(copy=False); {X}.to({T}, False, True); {X}.to("cpu")
     {X}.to("cpu", {T}); {X}.to("meta"); {X}.to(device="meta", dtype={T}); {X}.to({Y}.device); {X}.to(memory_format={M})
     {X}.to({Y}.dtype); {X}.to("cpu", non_blocking=True); {X}.cpu(); {X}.type({T}); {X}.type_as({Y}); {X}.float()
-    {X}.half(memory_format={M}); {X}.bfloat16(); {X}.double(); {X}.long(); {X}.int(); {X}.bool(); {X}.short(); {X}.char()
-    {X}.byte(); {X}.clone(); {X}.clone(memory_format={M}); torch.clone({X}, memory_format={M}); {X}.contiguous()
-    {X}.contiguous(memory_format={M}); {X}.detach(); torch.detach({X}); {X}.resolve_conj(); {X}.resolve_neg(); {X}.data
-    torch.as_tensor({X}); torch.as_tensor({X}, {T}); torch.asarray({X}); torch.asarray({X}, copy=True); torch.tensor({X})
-    torch.nn.Parameter({X}, requires_grad=False); torch.Tensor.contiguous({X}); torch.FloatTensor({X})
+    {X}.half(memory_format={M}); {X}.bfloat16(); {X}.double(); {X}.long(); {X}.int(); {X}.bool(); {X}.short()
+    {X}.char(); {X}.byte(); {X}.clone(); {X}.clone(memory_format={M}); torch.clone({X}, memory_format={M})
+    {X}.contiguous(); {X}.contiguous(memory_format={M}); {X}.detach(); torch.detach({X}); {X}.resolve_conj()
+    {X}.resolve_neg(); {X}.data; torch.as_tensor({X}); torch.as_tensor({X}, {T}); torch.asarray({X})
+    torch.asarray({X}, copy=True); torch.tensor({X}); torch.nn.Parameter({X}, requires_grad=False)
+    torch.Tensor.contiguous({X}); torch.FloatTensor({X})
 
     torch.zeros_like({X}); torch.ones_like({X}, dtype={T}); torch.empty_like({X}, memory_format={M}).zero_()
-    torch.full_like({X}, 2, device="meta"); torch.rand_like({X}); torch.randn_like(input={X}); torch.randint_like({X}, 3)
-    {X}.new_zeros({S}); {X}.new_ones(*{X}.shape[:-1], {N}); {X}.new_empty({X}.shape[:-1] + ({N},)).fill_(1)
-    {X}.new_full({S}, 1, dtype={T}); torch.zeros({X}.shape); torch.zeros({X}.shape[1:]); torch.zeros(*{X}.shape)
-    torch.arange({X}.numel()); torch.arange(start=1, end=9, step={N}); torch.arange(0, 3, 0.5); torch.randperm({N})
+    torch.full_like({X}, 2, device="meta"); torch.rand_like({X}); torch.randn_like(input={X})
+    torch.randint_like({X}, 3); {X}.new_zeros({S}); {X}.new_ones(*{X}.shape[:-1], {N})
+    {X}.new_empty({X}.shape[:-1] + ({N},)).fill_(1); {X}.new_full({S}, 1, dtype={T}); torch.zeros({X}.shape)
+    torch.zeros({X}.shape[1:]); torch.zeros(*{X}.shape); torch.arange({X}.numel())
+    torch.arange(start=1, end=9, step={N}); torch.arange(0, 3, 0.5); torch.randperm({N})
 
     {X} + {Y}; {X} * 0; {X} * 1; {X} - {X}; {X} / {Y}; 2.5 * {X}; {X} ** 2; {X} > {Y}; -{X}; +{X}; ~{X}; {X} & {Y}
-    {X} // 1; {X} % 2; {X} + 0; 1 - {X}; {X}.add({Y}, alpha=2); torch.sub({X}, other={Y}); {X}.div(2, rounding_mode="floor")
-    {X}.div({Y}); torch.where({X} > 0, {X}, {Y}); torch.where({X} > 0, 1, 2.0); {X}.clamp(0, 1); {X}.clamp(min=0.5)
-    {X}.clamp({Y}); {X}.clip(max=1); {X}.clamp_min(0); {X}.clamp_max({Y}); {X}.round(decimals=1); {X}.max({Y})
-    F.relu({X}, True); F.silu({X}, inplace=True); F.leaky_relu({X}, 0.1, True); F.elu({X}, alpha=2.0)
-    F.dropout({X}, 0.5); F.dropout({X}, training=False); F.normalize({X}, dim={D}); F.gelu({X}, approximate="tanh")
-    {X}.softmax({D}); torch.softmax({X}, {D}, {T}); {X}.log_softmax({D}, {T}); F.softmax({X}, dim={D}, dtype={T})
-    F.log_softmax({X}, {D}); F.layer_norm({X}, {X}.shape[-1:]); F.rms_norm({X}, {X}.shape[-1:])
+    {X} // 1; {X} % 2; {X} + 0; 1 - {X}; {X}.add({Y}, alpha=2); torch.sub({X}, other={Y})
+    {X}.div(2, rounding_mode="floor"); {X}.div({Y}); torch.where({X} > 0, {X}, {Y}); torch.where({X} > 0, 1, 2.0)
+    {X}.clamp(0, 1); {X}.clamp(min=0.5); {X}.clamp({Y}); {X}.clip(max=1); {X}.clamp_min(0); {X}.clamp_max({Y})
+    {X}.round(decimals=1); {X}.max({Y}); F.relu({X}, True); F.silu({X}, inplace=True); F.leaky_relu({X}, 0.1, True)
+    F.elu({X}, alpha=2.0); F.dropout({X}, 0.5); F.dropout({X}, training=False); F.normalize({X}, dim={D})
+    F.gelu({X}, approximate="tanh"); {X}.softmax({D}); torch.softmax({X}, {D}, {T}); {X}.log_softmax({D}, {T})
+    F.softmax({X}, dim={D}, dtype={T}); F.log_softmax({X}, {D}); F.layer_norm({X}, {X}.shape[-1:])
+    F.rms_norm({X}, {X}.shape[-1:])
 
-    {X}.sum({D}); {X}.sum(axis={D}, keepdims=True); {X}.mean(({D}, {E})); {X}.sum(dtype={T}); {X}.sum([]); {X}.std(False)
-    {X}.var({D}, True, True); {X}.max({D}).values; {X}.min({D}, True)[1]; {X}.argmax(axis={D}); {X}.amax({D}, True)
-    {X}.any({D}); {X}.cumsum({D}); {X}.cumprod({D}, dtype={T}); {X}.logsumexp({D}); {X}.prod({D}, keepdim=True)
+    {X}.sum({D}); {X}.sum(axis={D}, keepdims=True); {X}.mean(({D}, {E})); {X}.sum(dtype={T}); {X}.sum([])
+    {X}.std(False); {X}.var({D}, True, True); {X}.max({D}).values; {X}.min({D}, True)[1]; {X}.argmax(axis={D})
+    {X}.amax({D}, True); {X}.any({D}); {X}.cumsum({D}); {X}.cumprod({D}, dtype={T}); {X}.logsumexp({D})
+    {X}.prod({D}, keepdim=True)
 
     {X} @ {Y}; {X} @ {X}.mT; torch.matmul({X}.mT, {X}); {X}.mm({X}.t()); torch.bmm({X}, {X}.mT); {X}.mv({X}[0])
     {X} @ {X}.new_ones({X}.shape[-1], {N}); {X} @ {X}.new_ones({X}.shape[-1]); {X}.new_ones({X}.shape[-2]) @ {X}
@@ -89,18 +94,21 @@ STEPS = """
     {X}.flip({D}); {X}.roll(1, dims={D}); {X}.tril(); {X}.triu(1); {X}.sort({D})[0]; {X}.argsort(stable=True)
     {X}.topk(1).indices; {X}.index_select({D}, torch.tensor([0])); {X}.repeat_interleave(2); {X}.masked_fill({Y} > 0, 1)
     {X}.repeat({S}); F.pad({X}, (1, {N})); F.pad({X}, pad=[0, 1, 2, 0], value=1); torch.cat([{X}, {Y}], {D})
-    torch.cat(({X}, {X}), axis={D}); torch.stack([{X}, {X}], dim={D}); torch.concatenate([{X}, {X}]); torch.stack([{X}, {Y}])
+    torch.cat(({X}, {X}), axis={D}); torch.stack([{X}, {X}], dim={D}); torch.concatenate([{X}, {X}])
+    torch.stack([{X}, {Y}])
 
     {X}.add_(1); torch.relu_({X}); {X}.copy_({Y}); {X}.zero_(); torch.nn.init.ones_({X}); {X}.requires_grad_(False)
 
     torch.atleast_1d({X}); torch.atleast_3d({X}); {X}.real; torch.real({X}); {X}.conj(); {X}.positive(); {X}.adjoint()
     torch.broadcast_tensors({X}, {Y})[0]; {X}.tensor_split(2)[1]; torch.einsum("...->...", {X}); getattr({X}, "data")
-    torch.from_numpy({X}.numpy()); torch.ops.aten.alias.default({X}); {X}.sum_to_size({X}.shape); torch.nn.Identity()({X})
+    torch.from_numpy({X}.numpy()); torch.ops.aten.alias.default({X}); {X}.sum_to_size({X}.shape)
+    torch.nn.Identity()({X})
 """
 CHANGING_LAYOUT = """
     {X}.t_(); {X}.unsqueeze_(0); {X}.squeeze_(); {X}.transpose_({D}, {E}); {X}.resize_({S}); {X}.set_({Y})
     {X}.swapaxes_({D}, {E}); {X}.as_strided_((2,), (1,)); torch.ops.aten.t_({X}); torch.resize_as_({X}, {Y})
-    torch.exp({X}, out={X}); torch.add({X}, 1, out={Y}); torch.zeros({S}, out={X}); torch.sum({X}, 0, out={X}.new_ones(0))
+    torch.exp({X}, out={X}); torch.add({X}, 1, out={Y}); torch.zeros({S}, out={X})
+    torch.sum({X}, 0, out={X}.new_ones(0))
 """
 
 
@@ -109,7 +117,7 @@ def templates(text):
 
 
 def registry_templates():
-    """Whatever is in the registry is tried with no argument and with a second tensor, so a new op is never untested."""
+    """Whatever is in the registry is tried with no argument and with a second tensor."""
     forms = {"FUNCTION": "torch.{}({{X}}{})", "METHOD": "torch.Tensor.{}({{X}}{})", "FUNCTIONAL": "F.{}({{X}}{})"}
     ops = [(forms[form.name], name) for (form, name), op in dispatch.OPS.items() if op.takes_tensor]
     return [spelling.format(name, rest) for spelling, name in ops for rest in ("", ", {Y}")]

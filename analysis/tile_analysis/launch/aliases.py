@@ -42,8 +42,7 @@ def storages_in(host: Host, values: Iterable[Value]) -> frozenset[str]:
         seen.add(id(value))
         if tensor := as_tensor(value):
             found.update(tensor.storage.candidates, host.disturbed.get(tensor.name, ()))
-        if isinstance(value, Symbolic):
-            found.update(host.held.get(value.term, ()))
+            found.update(*(host.held.get(name, ()) for name in tensor.storage.candidates))
         elif isinstance(value, Mutable):
             found |= value.lost
         pending += _parts(value)
@@ -96,6 +95,13 @@ def any_of(host: Host, storages: frozenset[str]) -> Value:
     return Untraced(value.term, value.spelling, tensor=value.tensor)
 
 
+def unknown_global(host: Host, name: str) -> Value:
+    """A global that we cannot follow may be the same tensor each time, and any that has been stored in it."""
+    key = f"{name}#{host.scope.path}"
+    assigned = [host.script.names[name]] if host.script and name in host.script.names else []
+    return any_of(host, storages_in(host, assigned).union([key], host.held.get(key, ())))
+
+
 def traced(host: Host, value: Value, sources: list[Value]) -> Value:
     """The value of an expression, with a note of the storages that went into it wherever it is unknown."""
     if value is UNKNOWN:
@@ -132,8 +138,9 @@ def put_into(host: Host, holder: Value, values: Sequence[Value]) -> None:
     if isinstance(holder, Choice):
         for arm in (holder.when_true, holder.when_false):
             put_into(host, arm, values)
-    elif isinstance(holder, Symbolic):
-        host.held[holder.term] = storages | host.held.get(holder.term, frozenset())
+    elif isinstance(holder, Symbolic) and (whole := as_tensor(holder)):
+        for name in whole.storage.candidates:
+            host.held[name] = storages | host.held.get(name, frozenset())
     elif isinstance(holder, Mutable) and host.owns(holder):
         holder.lost |= storages
 

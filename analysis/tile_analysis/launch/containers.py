@@ -74,7 +74,9 @@ def lose_track(host: Host, value: Value) -> None:
     if isinstance(value, Mutable) and host.owns(value):
         value.lost |= host.storages_in([value])
     if isinstance(value, HostList) and host.owns(value):
-        value.items = None
+        if value.shape:  # Its sizes may be checked from here on.
+            host.doubted.add(value.shape.tensor.shaped_like)
+        value.items = value.shape = None
     elif isinstance(value, HostDict) and host.owns(value):
         value.entries, value.is_open = {}, True
     elif isinstance(value, Choice):

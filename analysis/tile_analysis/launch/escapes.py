@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tile_analysis.launch.containers import items_of, lose_track, with_nested
 from tile_analysis.launch.host import Host
-from tile_analysis.launch.values import Arguments, Extents, HostDict, HostTensor
+from tile_analysis.launch.values import Arguments, Extents, HostDict, HostList, HostTensor, PartialShape
 from tile_analysis.model.terms import Kind, Term
 from tile_analysis.model.values import UNKNOWN, Choice, Symbolic, Value
 
@@ -54,7 +54,8 @@ def _is_plain(value: Value) -> bool:
 def doubt(host: Host, values: Iterable[Value]) -> None:
     """Unseen code may restrict these inputs, or derive a block size from them, so no witness may choose them."""
     for value in with_nested(values):
-        tensor = value.tensor if isinstance(value, Extents) else value
+        shape = value.shape if isinstance(value, HostList) else value
+        tensor = shape.tensor if isinstance(shape, Extents | PartialShape) else value
         if isinstance(tensor, HostTensor):
             terms = tensor.sizes or ()
             host.doubted.add(tensor.shaped_like)

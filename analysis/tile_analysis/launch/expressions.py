@@ -270,10 +270,7 @@ def closure(host: Host, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambd
 
 def _name(host: Host, node: ast.Name) -> Value:
     value = read(host, node.id)
-    if value is UNKNOWN and host.home:
-        # A global that we cannot follow may well be the same tensor each time.
-        return aliases.any_of(host, frozenset([f"{node.id}#{host.scope.path}"]))
-    return value
+    return aliases.unknown_global(host, node.id) if value is UNKNOWN and host.home else value
 
 
 def _constant(host: Host, node: ast.Constant) -> Value:

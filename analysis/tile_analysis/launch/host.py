@@ -104,13 +104,17 @@ class Host(ABC):
         self.classes: dict[Term, HostClass] = {}
         self.used_as_tensor: set[Atom] = set()
         self.axes_named: dict[str, set[int]] = {}  # For each tensor of unknown rank, the axes that are asked for.
+        self.counted: set[str] = set()  # The tensors of unknown rank whose `numel()` is asked for.
+        self.derived_shapes: dict[str, tuple[str, ...]] = {}  # For a shape such as `(x @ w)`, those that decide it.
         self.inherited: dict[Term, tuple[Symbolic, str]] = {}  # Attributes of instances that come from unseen bases.
         # By name, the tensors that were resized or given other data in place, and the storages that each may now use.
         self.disturbed: dict[str, frozenset[str]] = {}
         self.maybe_disturbed: dict[str, frozenset[str]] = {}  # Likewise, the storages whose tensors those may be.
         self.remains: dict[HostTensor, Value] = {}  # The unknown value that stands for each of them from then on.
         self.refilled: dict[Storage, Fill | None] = {}  # What a storage holds, once it has been written in place.
-        self.held: dict[Term, frozenset[str]] = {}  # For an object, the storages that have been put into it.
+        self.held: dict[
+            str, frozenset[str]
+        ] = {}  # For an object, by its name, the storages that have been put into it.
         self.stores = 0  # How often a storage has been put into an object or a container.
         self.operands: list[Value] = []  # The values of the parts of the expressions that are under way.
         self.tensors_read: set[str] = set()  # By name.

@@ -186,6 +186,8 @@ def _subscript(host: Host, owner: Value, index: Value) -> Value:
             return _of_unknown_object(host, owner, f"saved_tensors[{index.value}]")
         case Symbolic() if tensor := tensors.surely_tensor(host, owner):
             return indexing.indexed(host, tensor, index)
+        case HostList(shape=shape) if shape is not None:
+            return _of_listed_shape(host, shape, index)
         case PartialShape():
             return partial_extent(host, owner, index)
         case HostDict():
@@ -197,3 +199,11 @@ def _subscript(host: Host, owner: Value, index: Value) -> Value:
     if isinstance(found, list):
         return TupleValue(tuple(found)) if isinstance(owner, TupleValue) else host.new_list(found)
     return found
+
+
+def _of_listed_shape(host: Host, shape: Value, index: Value) -> Value:
+    """`list(x.shape)[index]`"""
+    found = _subscript(host, shape, index)
+    if isinstance(found, Extents | PartialShape):
+        return HostList(host.label, len(host.branches), None, found)
+    return host.new_list(found.items) if isinstance(found, TupleValue) else found

@@ -64,7 +64,8 @@ def binary(host: Host, sign: str, left: Value, right: Value) -> Value:
     if result is UNKNOWN or (
         isinstance(result, Symbolic) and (result.term.atom is not None and result.term.atom.op == Kind.OPAQUE)
     ):
-        doubt(host, [each for each in (left, right) if not _is_tensor(host, each)])
+        operands = [each for each in (left, right) if not _is_tensor(host, each)]
+        doubt(host, [operand for operand in operands if not (sign == "+" and isinstance(operand, PartialShape))])
     return result
 
 

@@ -11,8 +11,17 @@ from tile_analysis.launch import aliases, escapes, tensors
 from tile_analysis.launch.containers import items_of, update
 from tile_analysis.launch.host import Abandoned, Host
 from tile_analysis.launch.operators import binary, over_choices, truth
-from tile_analysis.launch.shapes import extent, sequence_items
-from tile_analysis.launch.values import Accessor, Arguments, Extents, HostTensor, Partial, PartialShape, Static
+from tile_analysis.launch.shapes import extent, sequence_items, unlisted
+from tile_analysis.launch.values import (
+    Accessor,
+    Arguments,
+    Extents,
+    HostList,
+    HostTensor,
+    Partial,
+    PartialShape,
+    Static,
+)
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.values import UNKNOWN, Const, External, Symbolic, TupleValue, Value, as_size, of_term
 
@@ -136,6 +145,7 @@ def _range(host: Host, values: list[Value]) -> Value:
 
 def _product_of_sizes(host: Host, shape: Value) -> Value | None:
     """Of a shape of unknown length, or of a part of one."""
+    shape = unlisted(shape)
     if isinstance(shape, Extents) and not shape.are_strides:
         return of_term(tensors.numel(host, shape.tensor))
     return of_term(tensors.partial_numel(host, shape)) if isinstance(shape, PartialShape) else None
@@ -191,6 +201,8 @@ def _tuple(host: Host, values: list[Value]) -> Value:
 
 def _list(host: Host, values: list[Value]) -> Value:
     items = sequence_items(host, values[0])
+    if items is None and isinstance(shape := unlisted(values[0]), Extents | PartialShape):
+        return HostList(host.label, len(host.branches), None, shape)
     if items is None:
         escapes.doubt(host, values)
     return host.new_list(items)
@@ -211,7 +223,7 @@ def _map(host: Host, values: list[Value]) -> Value:
 
 def _reduce(host: Host, values: list[Value]) -> Value:
     items = sequence_items(host, values[1]) if len(values) in (2, 3) else None
-    is_shape = len(values) in (2, 3) and isinstance(values[1], Extents | PartialShape)
+    is_shape = len(values) in (2, 3) and isinstance(unlisted(values[1]), Extents | PartialShape)
     if items is None and is_shape and _multiplies(host, values[0]) and (count := _product_of_sizes(host, values[1])):
         return binary(host, "*", count, values[2]) if len(values) == 3 else count
     if not items:

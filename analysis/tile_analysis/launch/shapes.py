@@ -5,16 +5,22 @@ from collections.abc import Sequence
 from tile_analysis.launch.containers import element, items_of
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.tensors import MOST_AXES, extents, is_contiguous, size_of, with_last_size
-from tile_analysis.launch.values import Extents, PartialShape, part_name
+from tile_analysis.launch.values import Extents, HostList, PartialShape, part_name
 from tile_analysis.model.terms import Kind, Term, symbol
 from tile_analysis.model.values import UNKNOWN, Const, SliceValue, Symbolic, TupleValue, Value, as_size, of_term
 
 
 def sequence_items(host: Host, value: Value) -> list[Value] | None:
     """As `items_of`, and a `.shape` counts once its rank is known."""
+    value = unlisted(value)
     if isinstance(value, PartialShape) and (items := sequence_items(host, Extents(value.tensor))) is not None:
         return items[value.leading : len(items) - value.trailing]
     return items_of(extents(host, value.tensor, value.are_strides) if isinstance(value, Extents) else value)
+
+
+def unlisted(value: Value) -> Value:
+    """`x.shape` for `list(x.shape)`, to code that only reads it."""
+    return value.shape if isinstance(value, HostList) and value.shape else value
 
 
 def extent(host: Host, whole: Extents, index: Value) -> Value:
@@ -60,6 +66,7 @@ def partial_extent(host: Host, shape: PartialShape, index: Value) -> Value:
 
 def joined_shape(host: Host, front: Value, rest: Sequence[Value]) -> Value | None:
     """`(*front, *rest)`, where `front` is a shape of unknown length, or a part of one."""
+    front = unlisted(front)
     if isinstance(front, Extents | PartialShape) and not rest:
         return front
     if isinstance(front, PartialShape) and (front.leading, front.trailing, len(rest)) == (0, 1, 1):

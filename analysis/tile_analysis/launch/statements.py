@@ -259,6 +259,13 @@ def _nonlocal(host: Host, node: ast.Nonlocal) -> None:
         scope = scope.parent
 
 
+def _global(host: Host, node: ast.Global) -> None:
+    if definition := host.frames[-1].definition:
+        for name in node.names:
+            aliases.put_into(host, aliases.unknown_global(host, name), aliases.locals_in(host.scope, definition.node))
+    unmodelled(host, node)
+
+
 def unmodelled(host: Host, node: ast.stmt) -> None:
     _forget(host, bound_names([node]), [node])
 
@@ -278,6 +285,7 @@ EXECUTORS: dict[type[ast.stmt], Callable[[Host, Any], Exit | None]] = {
     ast.Delete: _delete,
     ast.Match: _match,
     ast.Nonlocal: _nonlocal,
+    ast.Global: _global,
     ast.Raise: lambda host, node: Exit.RAISE,
     ast.Break: _jump,
     ast.Continue: _jump,

@@ -35,6 +35,7 @@ _TORCH_NAMES = {"half": "fp16", "float": "fp32", "double": "fp64", "long": "int6
 _TORCH_NAMES |= {"float8_e4m3fn": "fp8e4nv", "float8_e5m2": "fp8e5", "float8_e4m3fnuz": "fp8e4b8"}
 _TORCH_NAMES |= {"float8_e5m2fnuz": "fp8e5b16", "char": "int8", "byte": "uint8"}
 MOST_AXES = 16
+_LONGEST_NAME = 60
 DEVICE = External("torch.device")  # One that the code does not spell out.
 CPU, GPU = External("torch.device.cpu"), External("torch.device.cuda")
 
@@ -119,6 +120,33 @@ def shaped_as(tensor: HostTensor, model: HostTensor) -> HostTensor:
     return replace(tensor, sizes=model.sizes, shaped_like=model.shaped_like, kind=model.kind, last_size=model.last_size)
 
 
+def with_derived_shape(host: Host, made: HostTensor, spelling: str, operands: Sequence[HostTensor]) -> HostTensor:
+    """For the result of an op on inputs of unknown rank. `spelling` has a `{}` for each of them, as in `({} @ {})`.
+
+    Its sizes are as free as theirs, as long as the code does not look at theirs: see `_doubt_if_tied`.
+    """
+    if not all(tensor.kind is Kind.SIZE and tensor.sizes is None and tensor.last_size is None for tensor in operands):
+        return made
+    names = tuple(tensor.shaped_like for tensor in operands)
+    if len(set(names)) < len(names) or sum(map(len, names)) > _LONGEST_NAME:
+        return made
+    host.derived_shapes[spelling.format(*names)] = names
+    return replace(made, shaped_like=spelling.format(*names), kind=Kind.SIZE)
+
+
+def _doubt_if_tied(host: Host) -> None:
+    """No witness may choose a derived shape beside a shape that it comes from, or beside another that does."""
+    tested = {leaf.name.rpartition(".")[0] for condition in host.facts.conditions for leaf in condition.leaves}
+    examined = tested | host.counted | host.doubted | host.axes_named.keys()
+    sources: dict[str, set[str]] = {}
+    for name, operands in host.derived_shapes.items():
+        sources[name] = set(operands).union(*(sources.get(operand, ()) for operand in operands))
+    for name, own in sources.items():
+        others = [other for other in examined & sources.keys() if other != name and name not in sources[other]]
+        if not own.isdisjoint(examined) or any(own & sources[other] for other in others):
+            host.doubted.add(name)
+
+
 def with_last_size(host: Host, tensor: HostTensor, size: Term) -> HostTensor:
     """Only the shape of the result means anything."""
     sizes = sizes_of(host, tensor)
@@ -182,6 +210,11 @@ def numel(host: Host, tensor: HostTensor) -> Term:
         return product(sizes)
     if tensor.last_size is not None:
         return partial_numel(host, PartialShape(replace(tensor, last_size=None), 0, 1)) * tensor.last_size
+    host.counted.add(tensor.shaped_like)
+    return _named_count(tensor)
+
+
+def _named_count(tensor: HostTensor) -> Term:
     return symbol(tensor.kind, part_name(tensor.shaped_like, "numel()"))
 
 
@@ -214,14 +247,20 @@ def layout(host: Host, parameter: str, tensor: HostTensor) -> Layout:
         return terms and tuple(host.condensed(host.facts.simplify(each)) for each in terms)
 
     relate_axes(host, tensor)
+    if host.derived_shapes:
+        _doubt_if_tied(host)
     sizes, contiguous = condensed(sizes_of(host, tensor)), is_contiguous(host, tensor)
     is_allocated = tensor.storage.maker is Maker.TORCH and tensor.is_whole and sizes is not None
+    if sizes is not None:
+        elements = product(sizes)
+    else:
+        elements = _named_count(tensor) if tensor.last_size is None else numel(host, tensor)
     place = (parameter, tensor.storage, tensor.start)
     known = Layout(
         *place,
         sizes,
         condensed(strides_of(host, tensor)),
-        numel(host, tensor) if sizes is None else product(sizes),
+        elements,
         contiguous,
         is_allocated,
     )
@@ -246,21 +285,20 @@ def extents(host: Host, tensor: HostTensor, are_strides: bool) -> Value:
 
 
 def relate_axes(host: Host, tensor: HostTensor) -> None:
-    """Once the rank is known, `x.shape[-1]` that was asked for earlier is one of the sizes."""
-    sizes, named = sizes_of(host, tensor), host.axes_named.get(tensor.shaped_like, ())
-    for axis in sorted(named) if tensor.sizes is None else ():
-        if sizes is not None and -len(sizes) <= axis < 0:
-            later = _named_size(tensor, axis + len(sizes))
-            host.facts = host.facts.assume(algebra.equal(_named_size(tensor, axis), later))
+    """Once the rank is known, `x.shape[-1]` and `x.numel()` that were asked for earlier follow from the sizes."""
+    sizes = sizes_of(host, replace(tensor, last_size=None))
+    if tensor.sizes is not None or sizes is None:
+        return
+    for axis in sorted(host.axes_named.get(tensor.shaped_like, ())):
+        if -len(sizes) <= axis < 0:
+            host.facts = host.facts.assume(algebra.equal(_named_size(tensor, axis), sizes[axis]))
+    if tensor.shaped_like in host.counted:
+        host.facts = host.facts.assume(algebra.equal(_named_count(tensor), product(sizes)))
 
 
 def assume_rank(host: Host, tensor: HostTensor, rank: int) -> None:
     """For code that raises on any other rank."""
-    tensor = replace(tensor, last_size=None)
-    count_before = numel(host, tensor)
     host.facts = host.facts.assume(algebra.equal(rank_term(host, tensor), constant(rank)))
-    if any(count_before.atom in each.leaves for each in host.facts.conditions):
-        host.facts = host.facts.assume(algebra.equal(count_before, numel(host, tensor)))
     relate_axes(host, tensor)
 
 

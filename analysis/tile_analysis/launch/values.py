@@ -130,6 +130,7 @@ class Mutable(HostObject):
 @dataclass(eq=False)
 class HostList(Mutable):
     items: list[Value] | None  # None once we have lost track.
+    shape: "Extents | PartialShape | None" = None  # It is still `list(x.shape)`, for a tensor of unknown rank.
 
     def describe(self) -> str:
         return "a list"

@@ -117,7 +117,7 @@ class Recorder(Evaluator):
     def _afresh(self) -> Iterator[list[Call]]:
         """The launches that are found stand, however the evaluation ends."""
         self._calls, self.facts, self.branches, self.steps = [], Facts(), (), 0
-        self.axes_named, self.doubted, self.launches = {}, set(), []
+        self.axes_named, self.counted, self.doubted, self.launches = {}, set(), set(), []
         self.disturbed, self.maybe_disturbed, self.remains, self.held, self.operands = {}, {}, {}, {}, []
         with contextlib.suppress(Abandoned, OutOfSteps, RecursionError, LimitExceeded):
             yield self._calls

@@ -38,7 +38,7 @@ def matmul(host: Host, left: HostTensor, right: HostTensor) -> HostTensor:
     if other is not None and len(other) == 2:
         return _with_columns(host, made, left, *other)
     if not one or not other:
-        return made
+        return tensors.with_derived_shape(host, made, "({} @ {})", [left, right])
     if len(other) == 1:
         _assume_equal(host, one[-1], other[0])
         return replace(made, sizes=one[:-1])
@@ -60,6 +60,8 @@ def _of_fixed_ranks(call: Call, input: HostTensor, mat2: Value) -> Value:
     operands = input, _operand(call.host, mat2)
     for operand, rank in zip(operands, _RANKS[call.name], strict=True):
         tensors.assume_rank(call.host, operand, rank)
+    if _RANKS[call.name] == (3, 3):  # The batch is not broadcast.
+        _assume_equal(call.host, *(tensors.size_of(call.host, operand, 0) for operand in operands))
     return matmul(call.host, *operands)
 
 
@@ -73,5 +75,5 @@ def _linear(call: Call, input: HostTensor, weight: Value, bias: Value = NONE) ->
     host, matrix = call.host, _operand(call.host, weight)
     made, sizes = _result(host, input, matrix), sizes_of(host, matrix)
     if sizes is None or len(sizes) != 2:
-        return made
+        return tensors.with_derived_shape(host, made, "({} @ {}.T)", [input, matrix])
     return _with_columns(host, made, input, sizes[1], sizes[0])

@@ -45,7 +45,9 @@ def unknown_view(host: Host, tensor: HostTensor, sizes: Sequence[Term] | None = 
 @torch_op("t", implies_tensor=True)
 def reversed_axes(call: Call, input: HostTensor) -> Value:
     axes = axes_in(call.host, input)
-    return unknown_view(call.host, input) if axes is None else with_axes(input, axes[::-1])
+    if axes is None:
+        return tensors.with_derived_shape(call.host, unknown_view(call.host, input), "{}.T", [input])
+    return with_axes(input, axes[::-1])
 
 
 @torch_op("transpose", "swapaxes", "swapdims", implies_tensor=True)
