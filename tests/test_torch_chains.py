@@ -71,6 +71,7 @@ STEPS = """
     torch.zeros({X}.shape[1:]); torch.zeros(*{X}.shape); torch.arange({X}.numel())
     torch.arange(start=1, end=9, step={N}); torch.arange(0, 3, 0.5); torch.randperm({N})
 
+    2 ** {X}; {X}.isfinite(); torch.stack([{X}, {X}], {D})
     {X} + {Y}; {X} * 0; {X} * 1; {X} - {X}; {X} / {Y}; 2.5 * {X}; {X} ** 2; {X} > {Y}; -{X}; +{X}; ~{X}; {X} & {Y}
     {X} // 1; {X} % 2; {X} + 0; 1 - {X}; {X}.add({Y}, alpha=2); torch.sub({X}, other={Y})
     {X}.div(2, rounding_mode="floor"); {X}.div({Y}); torch.where({X} > 0, {X}, {Y}); torch.where({X} > 0, 1, 2.0)
@@ -110,6 +111,8 @@ CHANGING_LAYOUT = """
     torch.exp({X}, out={X}); torch.add({X}, 1, out={Y}); torch.zeros({S}, out={X})
     torch.sum({X}, 0, out={X}.new_ones(0))
 """
+# Mixed with each of the others, these give it strided and `channels_last` operands often enough.
+STRIDING = "{X}.permute({P}); {X}.contiguous(memory_format={M}); {X}[..., ::2]; {X}.expand(2, *{X}.shape)"
 
 
 def templates(text):
@@ -164,7 +167,7 @@ def chain(rng, steps):
         elif values[f"t{len(lines) - 1}"].is_meta:
             template = "{X}"  # The meta device stands in for a move only: its other ops have strides of their own.
         else:
-            template = rng.choice(steps)
+            template = rng.choice(templates(STRIDING) if rng.random() < 0.2 else steps)
         line = f"t{len(lines)} = {filled(template, rng, values)}"
         if longer := executed([*lines, line]):
             lines, values = [*lines, line], longer

@@ -77,10 +77,12 @@ def convert(
     if False in keeps:
         return made
     # If nothing is copied, the strides stay. `to` asks only that their order be that of the format.
-    if has_format:
-        is_same_either_way = made.contiguous and tensors.is_contiguous(host, tensor)
-    else:
+    if not has_format:
         is_same_either_way = tensors.is_dense(host, tensor)
+    elif memory_format == CONTIGUOUS_FORMAT:  # To `to`, whatever is not `channels_last` has this format.
+        is_same_either_way = tensors.is_contiguous(host, tensor)
+    else:
+        is_same_either_way = made.strides is not None and (tensors.is_dense(host, tensor) or _is_callers(tensor))
     return tensors.copy_or_itself(made, tensor, is_same_either_way)
 
 

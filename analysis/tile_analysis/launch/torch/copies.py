@@ -106,4 +106,4 @@ def _joined(call: Call, parts: list[HostTensor], dim: Value) -> HostTensor:
         sizes[axis] = sum((shape[axis] for shape in shapes), ZERO)
     # The result is `channels_last` if all the parts look so, and else contiguous.
     is_plain = [tensors.strides_of(host, part) == contiguous_strides(shapes[at]) for at, part in enumerate(parts)]
-    return fresh_tensor(host, dtype, sizes, contiguous=len(sizes) not in (4, 5) or any(is_plain))
+    return fresh_tensor(host, dtype, sizes, contiguous={len(sizes), len(shapes[0])}.isdisjoint((4, 5)) or any(is_plain))

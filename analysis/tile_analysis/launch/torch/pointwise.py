@@ -28,7 +28,10 @@ def operate(host: Host, sign: str, operands: Sequence[Value], condition: HostTen
         dtype = _BOOL if sign in COMPARISONS else host.opaque().term
         return tensors.fresh_tensor(host, dtype, None, contiguous=False)
     dtype = _BOOL if sign in COMPARISONS else result_dtype(host, sign, arrays, numbers)
-    return broadcast(host, arrays if condition is None else [condition, *arrays], dtype)
+    made = broadcast(host, arrays if condition is None else [condition, *arrays], dtype)
+    if sign == "**" and number_type(operands[0]) and not made.contiguous:
+        return tensors.rearranged(host, made, dtype)  # `2**x` does not keep the strides.
+    return made
 
 
 def _float_dtype(host: Host, tensor: HostTensor) -> Term:

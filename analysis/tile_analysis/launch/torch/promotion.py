@@ -55,7 +55,7 @@ def broadcast_sizes(host: Host, shapes: Sequence[Sequence[Term]]) -> list[Term]:
 
 
 def broadcast(host: Host, arrays: Sequence[HostTensor], dtype: Term) -> HostTensor:
-    """A new tensor for the result. It is contiguous if all the operands are."""
+    """A new tensor for the result. It is contiguous if all the operands are, and else follows the first."""
     if len(set(arrays)) == 1:
         return tensors.like(host, arrays[0], dtype)
     made = tensors.fresh_tensor(host, dtype, None, all(tensors.is_contiguous(host, array) for array in arrays))
@@ -63,7 +63,12 @@ def broadcast(host: Host, arrays: Sequence[HostTensor], dtype: Term) -> HostTens
     made = replace(made, device=devices.pop() if len(devices) == 1 else None)
     shapes = [sizes for array in arrays if (sizes := tensors.sizes_of(host, array)) is not None]
     if len(shapes) == len(arrays):
-        return replace(made, sizes=tuple(broadcast_sizes(host, shapes)))
+        made = replace(made, sizes=tuple(broadcast_sizes(host, shapes)))
+        first = arrays[0]
+        is_model = tensors.have_same_shape(host, first, made) and ONE not in shapes[0] and tensors.is_dense(host, first)
+        if is_model and not made.contiguous:
+            return replace(made, strides=first.strides, contiguous=tensors.is_contiguous(host, first))
+        return made
     if all(tensors.have_same_shape(host, arrays[0], array) for array in arrays):
         return tensors.shaped_as(made, arrays[0])
     return made
