@@ -149,3 +149,16 @@ def test_arithmetic_on_an_input_is_a_tensor_of_its_size(zero):
     before = [f"out = {zero}", "n = x.numel()"]
     assert faults(*before, "copy[(n // 16,)](x, out, BLOCK=16)") == set()
     assert faults(*before, "copy[(n // 16 + 1,)](x, out, BLOCK=16)") == {"out-of-bounds"}
+
+
+@pytest.mark.parametrize(("passed", "codes"), [("tuple(xs) + (xs[0],) * n", set()), ("n + 1", {"unsupported-syntax"})])
+def test_a_sum_of_values_that_cannot_be_followed_may_be_a_tuple(passed, codes):
+    text = f"""
+        @triton.jit
+        def first(pointers):
+            tl.store(pointers[0], 0)
+
+        def run(xs, n: int):
+            first[(1,)]({passed})
+    """
+    assert {fault.code for fault in analyse(source(text)).faults} == codes

@@ -10,7 +10,16 @@ from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Branch, Host
 from tile_analysis.launch.shapes import joined_shape, sequence_items
 from tile_analysis.launch.torch import pointwise, products
-from tile_analysis.launch.values import Extents, HostDict, HostList, HostTensor, Kernel, MaybeTensor, PartialShape
+from tile_analysis.launch.values import (
+    Extents,
+    HostDict,
+    HostList,
+    HostTensor,
+    Kernel,
+    MaybeTensor,
+    PartialShape,
+    Untraced,
+)
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.findings import Rejected
 from tile_analysis.model.folding import COMPARISONS, equality, fold_binary, noneness
@@ -65,7 +74,7 @@ def binary(host: Host, sign: str, left: Value, right: Value) -> Value:
         isinstance(result, Symbolic) and (result.term.atom is not None and result.term.atom.op == Kind.OPAQUE)
     ):
         operands = [each for each in (left, right) if not _is_tensor(host, each)]
-        doubt(host, [operand for operand in operands if not (sign == "+" and isinstance(operand, PartialShape))])
+        doubt(host, [operand for operand in operands if not isinstance(operand, PartialShape)])
     return result
 
 
@@ -92,6 +101,8 @@ def _binary(host: Host, sign: str, left: Value, right: Value) -> Value:
         return pointwise.operate(host, sign, (left, right))
     if any(isinstance(each, HostList | HostDict | Extents | PartialShape) for each in (left, right)):
         return _on_containers(host, sign, left, right)
+    if isinstance(left, Untraced) or isinstance(right, Untraced):
+        return UNKNOWN  # It may as well be a tuple.
     try:
         result = fold_binary(sign, left, right, host.opaque)
     except (Rejected, limits.LimitExceeded):
@@ -191,7 +202,9 @@ def _same_extents(host: Host, left: Value, right: Value) -> Term | None:
         return equality(TupleValue(tuple(left.items)), TupleValue(tuple(right.items)))
     ours, theirs = _as_partial_shape(left), _as_partial_shape(right)
     if ours and theirs:
-        counts = algebra.equal(tensors.partial_numel(host, ours), tensors.partial_numel(host, theirs))
+        if ours.leading or ours.trailing or theirs.leading or theirs.trailing:
+            return None  # Equal quotients of products would cost the solver more witnesses than they rule out.
+        counts = algebra.equal(tensors.numel(host, ours.tensor), tensors.numel(host, theirs.tensor))
         return algebra.conjunction(counts, algebra.truth(host.opaque().term))
     shape, other = (ours, right) if ours else (theirs, left)
     if shape is None or not isinstance(other, TupleValue):
