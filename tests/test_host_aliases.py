@@ -148,6 +148,34 @@ POSSIBLE = [
         x, y = y, y
     """,
     """
+    y = torch.empty_like(x)
+    for _ in range(steps):
+        if mystery():
+            x = x.clone()
+        launch(x, y, n)
+        x = y
+    """,
+    """
+    a, b, c, d, e, f, y = [torch.empty_like(x) for _ in range(7)]
+    for _ in range(steps):
+        launch(x, y, n)
+        x, a, b, c, d, e, f = a, b, c, d, e, f, y
+    """,
+    """
+    y = torch.empty_like(x)
+    def step():
+        launch(x, y, n)
+    for _ in range(steps):
+        step()
+        x = y
+    """,
+    """
+    x, y = torch.empty(100), torch.empty(100)
+    for _ in range(1000):
+        launch(x, y, n)
+        x, y = y, (x if mystery() else y)
+    """,
+    """
     state, y = {"x": x}, torch.empty_like(x)
     for _ in range(steps):
         launch(state["x"], y, n)
@@ -195,6 +223,12 @@ APART = [
     for _ in range(steps):
         launch(x, y, n)
         x, y = y, x
+    """,
+    """
+    y, spare = torch.empty_like(x), torch.empty_like(x)
+    for _ in range(steps):
+        launch(x, y, n)
+        x, y, spare = y, spare, x
     """,
     """
     for _ in range(steps):

@@ -19,6 +19,7 @@ from tile_analysis.launch.values import (
     HostDict,
     HostList,
     HostTensor,
+    MaybeTensor,
     Member,
     Mutable,
     Partial,
@@ -80,6 +81,15 @@ def locals_in(scope: Scope, *code: ast.AST) -> list[Value]:
         names -= outer.names.keys()
         outer = outer.parent
     return values
+
+
+def note_read(host: Host, value: Value) -> None:
+    """A loop asks which of the values that it has made up were used."""
+    if isinstance(value, MaybeTensor):
+        host.tensors_read.add(value.tensor.name)
+    elif isinstance(value, Choice):
+        note_read(host, value.when_true)
+        note_read(host, value.when_false)
 
 
 def untraced(host: Host, sources: Iterable[Value]) -> Value:

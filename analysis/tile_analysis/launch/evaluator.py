@@ -7,7 +7,7 @@ from tile_analysis.index.definitions import changed_names
 from tile_analysis.launch import aliases, calls, expressions, statements
 from tile_analysis.launch.host import Abandoned, Exit, Host, OutOfSteps
 from tile_analysis.launch.operators import over_choices
-from tile_analysis.launch.values import Arguments, MaybeTensor
+from tile_analysis.launch.values import Arguments
 from tile_analysis.model import limits
 from tile_analysis.model.values import UNKNOWN, Choice, Symbolic, Value
 
@@ -24,8 +24,8 @@ class Evaluator(Host):
             value = UNKNOWN
         if len(self.operands) > first:
             value = aliases.traced(self, value, self.operands[first:])
-        if isinstance(value, MaybeTensor):
-            self.tensors_read.add(value.tensor.name)
+        if isinstance(node, ast.Name):
+            aliases.note_read(self, value)
         value = aliases.current(self, value)
         self.operands[first:] = [value]
         return value

@@ -40,6 +40,8 @@ def pass_over(host: Host, *code: ast.AST) -> Value:
     """For code that runs and that we do not evaluate: forget what it may change."""
     mentioned = aliases.locals_in(host.scope, *code)
     host.operands += mentioned
+    for value in mentioned:
+        aliases.note_read(host, value)
     for node in walk(*code):
         for name in handed_over(node):
             lose_contents(host, read(host, name))

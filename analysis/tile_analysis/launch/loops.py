@@ -15,7 +15,7 @@ from tile_analysis.model.values import UNKNOWN, Value
 from tile_analysis.syntax.trees import bound_names, target_names, walk
 
 Aliases = dict[str, frozenset[str]]  # For each name that the loop assigns, the storages that it may lie in.
-_MOST_PATTERNS = 3
+_MOST_PASSES = 4
 
 
 class AnyPasses:
@@ -50,15 +50,20 @@ class AnyPasses:
             host.scope.names.update({name: names[name] for name in self._read})
             self._run_body()
         else:
-            while has_stored or not any(self._pairs(following) <= self._pairs(start) for start in starts):
-                is_widened = len(starts) >= _MOST_PATTERNS
-                starts.append(_union([*starts, following]) if is_widened else following)
-                following, has_stored = self._aliases_in(self._pass(starts[-1])), False
-                if len(starts) > 2 * _MOST_PATTERNS:
-                    everything = frozenset[str]().union(*starts[-1].values(), *following.values())
-                    following = self._aliases_in(self._pass(dict.fromkeys(self._changed, everything)))
-                    break
+            following = self._until_nothing_new(starts, following, has_stored)
         self._bind(_union([*starts, following]))
+
+    def _until_nothing_new(self, starts: list[Aliases], following: Aliases, must_go_on: bool) -> Aliases:
+        """Make passes, and add each one's start to `starts`. Returns what holds after the last."""
+        while must_go_on or not any(self._pairs(following) <= self._pairs(start) for start in starts):
+            if len(starts) == _MOST_PASSES:
+                # One last pass, in which any name may be anything that one of them has been.
+                everything = frozenset[str]().union(*_union([*starts, following]).values())
+                starts.append(dict.fromkeys(self._changed, everything))
+                return self._aliases_in(self._pass(starts[-1]))
+            starts.append(following)
+            following, must_go_on = self._aliases_in(self._pass(following)), False
+        return following
 
     def _bind(self, aliases: Aliases) -> dict[str, str]:
         """Give each name an unknown value. Returns the names of those values."""

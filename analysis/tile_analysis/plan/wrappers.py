@@ -225,9 +225,11 @@ class OpenCall:
         demands = [*self._witnessed(witness), *self.wished(meanings), *map(never_none, call.facts.conditions)]
         roles = Roles(trace, grid, demands)
         own = shared_leaves(*[term for each in self.entry.inputs.values() for term in terms_in(each)])
-        passed_in = {each.storage for each in self.entry.inputs.values() if isinstance(each, HostTensor)}
+        passed_in = {each.storage.name for each in self.entry.inputs.values() if isinstance(each, HostTensor)}
         parts = [part for name, each in call.values.items() for _, part in parts_of(name, each)]
-        made = [each for each in parts if isinstance(each, HostTensor) and each.storage not in passed_in]
+        made = [
+            each for each in parts if isinstance(each, HostTensor) and passed_in.isdisjoint(each.storage.candidates)
+        ]
         read = shared_leaves(
             *[never_none(term) for each in (*made, *filter(_is_integer, parts)) for term in terms_in(each)]
         )
