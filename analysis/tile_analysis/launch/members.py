@@ -130,7 +130,12 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
         return queries.dtype_attribute(host, owner.term, name)
     if name == "save_for_backward":
         return Method(owner, name)
-    if tensor and (method or name == "data") and tensors.surely_tensor(host, owner) and name not in queries.TELLTALES:
+    if (
+        tensor
+        and (method or name in ("data", "layout"))
+        and tensors.surely_tensor(host, owner)
+        and name not in queries.TELLTALES
+    ):
         return _of_tensor(host, tensor, name)
     if tensor and implies_tensor:
         is_unconditional = not any(branch.condition.mentions(Kind.OPAQUE) for branch in host.branches)
