@@ -92,8 +92,12 @@ def lose_track(host: Host, value: Value) -> None:
     if isinstance(value, Mutable) and not host.owns(value):
         host.changed_globals.add(value)
     elif isinstance(value, HostList):
-        value.items = value.candidates = None
+        value.lost |= host.storages_in([value])
+        if value.shape:  # Its sizes may be checked from here on.
+            host.doubted.add(value.shape.tensor.shaped_like)
+        value.items = value.shape = value.candidates = None
     elif isinstance(value, HostDict):
+        value.lost |= host.storages_in([value])
         value.entries, value.is_open = {}, True
     elif isinstance(value, Choice):
         lose_track(host, value.when_true)

@@ -19,7 +19,7 @@ from tile_analysis.verify.inquiry import Budget, Inquiry, obstacle
 from tile_analysis.verify.ordering import Exposure, exposures_in
 from tile_analysis.verify.proofs.pairs import keep_their_position, stay_in_one_program
 from tile_analysis.verify.releases import early_releases
-from tile_analysis.verify.sharing import conflicts, may_share, overlaps, possible_regions, reached
+from tile_analysis.verify.sharing import conflicts, may_share, overlaps, possible_alias, possible_regions, reached
 from tile_analysis.verify.smt import Solve
 from tile_analysis.verify.threads import doubt_about_threads, may_have_copies_in_use
 from tile_analysis.verify.verdicts import OUT_OF_BUDGET, Outcome, Verdict
@@ -137,6 +137,8 @@ def _blind_spots(trace: Trace) -> list[Note]:
         theirs = {region for each in rivals for region in possible_regions(trace, each)}
         if any(None in (one, other) or may_share(trace, one, other) for one in own for other in theirs):
             return [Note("a pointer that cannot be followed, at {place}", lost.span)]
+    if pair := possible_alias(trace):
+        return [Note(f"`{pair[0].region}` and `{pair[1].region}` may be one tensor, at {{place}}", pair[1].span)]
     return []
 
 
