@@ -90,3 +90,21 @@ def test_an_output_that_the_wrapper_makes_has_the_layout_that_it_was_given(outpu
         rows_kernel[(M,)](x, out, {stride}, {width}, BLOCK=triton.next_power_of_2({width}))
     """)
     assert (found.races == "proved") == is_proved, found.assumptions
+
+
+@pytest.mark.parametrize(
+    ("source_tensor", "is_proved"),
+    [("x", True), ("x.expand_as(w)", False), ("x.unfold(0, 4, 1)", False), ("torch.broadcast_tensors(x, w)[0]", False)],
+)
+def test_a_view_that_repeats_cells_is_not_assumed_to_be_contiguous(source_tensor, is_proved):
+    found = summary(f"""
+    @triton.jit
+    def total_kernel(x_ptr, out_ptr, n, BLOCK: tl.constexpr):
+        i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.atomic_add(out_ptr, tl.sum(tl.load(x_ptr + i, mask=i < n, other=0)))
+
+    def total(x, w):
+        x = {source_tensor}
+        total_kernel[(triton.cdiv(x.numel(), 16),)](x, torch.zeros(1), x.numel(), BLOCK=16)
+    """)
+    assert (found.bounds == "proved") == is_proved

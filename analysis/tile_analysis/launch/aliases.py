@@ -31,6 +31,8 @@ from tile_analysis.model.terms import Term
 from tile_analysis.model.values import UNKNOWN, Choice, Method, Symbolic, TupleValue, Value
 from tile_analysis.syntax.trees import walk
 
+_SPREADING = ("expand", "expand_as", "broadcast_to", "broadcast_tensors", "meshgrid", "as_strided", "unfold")
+
 
 def storages_in(host: Host, values: Iterable[Value]) -> frozenset[str]:
     """The names of the storages that can be reached from these values."""
@@ -184,9 +186,16 @@ def current(host: Host, value: Value) -> Value:
     return value
 
 
+def note_spreading(host: Host, function: str, values: Iterable[Value]) -> None:
+    """Record the storages that go into a function whose result may hold one cell many times."""
+    if function.rpartition(".")[2].removesuffix("_") in _SPREADING:
+        host.spread |= storages_in(host, values)
+
+
 def unmodelled_call(host: Host, name: str, arguments: Arguments, receiver: Value | None = None) -> Value:
     """A call that we have no rule for. By torch's conventions, `name_`, `out=` and `inplace=` change a tensor."""
     given = [*arguments.values] if receiver is None else [receiver, *arguments.values]
+    note_spreading(host, name, given[:1] if receiver else given)
     is_in_place = any(part.endswith("_") and not part.endswith("__") for part in name.split("."))
     if given and is_in_place:
         disturb(host, given[0], given[1:])

@@ -20,7 +20,8 @@ class Evaluator(Host):
         evaluator = expressions.EVALUATORS.get(type(node))
         first = len(self.operands)
         value = evaluator(self, node) if evaluator else UNKNOWN
-        if (isinstance(value, Symbolic) and len(value.term.key) > limits.TERM_WEIGHT) or (isinstance(value, Mutable) and value in self.changed_globals):
+        is_too_long = isinstance(value, Symbolic) and len(value.term.key) > limits.TERM_WEIGHT
+        if is_too_long or (isinstance(value, Mutable) and value in self.changed_globals):
             value = UNKNOWN
         if len(self.operands) > first:
             value = aliases.traced(self, value, self.operands[first:])

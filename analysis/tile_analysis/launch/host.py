@@ -120,6 +120,7 @@ class Host(ABC):
         self.tensors_read: set[str] = set()  # By name.
         self.names_made: list[str] = []
         self.changed_globals: set[Mutable] = set()  # The containers that it has changed, and does not own.
+        self.spread: set[str] = set()  # The storages of which a view has been made that may overlap itself.
         self.exposed: set[Term] = set()  # The objects to which unseen code may have added attributes.
         self.doubted: set[str] = set()
         self.signed: set[Atom] = set()  # The inputs that the code shows to be negative at times.

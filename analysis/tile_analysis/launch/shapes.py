@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from tile_analysis.launch.containers import element, items_of
 from tile_analysis.launch.host import Host
-from tile_analysis.launch.tensors import MOST_AXES, extents, is_contiguous, size_of, with_last_size
-from tile_analysis.launch.values import Extents, HostList, PartialShape, part_name
-from tile_analysis.model.terms import Kind, Term, symbol
+from tile_analysis.launch.tensors import MOST_AXES, extents, is_contiguous, named_stride, size_of, with_last_size
+from tile_analysis.launch.values import Extents, HostList, PartialShape
+from tile_analysis.model.terms import Term
 from tile_analysis.model.values import UNKNOWN, Const, SliceValue, Symbolic, TupleValue, Value, as_size, of_term
 
 
@@ -37,7 +37,7 @@ def extent(host: Host, whole: Extents, index: Value) -> Value:
     host.axes_named.setdefault(tensor.shaped_like, set()).add(index.value)
     if index.value == -1 and is_contiguous(host, tensor):
         return Const(1)
-    return of_term(symbol(Kind.STRIDE, part_name(tensor.name, f"stride({index.value})")))
+    return of_term(named_stride(tensor, index.value))
 
 
 def _some_extents(host: Host, whole: Extents, part: slice | None) -> Value:

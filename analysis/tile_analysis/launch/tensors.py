@@ -200,8 +200,12 @@ def strides_of(host: Host, tensor: HostTensor) -> tuple[Term, ...] | None:
     return _named_strides(tensor, len(sizes))
 
 
+def named_stride(tensor: HostTensor, axis: int) -> Term:
+    return symbol(Kind.STRIDE, part_name(tensor.name, f"stride({axis})"))
+
+
 def _named_strides(tensor: HostTensor, rank: int) -> tuple[Term, ...]:
-    return tuple(symbol(Kind.STRIDE, part_name(tensor.name, f"stride({axis})")) for axis in range(rank))
+    return tuple(named_stride(tensor, axis) for axis in range(rank))
 
 
 def numel(host: Host, tensor: HostTensor) -> Term:
@@ -255,16 +259,20 @@ def layout(host: Host, parameter: str, tensor: HostTensor) -> Layout:
         elements = product(sizes)
     else:
         elements = _named_count(tensor) if tensor.last_size is None else numel(host, tensor)
-    place = (parameter, tensor.storage, tensor.start)
-    known = Layout(
-        *place,
-        sizes,
-        condensed(strides_of(host, tensor)),
-        elements,
-        contiguous,
-        is_allocated,
-    )
     axes, rank = host.axes_named.get(tensor.shaped_like, ()), rank_term(host, tensor)
+    is_original = tensor.is_whole and not tensor.storage.may_be and tensor.strides is None
+    known = Layout(
+        parameter=parameter,
+        storage=tensor.storage,
+        start=tensor.start,
+        sizes=sizes,
+        strides=condensed(strides_of(host, tensor)),
+        elements=elements,
+        is_contiguous=contiguous,
+        is_allocated=is_allocated,
+        asked_strides=frozenset(named_stride(tensor, axis) for axis in axes) if sizes is None else frozenset(),
+        may_overlap_itself=not (contiguous or is_original or host.spread.isdisjoint(tensor.storage.candidates)),
+    )
     is_rank_tested = any(not rank.leaves.isdisjoint(each.leaves) for each in host.facts.conditions)
     if (
         sizes is not None

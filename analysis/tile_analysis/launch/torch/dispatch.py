@@ -70,6 +70,7 @@ def _apply(host: Host, op: TorchOp, arguments: Arguments) -> Value | None:
         for name, parameter in op.signature.parameters.items():
             if parameter.default is not Parameter.empty:
                 bound.arguments.setdefault(name, UNKNOWN)
+    aliases.note_spreading(host, op.name, positional[:1])
     result = op.rule(*bound.args, **bound.kwargs)
     return result if result is None or out == NONE else _written_to(host, out, result)
 

@@ -30,10 +30,14 @@ def _is_inside(scene: Scene, access: Access, cells: Footprint, layout: Layout, s
     strides = [scene.prepared(each, access) for each in layout.strides or (ONE,)]
     if layout.sizes == ():
         sizes = strides = []
+    if layout.may_overlap_itself and layout.sizes is None:
+        return False  # It may span fewer cells than it has elements.
     if _fits(scene, cells, cells.offset, sizes, strides, solve):
         if layout.sizes is None and not layout.is_contiguous:
             scene.assumptions[f"`{access.region}` is contiguous"] = None
         return True
+    if layout.may_overlap_itself:
+        return False
     # A kernel that ignores a stride takes it to be that of a contiguous tensor.
     dense = contiguous_strides(sizes)
     free = {

@@ -13,7 +13,8 @@ from enum import Enum, auto
 from tile_analysis.model import algebra
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.launches import Layout
-from tile_analysis.model.terms import ONE, ZERO, Atom, Kind, Monomial, Term, of_atom
+from tile_analysis.model.storages import Maker
+from tile_analysis.model.terms import ONE, ZERO, Atom, Kind, Monomial, Term
 from tile_analysis.text.wording import shortened
 from tile_analysis.verify.proofs.agreement import Equation
 from tile_analysis.verify.proofs.polynomials import coefficient, collected, monomial_term
@@ -43,20 +44,21 @@ def equations(
     if not strides or not (moving[0] <= moving[1] or moving[1] <= moving[0]):
         return None
     axes = [stride for stride in one | other if stride in moving[0] | moving[1] or one.get(stride) != other.get(stride)]
+    # The launch may choose between a tensor that it allocates and one that it was given.
+    choices = [own for own in layouts_of(scene.trace, accesses[0].region) if scene.facts.decide(own.when) is not False]
+    owner = _owner_of_strides(scene, accesses[0], choices, axes)
+    if any(tensor and tensor.may_overlap_itself for tensor in (owner, *choices)):
+        return None
     if len(axes) == 1:
         scene.assumptions[f"`{shortened(str(monomial_term(axes[0])))}` is not 0"] = None
         return [(one.get(axes[0], ZERO), other.get(axes[0], ZERO))]
-    # The launch may choose between a tensor that it allocates and one that it was given.
-    choices = [
-        each for each in layouts_of(scene.trace, accesses[0].region) if scene.facts.decide(each.when) is not False
-    ]
-    allocated = next((choice for choice in choices if choice.is_allocated), None)
+    allocated = next((own for own in choices if own.storage.maker is Maker.TORCH), None)
     latitude = _Latitude.ANY_BOUND if allocated is None else _Latitude.OUTSIDE_BOUND
-    if allocated and any(of_atom(atom).mentions(Kind.STRIDE) for atom in strides):
-        layout = _owner_of_strides(scene, accesses[0], allocated, axes)
-        if layout is None:
+    if allocated and any(monomial_term(stride).mentions(Kind.STRIDE) for stride in axes):
+        if owner is None:
             return None
-        if layout.elements != allocated.elements and layout.parameter != allocated.parameter:
+        layout = owner
+        if owner.parameter != allocated.parameter and owner.elements != allocated.elements:
             latitude = _Latitude.NONE
     steps = []
     for stride in axes:
@@ -73,13 +75,13 @@ def equations(
     return [(one.get(stride, ZERO), other.get(stride, ZERO)) for stride in axes]
 
 
-def _owner_of_strides(scene: Scene, access: Access, own: Layout, axes: list[Monomial]) -> Layout | None:
+def _owner_of_strides(scene: Scene, access: Access, own: list[Layout], axes: list[Monomial]) -> Layout | None:
     """The tensor of the launch whose strides these are: the one that is addressed, or else another."""
-    wanted = {monomial_term(stride) for stride in axes if stride}
-    for layout in (own, *scene.trace.specialization.layouts):
-        for shaped in filter(None, (layout, layout.likely)):
-            if wanted <= {scene.prepared(stride, access) for stride in shaped.strides or ()}:
-                return shaped
+    wanted = {monomial_term(stride) for stride in axes if monomial_term(stride).mentions(Kind.STRIDE)}
+    for layout in (*own, *scene.trace.specialization.layouts) if wanted else ():
+        strides = {scene.prepared(stride, access) for stride in layout.strides or layout.asked_strides}
+        if wanted <= strides:
+            return layout
     return None
 
 
