@@ -120,6 +120,17 @@ def test_a_global_that_another_file_sets_is_left(tmp_path, app):
     assert text == SCALED and "not-constexpr" in reported
 
 
+@pytest.mark.parametrize(
+    "kernels",
+    [
+        SCALED + "def configure(**settings):\n    globals().update(settings)\n",
+        SCALED + "import sys\ndef configure(key, value):\n    setattr(sys.modules[__name__], key, value)\n",
+    ],
+)
+def test_a_global_that_the_file_may_replace_is_neither_reported_nor_fixed(tmp_path, kernels):
+    assert fixed(tmp_path, kernels) == (kernels, "")
+
+
 def test_an_attribute_of_the_same_name_is_no_obstacle(tmp_path):
     app = """
         import kernels
@@ -133,8 +144,6 @@ def test_an_attribute_of_the_same_name_is_no_obstacle(tmp_path):
 @pytest.mark.parametrize(
     "kernels",
     [
-        SCALED + "def configure(**settings):\n    globals().update(settings)\n",
-        SCALED + "import sys\ndef configure(key, value):\n    setattr(sys.modules[__name__], key, value)\n",
         SCALED + "print(SCALE := 3.0)\n",
         SCALED + "from overrides import *\n",
         SCALED.replace("2.0", "2.0; OTHER = (\n1)"),

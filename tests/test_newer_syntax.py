@@ -159,5 +159,5 @@ def test_rewrites_keep_newer_syntax(tmp_path):
     for command in (["migrate"], ["check", "--fix", "--triton-version", "3.9"]):
         assert "Traceback" not in run(*command, path).stderr
     rewritten = path.read_text(encoding="utf-8")
-    assert 'tl.static_print(f"{"é"}", NAME)' in rewritten
+    assert 'tl.static_print(f"{"é"}", _NAME)' in rewritten
     assert "make_block_ptr" not in rewritten

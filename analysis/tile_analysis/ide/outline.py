@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tile_analysis.check.files import FileReport
 from tile_analysis.index.definitions import Definition
+from tile_analysis.syntax.statements import UNNAMED
 from tile_analysis.text.spans import Span
 
 
@@ -18,7 +19,8 @@ def outline(report: FileReport) -> list[OutlineEntry]:
     entries = []
     for kernel in report.own_kernels:
         definition = kernel.definition
-        entries.append(OutlineEntry(definition.name, definition.span, _extent(definition), kernel.is_entry_point))
+        if definition.name != UNNAMED:
+            entries.append(OutlineEntry(definition.name, definition.span, _extent(definition), kernel.is_entry_point))
     return entries
 
 

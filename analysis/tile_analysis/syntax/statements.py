@@ -16,7 +16,7 @@ _FIRST_WORD = re.compile(r"\s*(?:async\s+)?(\w+|@)?")
 _BLOCK_WORDS = {"if", "elif", "else", "for", "while", "with", "try", "except", "finally", "def", "class"}
 # What must come before and after a clause for it to parse alone.
 _PRELUDES = {"elif": "if 1: pass\n", "else": "if 1: pass\n", "except": "try: pass\n", "finally": "try: pass\n"}
-_UNNAMED = "__unnamed__"  # A function whose name is not typed yet.
+UNNAMED = "__unnamed__"  # A function whose name is not typed yet.
 _SEQUELS = {"try": "\nfinally: pass", "@": "\ndef f(): pass"}
 
 
@@ -58,7 +58,7 @@ class Statement:
             parameters = "".join(f"{name}, " for name in _parameter_names(words[2:])) + f"*{DAMAGED}"
             return f"{word} {words[1]}({parameters if word == 'def' else DAMAGED}):{body}"
         if word == "def":
-            return f"def {_UNNAMED}(*{DAMAGED}):{body}"
+            return f"def {UNNAMED}(*{DAMAGED}):{body}"
         if word in ("else", "finally", "except", "try"):
             return f"{word}:{body}"
         if word in ("if", "elif", "while"):
