@@ -116,7 +116,7 @@ def test_the_mask_comes_before_the_ignore_of_the_race_that_its_lack_causes(capab
 def test_the_fix_under_the_cursor_is_first_and_no_ignore_is_listed_twice(capable):
     text = f"{IMPORTS}A = 1\nB = 2\n@triton.jit\ndef k(p):\n    tl.store(p, A)\n".replace("p, A", "p + A, §B")
     *fixes, ignore = menu(capable, text)
-    assert [title.split("`")[1] for title in fixes] == ["B", "B", "A", "A"]
+    assert [title.split("`")[1] for title in fixes] == ["B", "A", "B", "A"]  # The preferred ones come first.
     assert ignore == "Ignore not-constexpr here"
 
 

@@ -19,6 +19,7 @@ from tile_analysis.verify.inquiry import Budget, Inquiry, obstacle
 from tile_analysis.verify.ordering import Exposure, exposures_in
 from tile_analysis.verify.proofs.pairs import keep_their_position, stay_in_one_program
 from tile_analysis.verify.releases import early_releases
+from tile_analysis.verify.search.collisions import meetings
 from tile_analysis.verify.sharing import conflicts, may_share, overlaps, possible_alias, possible_regions, reached
 from tile_analysis.verify.smt import Solve
 from tile_analysis.verify.threads import doubt_about_threads, may_have_copies_in_use
@@ -114,9 +115,12 @@ def _may_be_synchronised(trace: Trace, first: Access, second: Access) -> bool:
 
 
 def _may_have_witness(inquiry: Inquiry, obligation: Obligation) -> bool:
-    if obligation.may_have_witness is None:
-        return all(map(inquiry.sites.of, obligation.accesses))
-    return obligation.may_have_witness
+    if obligation.may_have_witness is not None:
+        return obligation.may_have_witness
+    first, second = obligation.accesses
+    found = meetings(inquiry.sites, first, second)
+    # Only the programs that make one store can collide whatever the unknown sizes are.
+    return bool(found) and (not found[0].is_vague or (obligation.is_between_programs and first is second))
 
 
 def _reason(inquiry: Inquiry, obligation: Obligation, budget: Budget) -> Note:
