@@ -33,7 +33,7 @@ SIZES_TRIED, COMPLETIONS_TRIED, MOST_COMPLETIONS = 5, 3, 24
 MOST_CELLS = 1 << 22  # The largest product of a witness's sizes that is worth allocating.
 
 _PROGRAM, _LANE, _VERB = r"\(\d+,\d+,\d+\)", r"\[[\d, ]*\]", f"{READ}|{WRITE}|{ATOMIC}"
-_CELL = r"(?P<parameter>\w+)\[(?P<offset>-?\d+)\]"
+_CELL = r"(?:one cell of )?(?P<parameter>\w+)(?:\[(?P<offset>-?\d+)\])?(?![\w\[])"
 _TWO_PROGRAMS = rf"programs (?P<program>{_PROGRAM}) and (?P<program2>{_PROGRAM}) both write {_CELL}"
 _TWO_LANES = rf"lanes (?P<lane>{_LANE}) and (?P<lane2>{_LANE}) of program (?P<program>{_PROGRAM}) both write {_CELL}"
 _ACCESS = rf"program (?P<program>{_PROGRAM}) (?P<verb>{_VERB}) {_CELL}"
@@ -176,11 +176,12 @@ def _shows(touches, claim, kind):
         return is_kind and touch.program == program and (not lane or touch.is_lane(tuple(ast.literal_eval(lane))))
 
     programs = [ast.literal_eval(claim.get(each, claim["program"])) for each in ("program", "program2")]
-    cell = claim["parameter"], int(claim["offset"])
-    firsts = [each for each in touches if (each.parameter, each.offset) == cell and fits(each, "")]
-    if kind is None or not firsts:
+    firsts = [each for each in touches if each.parameter == claim["parameter"] and fits(each, "")]
+    firsts = [each for each in firsts if claim["offset"] is None or each.offset == int(claim["offset"])]
+    if kind is None:
         return any(each.is_stray for each in firsts)
-    seconds = [each for each in touches if each.cell == firsts[0].cell and fits(each, "2")]
+    cells = {each.cell for each in firsts}
+    seconds = [each for each in touches if each.cell in cells and fits(each, "2")]
     return any(race_between(one, other) == kind for one in firsts for other in seconds)
 
 

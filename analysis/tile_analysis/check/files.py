@@ -15,6 +15,7 @@ from tile_analysis.index.definitions import Definition
 from tile_analysis.index.modules import Module
 from tile_analysis.index.project import Project, Snapshot
 from tile_analysis.launch.globals import GlobalValues
+from tile_analysis.launch.reach import unfollowed_use
 from tile_analysis.launch.records import Launch
 from tile_analysis.launch.roots import evaluate_host_code
 from tile_analysis.launch.tuning import decorator_faults
@@ -55,8 +56,10 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
     launches: dict[Definition, list[Launch]] = {}
     wider: dict[Definition, list[Launch]] = {}
     cut_short: set[Definition] = set()
+    handed_over: dict[Definition, Span] = {}
     for result in evaluate_host_code(world, module, list(kernels)):
         report.findings += under_version(result.findings, options)
+        handed_over.update(result.handed_over)
         for launch in result.wider:
             wider.setdefault(launch.kernel, []).append(launch)
         for launch in result.launches:
@@ -74,11 +77,13 @@ def check_file(project: Project, path: str, options: Options) -> FileReport | No
         views = tuple(launches.get(definition, ())), tuple(wider.get(definition, ()))
         key = (definition, is_entry_point, kernels.get(definition), *views, options)
         kernel = project.cached(path, ("report", *key), partial(_report, world, path, *key))
-        gap = definition in launches and _unfollowed(
-            subscripts.get(definition.name, ()), launches[definition], definition in cut_short
-        )
-        if gap or not is_entry_point:
-            kernel = replace(kernel, unfollowed=gap or None, findings=list(kernel.findings))
+        gap, unseen_call = None, None
+        if definition in launches:
+            uses = [*subscripts.get(definition.name, ()), *filter(None, [handed_over.get(definition)])]
+            gap = _unfollowed(uses, launches[definition], definition in cut_short)
+            unseen_call = unfollowed_use(module, [*launches[definition], *wider.get(definition, ())])
+        if gap or unseen_call or not is_entry_point:
+            kernel = replace(kernel, unfollowed=gap, unseen_call=unseen_call, findings=list(kernel.findings))
         report.kernels.append(kernel)
     _judge_helpers(report.kernels, called, has_launches=bool(launches))
     for kernel in report.own_kernels:

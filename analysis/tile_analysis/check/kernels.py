@@ -62,6 +62,7 @@ class KernelReport:
     sites: list[Span] = field(default_factory=list)
     launches: Sequence[Launch] = ()
     unfollowed: Note | None = None  # Where it may be launched in a way that no pass stands for.
+    unseen_call: Span | None = None  # Where a wrapper may be called with what a proof would assume away.
     symbolic: Trace | None = None
     runs: list[Run] = field(default_factory=list)  # The passes whose findings count.
     # Passes that know less than those: the kernel alone, and its private wrappers with any arguments.
@@ -101,6 +102,8 @@ def check_kernel(
             general()
             report.wider += [Run(report.symbolic)] if report.symbolic else []
     found_wider = {finding.span for run in report.wider for finding in run.trace.findings}
+    if sum(len(launch.cases) for launch in launches) > limits.SPECIALIZATIONS:
+        launches = sorted(launches, key=lambda launch: launch.narrowness)
     seen = set()
     for launch in launches:
         runs: list[Run] = []

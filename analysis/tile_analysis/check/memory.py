@@ -57,7 +57,10 @@ def _runs(kernel: KernelReport) -> list[Run]:
     """The terms of a kernel that does not compile mean nothing."""
     if not kernel.is_entry_point or kernel.definition.chunk.damages:
         return []
-    return [run for run in _distinct_runs(kernel) if not _fails(run)][: limits.JUDGED_SPECIALIZATIONS]
+    runs = [run for run in _distinct_runs(kernel) if not _fails(run)]
+    if len(runs) > limits.JUDGED_SPECIALIZATIONS:
+        runs.sort(key=lambda run: run.launch.narrowness if run.launch else (False, 0))
+    return runs[: limits.JUDGED_SPECIALIZATIONS]
 
 
 @once_per_object
@@ -196,6 +199,8 @@ def _memory_findings(kernel: KernelReport) -> list[Finding]:
 def verdicts(kernel: KernelReport) -> Verdicts:
     runs, gaps = _runs(kernel), [unknown(reason) for reason in _gaps(kernel)]
     gaps += [Verdict(Outcome.UNKNOWN, kernel.unfollowed)] if kernel.unfollowed else []
+    if kernel.unseen_call:
+        gaps.append(Verdict(Outcome.UNKNOWN, Note("a call that cannot be followed, at {place}", kernel.unseen_call)))
     direct = {each.site for each in kernel.launches if not each.callers}
     if any(each.site not in direct for each in kernel.launches):
         gaps.append(Verdict(Outcome.PROVED, None, ("the wrapper is called only as this file calls it",)))

@@ -17,6 +17,7 @@ from tile_analysis.verify.refutation import rules_out
 from tile_analysis.verify.smt import Solve
 from tile_analysis.verify.verdicts import Judgement
 
+_HANG_ON_SIZES = (Code.OUT_OF_BOUNDS, Code.UNDEFINED_LANES)
 # For each narrower trace, whether it rules out each finding that it has been asked about.
 _RULED_OUT: WeakKeyDictionary[Trace, dict[Finding, bool]] = WeakKeyDictionary()
 
@@ -57,6 +58,8 @@ def ask(finding: Finding, trace: Trace, own: Judgement, solve: Solve) -> None:
 def left_standing(kernel: KernelReport, finding: Finding, wide: Run, runs: Sequence[Run]) -> Finding | None:
     """The finding, with the launch that leaves it open; None if all rule it out."""
     narrower = narrower_runs(wide, runs)
+    if finding.code in _HANG_ON_SIZES and narrower and all(map(_is_by_test, narrower)):
+        return _with_note(wide.explained(finding), Note("only tests launch it here, at sizes of their own"))
     for run in narrower:
         may_be_pruned = run.case is not None and run.case.may_be_pruned
         peers = [peer for peer in narrower if peer.launch is run.launch] if may_be_pruned else [run]
@@ -72,6 +75,11 @@ def left_standing(kernel: KernelReport, finding: Finding, wide: Run, runs: Seque
         )
         return _with_note(wide.explained(finding), note)
     return None
+
+
+def _is_by_test(run: Run) -> bool:
+    """A script is the whole program, but a kernel that a test launches itself is there for others to launch."""
+    return run.launch is not None and len(run.launch.path) == 1 and run.launch.path[0].name.startswith("test")
 
 
 def _with_note(finding: Finding, note: Note) -> Finding:

@@ -16,6 +16,10 @@ class Changes:
         """Whether some statement assigns an attribute of this name or changes it in place, on whatever object."""
         return name in self._attributes
 
+    def sets_negative(self, name: str) -> bool:
+        """Whether an attribute of this name is given a negative value or default, on whatever object."""
+        return any(name in index.negative_attributes for index in self._indexes if name in index.chunk.text)
+
     def sets_indirectly(self, name: str) -> bool:
         """Whether this global may be set through `globals()` or the module object."""
         if not self._indirect_writes:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from tile_analysis.index.negatives import negative_attributes
 from tile_analysis.index.switches import Switch, switches_in
 from tile_analysis.index.unseen_changes import UnseenChanges, unseen_changes
 from tile_analysis.syntax.chunks import Chunk
@@ -246,6 +247,14 @@ class ChunkIndex:
         """The globals whose contents a statement such as `load(CONFIG)` may change."""
         scopes = [(each.node.body, each.local_bindings) for each in self.definitions.values()]
         return {name for body, own in (*scopes, (self.chunk.statements, {})) for name in _lent(body) if name not in own}
+
+    @cached_property
+    def mentions(self) -> frozenset[str]:
+        return mentioned_names(walk(*self.chunk.statements))
+
+    @cached_property
+    def negative_attributes(self) -> frozenset[str]:
+        return negative_attributes(self.chunk.statements) if "-" in self.chunk.text else frozenset()
 
     @cached_property
     def unseen_changes(self) -> UnseenChanges:

@@ -135,6 +135,9 @@ class Project:
     def callback_sets(self, path: str, name: str) -> bool:
         return self._ask(Project._of_changes, path, Changes.callback_sets, name)
 
+    def sets_negative(self, path: str, name: str) -> bool:
+        return self._ask(Project._of_changes, path, Changes.sets_negative, name)
+
     def sets_indirectly(self, path: str, name: str) -> bool:
         return self._ask(Project._of_changes, path, Changes.sets_indirectly, name)
 

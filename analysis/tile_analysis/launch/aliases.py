@@ -8,6 +8,7 @@ import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from tile_analysis.index.definitions import Definition, mentioned_names
 from tile_analysis.index.objects import Wrapped
 from tile_analysis.launch.containers import is_definite, items_of
 from tile_analysis.launch.host import Host
@@ -27,10 +28,12 @@ from tile_analysis.launch.values import (
     Untraced,
 )
 from tile_analysis.model.merging import choose
+from tile_analysis.model.storages import Maker
 from tile_analysis.model.terms import Term
 from tile_analysis.model.values import UNKNOWN, Choice, Method, Symbolic, TupleValue, Value
 from tile_analysis.syntax.trees import walk
 
+_CACHING = frozenset(["cache", "lru_cache"])
 _SPREADING = ("expand", "expand_as", "broadcast_to", "broadcast_tensors", "meshgrid", "as_strided", "unfold")
 
 
@@ -112,6 +115,23 @@ def unknown_global(host: Host, name: str) -> Value:
     key = f"{name}#{host.scope.path}"
     assigned = [host.script.names[name]] if host.script and name in host.script.names else []
     return any_of(host, storages_in(host, assigned).union([key], host.held.get(key, ())))
+
+
+def remembered(value: Value, function: Definition) -> Value:
+    """What a function returns. Under `functools.cache`, it may be what another call has returned."""
+    if not isinstance(value, HostTensor | TupleValue) or not function.node.decorator_list:
+        return value
+    if _CACHING.isdisjoint(mentioned_names(walk(*function.node.decorator_list))):
+        return value
+    return _kept_as(value, f"{function.name}()#{function.chunk.path}")
+
+
+def _kept_as(value: Value, key: str) -> Value:
+    if isinstance(value, TupleValue):
+        return replace(value, items=tuple(_kept_as(item, f"{at}.{key}") for at, item in enumerate(value.items)))
+    if isinstance(value, HostTensor) and value.storage.maker is Maker.TORCH:
+        return replace(value, storage=value.storage._replace(may_be=value.storage.may_be | {key}))
+    return value
 
 
 def traced(host: Host, value: Value, sources: list[Value]) -> Value:

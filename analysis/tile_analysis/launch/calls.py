@@ -74,6 +74,8 @@ def call(host: Host, function: Value, arguments: Arguments) -> Value:
             return instances.call_instance(host, function, arguments)
         case Symbolic() if function.term in host.inherited:
             return instances.call_inherited(host, *host.inherited[function.term], arguments)
+    if isinstance(function, Member) and function.name in python_api.LOGGING:
+        return UNKNOWN
     if isinstance(function, Member):
         result = aliases.unmodelled_call(host, function.name, arguments, function.owner)
     else:
@@ -183,7 +185,8 @@ def call_closure(host: Host, function: Closure, arguments: Arguments) -> Value:
         # What a function asserts still holds after it, unless it had several ways out.
         if len(frame.returns) != 1 or len(host.branches) > len(branches):
             host.facts = facts
-        return _returned(host, frame)
+        result = _returned(host, frame)
+        return aliases.remembered(result, function.definition) if function.definition else result
     finally:
         host.frames.pop()
         host.branches, host.span = branches, span

@@ -137,6 +137,8 @@ def _looked_up_by_size(host: Host, dictionary: HostDict, key: Value, default: Va
     entries = dictionary.entries
     numbers = [*entries, *entries.values(), *([default] if default else ())]
     is_table = is_definite(dictionary) and 0 < len(entries) <= _LARGEST_TABLE
+    if is_table and all(isinstance(value, HostList) for value in entries.values()):
+        return some_of(host, *entries.values(), *([default] if default else ()))
     if not is_table or not isinstance(key, Symbolic) or any(integer_type(number) is not int for number in numbers):
         return UNKNOWN
     tests = [equality(key, candidate) or FALSE for candidate in entries]

@@ -13,6 +13,7 @@ from tile_analysis.launch.values import (
     HostDict,
     HostList,
     HostTensor,
+    Kernel,
     Partial,
     PartialShape,
     Scope,
@@ -31,6 +32,8 @@ def escape(host: Host, arguments: Arguments) -> None:
             forget_attributes(host, value.term, tensors_only=False)
     for value in with_nested(arguments.values):
         _forget_what_callback_changes(host, value, set())
+        if isinstance(value, Kernel) and host.span.fragment.path == host.home:
+            host.handed_over.setdefault(value.function.definition, host.span)
 
 
 def _forget_what_callback_changes(host: Host, callback: Value, seen: set[ast.AST]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from tile_analysis.index.definitions import handed_over
 from tile_analysis.index.fractions import compared
+from tile_analysis.index.negatives import is_negated
 from tile_analysis.launch import aliases, containers, members, tensors
 from tile_analysis.launch.containers import items_of, keyword_entries
 from tile_analysis.launch.escapes import doubt, lose_contents
@@ -16,7 +17,7 @@ from tile_analysis.launch.names import read
 from tile_analysis.launch.operators import binary, truth
 from tile_analysis.launch.roundings import power_of_two_above
 from tile_analysis.launch.shapes import joined_shape, sequence_items
-from tile_analysis.launch.values import ELLIPSIS, Arguments, Closure, Extents, PartialShape, Scope
+from tile_analysis.launch.values import ELLIPSIS, Arguments, Closure, Extents, PartialShape, Scope, Untraced
 from tile_analysis.model import algebra, hardware, limits
 from tile_analysis.model.folding import SIGNS
 from tile_analysis.model.merging import choose
@@ -153,7 +154,25 @@ def _call(host: Host, node: ast.Call) -> Value:
         arguments.keywords |= entries
         arguments.more_keywords |= is_open
     host.span = host.at(node)
-    return host.call(function, arguments)
+    result = host.call(function, arguments)
+    return _signed(host, result) if _has_negative_fallback(node) else result
+
+
+def _has_negative_fallback(node: ast.Call) -> bool:
+    """`options.get("shift", -1)`, and the like."""
+    match node:
+        case ast.Call(func=ast.Attribute(attr="get" | "pop" | "setdefault"), args=[_, fallback]):
+            return is_negated(fallback)
+        case ast.Call(func=ast.Name(id="getattr"), args=[_, _, fallback]):
+            return is_negated(fallback)
+    return False
+
+
+def _signed(host: Host, value: Value) -> Value:
+    if value is UNKNOWN or isinstance(value, Untraced):
+        value = host.opaque()
+        host.signed |= value.term.leaves
+    return value
 
 
 def _rounded_quotient(host: Host, rounding: Value, node: ast.expr) -> Value | None:

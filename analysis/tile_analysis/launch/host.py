@@ -99,6 +99,7 @@ class Host(ABC):
         self.steps = 0
         self.is_cut_short = False  # Some launches may not have been reached.
         self.launches: list[Launch] = []
+        self.handed_over: dict[Definition, Span] = {}  # The kernels that unseen code gets, and may launch.
         self.findings: list[Finding] = []
         self.skipped: set[Span] = set()  # The launches that were left out, since they may never be made.
         self.attributes: dict[tuple[Term, str], Value] = {}

@@ -8,9 +8,11 @@ import ast
 from collections.abc import Callable, Collection, Mapping
 from itertools import combinations
 
+from tile_analysis.index.negatives import is_negated
 from tile_analysis.launch.aliases import locals_in, storages_in
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.tensors import as_tensor
+from tile_analysis.model.terms import Atom, Kind
 from tile_analysis.model.values import UNKNOWN, Value
 from tile_analysis.syntax.trees import bound_names, target_names, walk
 
@@ -36,6 +38,7 @@ class AnyPasses:
         else:
             tested = [part.target.id for part in walk(node.test) if isinstance(part, ast.NamedExpr)]
             self._from_header = dict.fromkeys(tested, storages_in(host, locals_in(host.scope, node.test)))
+        self._signed = list(self._from_header) if isinstance(node, ast.For) and _may_be_negative(node.iter) else []
         self._read: set[str] = set()  # The names whose value at the start of a pass is used.
 
     def run(self) -> None:
@@ -73,6 +76,7 @@ class AnyPasses:
 
     def _pass(self, start: Aliases) -> Mapping[str, Value]:
         bound = self._bind(start | self._from_header)
+        self._host.signed.update(Atom(Kind.OPAQUE, bound[name]) for name in self._signed)
         names = self._run_body()
         self._read.update(name for name, tensor in bound.items() if tensor in self._host.tensors_read)
         return names
@@ -95,6 +99,16 @@ class AnyPasses:
             return False
         fixed = [value for name, value in self._host.scope.names.items() if name not in self._changed]
         return all(as_tensor(names[name]) and _is_among(names[name], fixed) for name in self._read)
+
+
+def _may_be_negative(iterated: ast.expr) -> bool:
+    """As `range(-r, r + 1)` may. `range(n - 1, -1, -1)` stops at 0."""
+    match iterated:
+        case ast.Call(func=ast.Name(id="range"), args=[start, _, *_]) if is_negated(start):
+            return True
+        case ast.Call(func=ast.Name(id="range"), args=[_, stop, step]) if is_negated(step):
+            return is_negated(stop) and ast.unparse(stop) != "-1"
+    return False
 
 
 def _is_among(value: Value, values: Collection[Value]) -> bool:

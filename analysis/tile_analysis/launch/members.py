@@ -34,6 +34,7 @@ from tile_analysis.model.values import (
     Const,
     External,
     Method,
+    SliceValue,
     Symbolic,
     TupleValue,
     Unknown,
@@ -150,6 +151,8 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
     if len(atom) >= 200:
         return UNKNOWN
     term = symbol(Kind.OPAQUE, f"{name}#{atom}")
+    if host.home and host.resolver.project.sets_negative(host.scope.path, name):
+        host.signed |= term.leaves
     return aliases.member(host, owner, name, Symbolic(term, term), name in queries.VIEWING_ATTRIBUTES)
 
 
@@ -208,6 +211,8 @@ def _subscript(host: Host, owner: Value, index: Value) -> Value:
     found = UNKNOWN if items is None else containers.element(items, index)
     if isinstance(found, list):
         return TupleValue(tuple(found)) if isinstance(owner, TupleValue) else host.new_list(found)
+    if isinstance(owner, HostList) and isinstance(index, SliceValue):
+        return containers.some_of(host, owner)
     return found
 
 

@@ -48,6 +48,8 @@ _TRANSPARENT += ("torch.jit.ignore", "torch.jit.unused", "torch.enable_grad")
 _AUTOCASTING = ("torch.amp.custom_fwd", "torch.cuda.amp.custom_fwd")  # These cast arguments, but only under autocast.
 _IDENTITY = External("builtins.<identity>")
 _BUILTIN_TYPES = {"int", "float", "str", "bool", "tuple", "list", "dict"}
+# What these are given goes into a message. They change nothing, and check nothing.
+LOGGING = ("debug", "info", "warning", "warn", "error", "format")
 _HARMLESS = {
     "builtins.print",
     "builtins.str",
@@ -70,6 +72,8 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
     positional = arguments.positional
     if path in _STOPPING:
         raise Abandoned
+    if path.rpartition(".")[2] in LOGGING:
+        return UNKNOWN
     if is_transparent(path):
         is_decorating = len(positional) == 1 and path != "functools.wraps" and not isinstance(positional[0], Const)
         return positional[0] if is_decorating else _IDENTITY

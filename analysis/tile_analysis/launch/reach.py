@@ -1,9 +1,17 @@
 """Which functions of a file lead to a launch, and who may call them. It reads names, and evaluates nothing."""
 
 import ast
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from tile_analysis.index.definitions import Definition
+from tile_analysis.index.definitions import Definition, mentioned_names
 from tile_analysis.index.modules import Module
+from tile_analysis.index.negatives import is_negated
+from tile_analysis.launch.records import Launch
+from tile_analysis.syntax.trees import walk
+from tile_analysis.text.spans import Span
+
+_REGISTERING = frozenset(["custom_op", "triton_op"])  # Anyone can then call it through `torch.ops`.
 
 
 def reaching_launches(functions: list[Definition], kernel_names: set[str]) -> tuple[list[Definition], set[str]]:
@@ -19,16 +27,57 @@ def reaching_launches(functions: list[Definition], kernel_names: set[str]) -> tu
     return found, names
 
 
-def only_callers(module: Module, function: Definition, reaching: list[Definition]) -> list[Definition] | None:
-    """The functions that name this one. None if it is public, so that code we do not see may call it too."""
+def is_private(module: Module, function: Definition, followed_calls: set[Span]) -> bool:
+    """Whether nothing can call the function but these calls, which have been followed to a launch."""
     if function.class_name and function.name == "backward":
-        return []  # Autograd alone calls it, after `forward`.
+        return True  # Autograd alone calls it, after `forward`.
     name = _private_name(function)
-    if name is None or name in _exported(module):
-        return None
-    if any(name in index.script_mentions for index in module.indexes):
-        return None  # As in `attention = _Attention.apply`.
-    return [caller for caller in reaching if caller is not function and name in caller.mentions]
+    is_operator = not _REGISTERING.isdisjoint(mentioned_names(walk(*function.node.decorator_list)))
+    if name is None or is_operator or name in _exported(module):
+        return False
+    return all(use.call is not None and use.span in followed_calls for use in uses_of(module, name))
+
+
+class Use(NamedTuple):
+    """A mention of a name: the callee of a call, as in `f(x)` and `F.apply(x)`, or any other."""
+
+    span: Span  # Of the call, if there is one.
+    call: ast.Call | None
+    passed_to: ast.Call | None = None  # As in `partial(f, x)`.
+
+
+def uses_of(module: Module, name: str) -> Iterator[Use]:
+    for index in module.indexes:
+        if name not in index.mentions:
+            continue
+        nodes = walk(*index.chunk.statements)
+        calls = [node for node in nodes if isinstance(node, ast.Call)]
+        callers = {call.func: call for call in calls}
+        callers |= {call.func.value: call for call in calls if isinstance(call.func, ast.Attribute)}
+        takers = {given: call for call in calls for given in call.args}
+        for node in nodes:
+            match node:
+                case ast.Name(id=found, ctx=ast.Load()) | ast.Attribute(attr=found, ctx=ast.Load()) if found == name:
+                    call = callers.get(node)
+                    yield Use(index.chunk.span(call or node), call, takers.get(node))
+
+
+def unfollowed_use(module: Module, launches: Sequence[Launch]) -> Span | None:
+    """A call of a wrapper that was not followed, and that passes what a proof assumes no caller does.
+
+    That is one argument twice, or a negative number.
+    """
+    followed_calls = {call for launch in launches for call in launch.callers}
+    wrappers = dict.fromkeys(function.name for launch in launches for function in launch.path)
+    for use in (use for name in wrappers for use in uses_of(module, name)):
+        call = use.call or use.passed_to
+        if call is None or use.span in followed_calls:
+            continue
+        given = [*call.args, *(keyword.value for keyword in call.keywords)]
+        names = [argument.id for argument in given if isinstance(argument, ast.Name)]
+        if len(set(names)) < len(names) or any(map(is_negated, given)):
+            return use.span
+    return None
 
 
 def _private_name(function: Definition) -> str | None:

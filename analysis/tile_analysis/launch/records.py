@@ -27,6 +27,21 @@ class Launch:
     path: tuple[Definition, ...] = ()  # The functions that lead to the site, outermost first.
     given: Note | None = None  # The values that the outermost function was taken to be called with, if any.
 
+    @property
+    def has_fixed_sizes(self) -> bool:
+        """Whether its grid and its tensors' sizes are all numbers, as in a script or a test."""
+        for case in self.cases:
+            specialization = case.specialization
+            sizes = (*(specialization.grid or ()), *(layout.elements for layout in specialization.layouts))
+            if any(size.leaves for size in sizes):
+                return False
+        return True
+
+    @property
+    def narrowness(self) -> tuple[bool, int]:
+        """Where only some launches can be judged, the lowest go first: they stand for the others."""
+        return self.has_fixed_sizes, len(self.callers)
+
 
 @dataclass(frozen=True)
 class HostResult:
@@ -36,3 +51,4 @@ class HostResult:
     is_cut_short: bool
     # A private wrapper's launches with any arguments, where all its callers are in sight and make them too.
     wider: tuple[Launch, ...] = ()
+    handed_over: tuple[tuple[Definition, Span], ...] = ()  # The kernels that it passes to unseen code, and where.

@@ -10,19 +10,19 @@ from functools import partial
 from tile_analysis.index import parameters
 from tile_analysis.index.definitions import ChunkIndex, Definition
 from tile_analysis.index.modules import Module
-from tile_analysis.launch import members
 from tile_analysis.launch.containers import items_of
+from tile_analysis.launch.defaults import defaults_of, has_negative, telling_defaults
 from tile_analysis.launch.evaluator import Evaluator
 from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.launch.host import Abandoned, OutOfSteps
-from tile_analysis.launch.reach import only_callers, reaching_launches
+from tile_analysis.launch.reach import is_private, reaching_launches
 from tile_analysis.launch.records import HostResult
-from tile_analysis.launch.signs import negative_attributes, negative_defaults
+from tile_analysis.launch.tied_attributes import tie_attributes
 from tile_analysis.launch.values import Scope
 from tile_analysis.model.findings import Note, internal_error
 from tile_analysis.model.limits import LimitExceeded
 from tile_analysis.model.terms import Atom, Kind, symbol
-from tile_analysis.model.values import Const, External, Symbolic, Tensor, Value
+from tile_analysis.model.values import Const, External, Symbolic, Value
 from tile_analysis.syntax.trees import all_parameters
 from tile_analysis.text.spans import Span
 from tile_analysis.text.wording import listed
@@ -49,33 +49,26 @@ def evaluate_host_code(world: GlobalValues, module: Module, kernels: list[Defini
         for root in reversed(reaching)
         if not _has_mark(root, "xfail")
     }
+    every_launch = [launch for result in (*results, *by_root.values()) for launch in result.launches]
+    followed_calls = {call for launch in every_launch for call in launch.callers}
     for root, result in by_root.items():
-        callers = only_callers(module, root, reaching)
-        sites = set() if callers is None else _sites_left_to_callers(root, callers, by_root)
+        sites = _sites_left_to_callers(root, by_root) if is_private(module, root, followed_calls) else set()
         results.append(_with_wider(result, sites) if sites else result)
     return results
 
 
-def _sites_left_to_callers(
-    wrapper: Definition, callers: list[Definition], by_root: dict[Definition, HostResult]
-) -> set[Span | None]:
+def _sites_left_to_callers(wrapper: Definition, by_root: dict[Definition, HostResult]) -> set[Span | None]:
     """The launch sites of a private wrapper at which its callers show all that can happen.
 
     They know more than its signature does, unless they fix its sizes, as a script or a test does.
     """
-
-    def sites_reached(result: HostResult) -> set[Span | None]:
-        return {launch.site for launch in result.launches if wrapper in launch.path[1:]}
-
-    if not all(caller in by_root and sites_reached(by_root[caller]) for caller in callers):
-        return set()
     covered: set[Span | None] = set()
     skipped: set[Span] = set()
     for root, result in by_root.items():
-        if sites := sites_reached(result):
+        if launches := [launch for launch in result.launches if wrapper in launch.path[1:]]:
             skipped |= result.skipped
-            if _takes_inputs(root) and not _fixes_sizes(result):
-                covered |= sites
+            if _takes_inputs(root):
+                covered.update(launch.site for launch in launches if not launch.has_fixed_sizes)
     return covered - skipped
 
 
@@ -98,12 +91,6 @@ def _takes_inputs(definition: Definition) -> bool:
     return bool(definition.signature.names) and not _has_mark(definition, "parametrize")
 
 
-def _fixes_sizes(result: HostResult) -> bool:
-    grids = [case.specialization.grid or () for launch in result.launches for case in launch.cases]
-    layouts = [each for launch in result.launches for case in launch.cases for each in case.specialization.layouts]
-    return not any(each.leaves for grid in grids for each in grid) and not any(each.elements.leaves for each in layouts)
-
-
 def _has_mark(definition: Definition, mark: str) -> bool:
     return any(getattr(getattr(each, "func", each), "attr", "") == mark for each in definition.node.decorator_list)
 
@@ -120,7 +107,9 @@ def _result(host: Evaluator, run: Callable[[], None]) -> HostResult:
     except Exception as failure:
         host.findings.append(internal_error(failure, host.span if host.span.fragment.path == host.home else start))
     launches, findings = tuple(dict.fromkeys(host.launches)), tuple(dict.fromkeys(host.findings))
-    return HostResult(launches, findings, frozenset(host.skipped), host.is_cut_short)
+    return HostResult(
+        launches, findings, frozenset(host.skipped), host.is_cut_short, handed_over=tuple(host.handed_over.items())
+    )
 
 
 def _run_script(world: GlobalValues, scripts: tuple[ChunkIndex, ...]) -> HostResult:
@@ -159,11 +148,11 @@ def _run_function(world: GlobalValues, definition: Definition) -> HostResult:
         inputs: dict[str, Value] = {
             each.arg: _input(host, definition, each) for each in all_parameters(definition.node.args)
         }
-        negative = negative_defaults(host, definition)
-        host.signed = {Atom(Kind.INPUT, name) for name in negative}
-        for name in sorted(negative_attributes(host, definition)) if inputs else ():
-            attribute = members.attribute(host, next(iter(inputs.values())), name)
-            host.signed.update(attribute.term.leaves if isinstance(attribute, Symbolic) else ())
+        defaults = defaults_of(host, definition)
+        host.signed = {Atom(Kind.INPUT, name) for name, value in defaults.items() if has_negative(value)}
+        instance = next(iter(inputs.values()), None)
+        if definition.class_name and isinstance(instance, Symbolic):
+            tie_attributes(host, definition, instance)
         facts = host.facts
 
         def run_with(given: dict[str, Value]) -> None:
@@ -173,26 +162,12 @@ def _run_function(world: GlobalValues, definition: Definition) -> HostResult:
 
         for given in parametrized_cases(host, definition):
             run_with(given)
-        # A witness chooses no negative number, so the call that leaves these out is a case of its own.
-        if negative and not _has_mark(definition, "parametrize") and _reach_a_launch(host, negative):
-            spelt = listed(f"`{name}={ast.unparse(definition.signature.defaults[name])}`" for name in negative)
+        if not _has_mark(definition, "parametrize") and (telling := telling_defaults(defaults, host.launches)):
+            spelt = listed(f"`{name}={ast.unparse(definition.signature.defaults[name])}`" for name in telling)
             host.given = Note(f"with {spelt}, as is the default at {{place}}", definition.span)
-            run_with(negative)
+            run_with(telling)
 
     return _result(host, run)
-
-
-def _reach_a_launch(host: Evaluator, defaults: dict[str, Value]) -> bool:
-    """Whether a launch so far may pass one of these inputs, or something computed from it."""
-    if not all(isinstance(value, Const) for value in defaults.values()):
-        return True  # An input's items are not traced back to it.
-    for launch in host.launches:
-        for case in launch.cases:
-            for _, value in case.specialization.arguments:
-                term = value.term if isinstance(value, Tensor | Symbolic) else None
-                if term and any(leaf.op == Kind.INPUT and leaf.name in defaults for leaf in term.leaves):
-                    return True
-    return False
 
 
 def parametrized_cases(host: Evaluator, definition: Definition) -> Iterator[dict[str, Value]]:

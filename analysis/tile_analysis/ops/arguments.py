@@ -1,16 +1,17 @@
 """One call of an op, and the conversions that typing rules ask of its arguments."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from tile_analysis.index.objects import Variants
-from tile_analysis.model import dtypes
+from tile_analysis.model import algebra, dtypes
 from tile_analysis.model.cases import cases_of
 from tile_analysis.model.dialects import Feature
 from tile_analysis.model.dtypes import DTypes, only
+from tile_analysis.model.facts import Facts
 from tile_analysis.model.findings import Code, Cure, Rejected, Remedy, Severity
 from tile_analysis.model.shapes import MOST_ELEMENTS, Shape, Size, element_count, shape_text
-from tile_analysis.model.terms import constant
+from tile_analysis.model.terms import TRUE, Kind, Term, constant
 from tile_analysis.model.values import (
     NONE,
     UNKNOWN,
@@ -26,7 +27,7 @@ from tile_analysis.model.values import (
 )
 from tile_analysis.ops.choices import choices
 from tile_analysis.ops.context import Context
-from tile_analysis.text.wording import did_you_mean, listed
+from tile_analysis.text.wording import did_you_mean, listed, shortened
 
 _SYMBOLIC_TYPES: dict[type | None, DTypes] = {bool: dtypes.BOOL, int: only(dtypes.INT32), float: only(dtypes.FP32)}
 _OPTION_SPELLINGS: dict[object, str] = {"fp32": "full fp32 precision is spelt 'ieee'"}
@@ -229,8 +230,23 @@ class Call:
             if size.value is None and _is_never_a_power_of_two(size, self.context):
                 raise self.reject(code, f"needs sizes that are powers of two, and {size} is none under this launch")
             if size.value is None:
+                self._doubt_if_an_arm_is_no_power_of_two(size, code)
                 self._doubt_if_beside_a_power_of_two(size, code)
         require_modest(shape)
+
+    def _doubt_if_an_arm_is_no_power_of_two(self, size: Size, code: Code) -> None:
+        """The wrapper picks the size by its caller's arguments, as in `16 if K <= 256 else 24`."""
+        if self.context.guards:
+            return
+        for value, condition in _constant_arms(size.term, self.context.facts):
+            if value > 0 and value.bit_count() > 1 and not condition.mentions(Kind.OPAQUE, Kind.CONSTEXPR):
+                complaint = (
+                    f"needs sizes that are powers of two, and {size} is {value} when {shortened(str(condition))}"
+                )
+                fault = self.reject(code, complaint, help="round it up with triton.next_power_of_2 in host code")
+                fault.severity = Severity.WARNING
+                self.context.report(fault)
+                return
 
     def _doubt_if_beside_a_power_of_two(self, size: Size, code: Code) -> None:
         """An odd number away from a power of two there is no other, unless one of them is 1."""
@@ -243,6 +259,17 @@ class Call:
             context.report(fault)
         if not context.guards:
             context.powers_of_two.add(size.term)
+
+
+def _constant_arms(term: Term, facts: Facts, taken: Term = TRUE) -> Iterator[tuple[int, Term]]:
+    """The numbers that a selection may give, each with the condition under which it does."""
+    if term.value is not None:
+        yield term.value, taken
+    elif term.atom is not None and term.atom.op == "select":
+        test, when_true, when_false = term.atom.args
+        for condition, arm in ((test, when_true), (algebra.negation(test), when_false)):
+            if facts.decide(condition) is not False:
+                yield from _constant_arms(arm, facts.assume(condition), algebra.conjunction(taken, condition))
 
 
 def _is_never_a_power_of_two(size: Size, context: Context) -> bool:

@@ -21,8 +21,15 @@ def layouts_of(trace: Trace, region: str | None) -> list[Layout]:
 
 
 def layout_of(trace: Trace, region: str | None) -> Layout | None:
+    """The one tensor that the launch passes. `x if x.is_contiguous() else x.contiguous()` counts as one."""
     layouts = set(layouts_of(trace, region))
+    if len(layouts) > 1:
+        layouts = set(map(_as_if_sole, layouts))
     return layouts.pop() if len(layouts) == 1 else None
+
+
+def _as_if_sole(layout: Layout) -> Layout:
+    return layout._replace(when=TRUE, is_contiguous=False)
 
 
 def may_share(trace: Trace, one: str | None, other: str | None) -> bool:

@@ -111,12 +111,14 @@ def _expand(call: Call, input: HostTensor, *sizes: Value, size: Value = NONE) ->
     axes, wanted = axes_in(host, input), size_terms(host, sizes or [size])
     if axes is None or wanted is None or len(wanted) < len(axes):
         return unknown_view(host, input)
-    expanded = []
-    for target, (own, stride) in zip(wanted, [(ONE, ZERO)] * (len(wanted) - len(axes)) + axes, strict=True):
+    expanded: list[tuple[Term, Term]] = []
+    for at, target in enumerate(reversed(wanted), 1):
+        # An axis that is added and stays 1 has the stride that `unsqueeze` would give it.
+        own, stride = axes[-at] if at <= len(axes) else (ONE, expanded[0][0] * expanded[0][1] if expanded else ZERO)
         if target.value == -1 or host.facts.decide(algebra.equal(target, own)):
-            expanded.append((own, stride))
+            expanded.insert(0, (own, stride))
         elif own == ONE:
-            expanded.append((target, ZERO))
+            expanded.insert(0, (target, ZERO))
         else:
             return unknown_view(host, input)
     return with_axes(input, expanded)

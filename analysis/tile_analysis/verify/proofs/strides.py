@@ -54,7 +54,7 @@ def equations(
         return [(one.get(axes[0], ZERO), other.get(axes[0], ZERO))]
     allocated = next((own for own in choices if own.storage.maker is Maker.TORCH), None)
     latitude = _Latitude.ANY_BOUND if allocated is None else _Latitude.OUTSIDE_BOUND
-    if allocated and any(monomial_term(stride).mentions(Kind.STRIDE) for stride in axes):
+    if allocated:
         if owner is None:
             return None
         layout = owner
@@ -77,7 +77,7 @@ def equations(
 
 def _owner_of_strides(scene: Scene, access: Access, own: list[Layout], axes: list[Monomial]) -> Layout | None:
     """The tensor of the launch whose strides these are: the one that is addressed, or else another."""
-    wanted = {monomial_term(stride) for stride in axes if monomial_term(stride).mentions(Kind.STRIDE)}
+    wanted = {monomial_term(stride) for stride in axes if stride}
     for layout in (*own, *scene.trace.specialization.layouts) if wanted else ():
         strides = {scene.prepared(stride, access) for stride in layout.strides or layout.asked_strides}
         if wanted <= strides:
