@@ -13,6 +13,8 @@ LISTS = [
     f"CONFIGS = [{SMALL}] + ([{LARGE}] if unseen() else [])",
     'CONFIGS = [triton.Config({"BLOCK": size}) for size in (32, 64) if unseen(size)]',
     'CONFIGS = [triton.Config({"BLOCK": size}) for size in ((32, 64) if unseen() else (16,))]',
+    f"CONFIGS = {{1: [{SMALL}], 2: [{LARGE}]}}[int(unseen())]",
+    f"CONFIGS = [{SMALL}, {LARGE}][: 1 if unseen() else 2]",
     f"CONFIGS = list(filter(unseen, [{SMALL}, {LARGE}]))",
 ]
 

@@ -108,3 +108,98 @@ def test_a_view_that_repeats_cells_is_not_assumed_to_be_contiguous(source_tensor
         total_kernel[(triton.cdiv(x.numel(), 16),)](x, torch.zeros(1), x.numel(), BLOCK=16)
     """)
     assert (found.bounds == "proved") == is_proved
+
+
+@pytest.mark.parametrize(
+    ("header", "shift", "caller"),
+    [
+        ("def roll(x, **options):", "options.get('shift', {})", ""),
+        ("def roll(x, config):", "getattr(config, 'shift', {})", ""),
+        ("def roll(x, config):", "config.shift", "@dataclass\n    class Config:\n        shift: int = {}"),
+        ("def roll(x, options):", "options.shift", "parser.add_argument('--shift', default={})"),
+        ("def roll(x, shift):", "shift", "back = functools.partial(roll, shift={})"),
+        ("def roll(x, shift):", "shift", "back = lambda x: roll(x, {})"),
+        ("def roll(x, shift):", "shift", "def taps(x, n):\n        for shift in range({}, n): roll(x, shift)"),
+    ],
+)
+def test_a_negative_number_elsewhere_in_the_file_is_not_assumed_away(header, shift, caller):
+    text = roll(f"\n    {header}", shift) + f"\n    {caller}"
+    assert summary(text.replace("{}", "1")).bounds == "proved"
+    assert summary(text.replace("{}", "-1")).bounds != "proved"
+
+
+SHIFT = """
+    import functools
+
+    @triton.jit
+    def shift_kernel(x_ptr, out_ptr, n):
+        i = tl.program_id(0)
+        tl.store(out_ptr + i, tl.load(x_ptr + i + 1, mask=i + 1 < n))
+    """
+LAYER = """
+    class Layer(torch.nn.Module):
+        def __init__(self, n):
+            self.now = torch.zeros(n)
+            self.next = {}
+        def forward(self, n):
+            shift_kernel[(n,)](self.now, self.next, n)
+            {}
+    """
+WRAPPER = """
+    def shift(x, out, n):
+        shift_kernel[(n,)](x, out, n)
+    """
+BUFFERS = """
+    {}
+    def buffer(n):
+        return torch.empty(n)
+
+    def shift(n):
+        shift_kernel[(n,)](buffer(n), buffer(n), n)
+    """
+KEPT = """
+    def shift(x, n):
+        global KEPT
+        if {}:
+            KEPT = torch.empty(n)
+        shift_kernel[(n,)](x, KEPT, n)
+        return KEPT
+
+    def twice(x, n):
+        shift(shift(x, n), n)
+    """
+SAVED = """
+    class Shift(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x, {})
+            return x
+
+        @staticmethod
+        def backward(ctx, gradient):
+            x, y = ctx.saved_tensors
+            shift_kernel[(x.numel(),)](x, y, x.numel())
+    """
+
+
+@pytest.mark.parametrize(
+    ("apart", "joined"),
+    [
+        (LAYER.format("torch.zeros(n)", "pass"), LAYER.format("self.now", "pass")),
+        (LAYER.format("self.now.clone()", "pass"), LAYER.format("self.now[:]", "pass")),
+        (
+            LAYER.format("torch.zeros(n)", "self.now, self.next = self.next, self.now"),
+            LAYER.format("torch.zeros(n)", "self.now = self.next"),
+        ),
+        (
+            WRAPPER + "def all_of(xs, y, n): return [shift(x, y, n) for x in xs]",
+            WRAPPER + "def all_of(xs, n): return [shift(x, x, n) for x in xs]",
+        ),
+        (BUFFERS.format(""), BUFFERS.format("@functools.cache")),
+        (KEPT.format("True"), KEPT.format("KEPT is None")),
+        (SAVED.format("x.relu()"), SAVED.format("x.relu_()")),
+    ],
+)
+def test_state_that_may_join_two_arguments_takes_the_proof_away(apart, joined):
+    assert summary(SHIFT + apart).races == "proved"
+    assert summary(SHIFT + joined).races != "proved"

@@ -260,3 +260,132 @@ def test_a_launch_option_can_remove_a_hazard_between_threads(options, expected):
         def wrapper(counts, out):
             append[(unseen(),)](counts, out{options})
         """)
+
+
+@pytest.mark.parametrize(
+    "escape",
+    [
+        "def other(xs): return [_copy(x) for x in xs]",
+        "def other(x, copy=_copy): return copy(x)",
+        "class Layer: copy = staticmethod(_copy)",
+        "def attach(layer): layer.copy = _copy",
+    ],
+)
+def test_a_private_wrapper_that_escapes_is_public(escape):
+    assert codes(copy_called("_copy", CAREFUL, after=escape)) == {"out-of-bounds"}
+
+
+@pytest.mark.parametrize("line", ["if not x.is_contiguous(): x = x.contiguous()", "log.debug('%s', x.shape)"])
+def test_an_ordinary_line_in_the_wrapper_hides_nothing(line):
+    assert codes(copy_called("copy", "pass").replace("x = x.contiguous()", line)) == {"out-of-bounds"}
+
+
+def test_many_tests_do_not_crowd_out_the_wrapper():
+    tests = "".join(f"\n    def test_{rows}(): copy(torch.ones({rows}, 16))" for rows in range(1, 80))
+    assert codes(copy_called("copy", "pass") + tests) == {"out-of-bounds"}
+
+
+LUCKY = "softmax_kernel[(4,)](torch.empty(4, 64), torch.ones(4, 64), 64, 64, 64, BLOCK=64)"
+
+
+@pytest.mark.parametrize(
+    ("host", "is_faulty"),
+    [
+        (LUCKY, False),
+        (f"def test_softmax(): {LUCKY}", True),
+        (f"{LUCKY}\n    def other(x): unseen.launch(softmax_kernel, x)", True),
+        (f"{LUCKY}\n    def test_bad():\n        with pytest.raises(Exception): softmax_kernel[(1,)]()", False),
+    ],
+)
+def test_a_script_speaks_for_a_kernel_and_a_test_does_not(host, is_faulty):
+    assert codes(f"{ROWS}\n    {host}") == (codes(ROWS) if is_faulty else set())
+
+
+def test_a_witness_for_the_kernel_alone_says_so():
+    faults = analyse(source(softmax_with("rows, width, block = unseen(x)"))).faults
+    assert faults and all(fault.headline.startswith("in the kernel alone, with ") for fault in faults)
+
+
+@pytest.mark.parametrize(
+    ("width", "other"),
+    [
+        ("self.dim", "self.size"),
+        ("self.config.dim", "self.config.width"),
+        ("len(w)", "len(x)"),
+        ("w[1]", "w[0]"),
+        ("w['block']", "w['width']"),
+        ("WIDTH", "OTHER"),
+    ],
+)
+def test_two_reads_of_one_unknown_value_agree(width, other):
+    text = f"""{ROWS}
+    WIDTH, OTHER = unseen()
+
+    class Softmax:
+        def forward(self, x, w):
+            softmax_kernel[(1,)](torch.empty_like(x), x, 0, 0, {width}, BLOCK={{}})
+    """
+    assert codes(text.format(width)) == set()
+    assert codes(text.format(other)) == codes(ROWS)
+
+
+@pytest.mark.parametrize("change", ["w['block'] = unseen()", "w.update(unseen())", "unseen(w)"])
+def test_two_reads_with_a_change_between_need_not_agree(change):
+    assert codes(softmax_with("rows, width = 1, w['block']", change, "block = w['block']")) == codes(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("members", "expected"),
+    [
+        ("def __init__(self, width): assert width <= 256; self.width = width", set()),
+        ("width = 128", set()),
+        ("def __init__(self, width): self.width = width", {"store-race"}),
+        ("width = 128\n        def grow(self): self.width *= 4", {"store-race"}),
+    ],
+)
+def test_a_method_knows_the_sizes_that_its_class_checks(members, expected):
+    assert expected == codes(f"""{SPLIT}
+    class Sums(torch.nn.Module):
+        {members}
+        def forward(self, x, out):
+            split_kernel[(x.shape[0], triton.cdiv(self.width, 256))](x, out, self.width, BLOCK=256)
+    """)
+
+
+@pytest.mark.parametrize(("check", "expected"), [(CAREFUL, set()), ("pass", {"out-of-bounds"})])
+def test_backward_knows_the_sizes_that_forward_checks(check, expected):
+    assert expected == codes(f"""{COPY}
+    class Copy(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            {check}
+            return torch.empty_like(x)
+
+        @staticmethod
+        def backward(ctx, gradient):
+            gradient = gradient.contiguous()
+            copy_kernel[(triton.cdiv(gradient.numel(), 16),)](gradient, torch.empty_like(gradient), BLOCK=16)
+    """)
+
+
+@pytest.mark.parametrize(
+    ("header", "choice", "expected"),
+    [
+        ("x, K", "16 if K <= 256 else 32", []),
+        ("x, K", "16 if K <= 256 else 24", [("warning", "shape-mismatch")]),
+        ("x, block=32", "block", []),
+        ("x, block=24", "block", [("error", "shape-mismatch")]),
+    ],
+)
+def test_each_size_that_the_wrapper_may_pick_must_compile(header, choice, expected):
+    text = f"""
+    @triton.jit
+    def fill(x_ptr, n, BLOCK: tl.constexpr):
+        i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(x_ptr + i, 1.0, mask=i < n)
+
+    def wrapper({header}):
+        size = {choice}
+        fill[(triton.cdiv(x.numel(), size),)](x, x.numel(), BLOCK=size)
+    """
+    assert [(fault.severity, fault.code) for fault in analyse(source(text)).faults] == expected

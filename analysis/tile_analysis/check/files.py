@@ -15,7 +15,7 @@ from tile_analysis.index.definitions import Definition
 from tile_analysis.index.modules import Module
 from tile_analysis.index.project import Project, Snapshot
 from tile_analysis.launch.globals import GlobalValues
-from tile_analysis.launch.reach import unfollowed_use
+from tile_analysis.launch.reach import is_in_test, unfollowed_use
 from tile_analysis.launch.records import Launch
 from tile_analysis.launch.roots import evaluate_host_code
 from tile_analysis.launch.tuning import decorator_faults
@@ -109,7 +109,7 @@ def _subscripts(module: Module, names: set[str]) -> dict[str, list[Span]]:
 
 def _unfollowed(subscripts: Sequence[Span], launches: list[Launch], is_cut_short: bool) -> Note | None:
     followed = {each.subscript for each in launches}
-    if span := next((each for each in subscripts if each not in followed), None):
+    if span := min((each for each in subscripts if each not in followed), key=is_in_test, default=None):
         return Note("a launch that cannot be followed, at {place}", span)
     return Note("host code that is too long to follow") if is_cut_short else None
 

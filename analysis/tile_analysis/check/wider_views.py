@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 from tile_analysis.check.kernels import KernelReport, Run
 from tile_analysis.interpret.interpreter import Trace
+from tile_analysis.launch.reach import is_in_test
 from tile_analysis.model.findings import Code, Finding, Note, Severity
 from tile_analysis.verify.inquiry import Budget, Inquiry
 from tile_analysis.verify.refutation import rules_out
@@ -59,28 +60,35 @@ def left_standing(kernel: KernelReport, finding: Finding, wide: Run, runs: Seque
     """The finding, with the launch that leaves it open; None if all rule it out."""
     narrower = narrower_runs(wide, runs)
     if finding.code in _HANG_ON_SIZES and narrower and all(map(_is_by_test, narrower)):
-        return _with_note(wide.explained(finding), Note("only tests launch it here, at sizes of their own"))
+        return _as_of_wider_view(finding, wide, Note("only tests launch it here, at sizes of their own"))
     for run in narrower:
         may_be_pruned = run.case is not None and run.case.may_be_pruned
         peers = [peer for peer in narrower if peer.launch is run.launch] if may_be_pruned else [run]
         if run.launch and not any(is_ruled_out(finding, peer.trace) for peer in peers):
             place = run.launch.callers[-1] if wide.launch and wide.launch.site and run.launch.callers else None
             text = "the call at {place}" if place else "the launch at {place}"
-            return _with_note(
-                wide.explained(finding), Note(f"nothing rules this out for {text}", place or run.launch.site)
+            return _as_of_wider_view(
+                finding, wide, Note(f"nothing rules this out for {text}", place or run.launch.site)
             )
-    if kernel.unfollowed and kernel.unfollowed.span and not (wide.launch and wide.launch.site):
-        note = Note(
-            "nothing rules this out for the launch at {place}, which cannot be followed", kernel.unfollowed.span
-        )
-        return _with_note(wide.explained(finding), note)
+    unfollowed = kernel.unfollowed.span if kernel.unfollowed and not (wide.launch and wide.launch.site) else None
+    if unfollowed and not is_in_test(unfollowed):
+        note = Note("nothing rules this out for the launch at {place}, which cannot be followed", unfollowed)
+        return _as_of_wider_view(finding, wide, note)
     return None
 
 
 def _is_by_test(run: Run) -> bool:
     """A script is the whole program, but a kernel that a test launches itself is there for others to launch."""
-    return run.launch is not None and len(run.launch.path) == 1 and run.launch.path[0].name.startswith("test")
+    return bool(run.launch and run.launch.site and is_in_test(run.launch.site))
 
 
-def _with_note(finding: Finding, note: Note) -> Finding:
-    return replace(finding, notes=(*finding.notes, note))
+def _as_of_wider_view(finding: Finding, wide: Run, note: Note) -> Finding:
+    """Its witness is no launch of this file, and must not be read as one."""
+    view = f"`{wide.launch.path[0].name}`" if wide.launch and wide.launch.site else "the kernel"
+    explained = wide.explained(finding)
+    return replace(
+        explained,
+        message=f"in {view} alone, {finding.message}",
+        notes=(*explained.notes, note),
+        help=f"{finding.help}. If the sizes rule it out, assert that before the launch",
+    )

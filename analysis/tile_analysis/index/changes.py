@@ -1,11 +1,12 @@
 """What a whole file may change, by any route. Each answer is worked out when first asked for."""
 
+import ast
 from collections.abc import Sequence
 from functools import cached_property
 
 from tile_analysis.index.definitions import ChunkIndex, changed_names
 from tile_analysis.index.unseen_changes import ANY_NAME, attributes_set_by_callbacks
-from tile_analysis.syntax.trees import scope_statements
+from tile_analysis.syntax.trees import scope_statements, walk
 
 
 class Changes:
@@ -15,6 +16,20 @@ class Changes:
     def changes_attribute(self, name: str) -> bool:
         """Whether some statement assigns an attribute of this name or changes it in place, on whatever object."""
         return name in self._attributes
+
+    def changes_attribute_outside(self, name: str, own: ChunkIndex) -> bool:
+        """Whether another chunk may assign it on an object of this one's: not as `self.name`, or by `setattr`."""
+        for index in self._indexes:
+            if not index.unseen_changes.attributes_set.isdisjoint((name, ANY_NAME)):
+                return True
+            if index is own or name not in index.changed_attributes:
+                continue
+            for node in walk(*index.chunk.statements):
+                match node:
+                    case ast.Attribute(attr=found, ctx=ast.Store(), value=owner) if found == name:
+                        if ast.unparse(owner) not in ("self", "ctx"):
+                            return True
+        return False
 
     def sets_negative(self, name: str) -> bool:
         """Whether an attribute of this name is given a negative value or default, on whatever object."""

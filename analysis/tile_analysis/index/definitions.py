@@ -77,6 +77,11 @@ class Definition:
         start, end = name.span(1) if name else (self.node.col_offset, len(line))
         return Span(self.chunk, number, start, number, end)
 
+    def sibling(self, name: str) -> "Definition | None":
+        """Another method of the same class."""
+        methods = (other for other in self.index.definitions.values() if other.class_name == self.class_name)
+        return next((other for other in methods if other.name == name and other.outer is self.outer), None)
+
     def contains(self, span: Span) -> bool:
         return span.fragment is self.chunk and first_line(self.node) <= span.line <= self.last_line
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, cast
 
 from tile_analysis.index.changes import Changes
-from tile_analysis.index.definitions import Binding
+from tile_analysis.index.definitions import Binding, ChunkIndex
 from tile_analysis.index.modules import Module
 from tile_analysis.index.switches import Switch
 
@@ -135,6 +135,9 @@ class Project:
     def callback_sets(self, path: str, name: str) -> bool:
         return self._ask(Project._of_changes, path, Changes.callback_sets, name)
 
+    def changes_attribute_outside(self, path: str, name: str, own: ChunkIndex) -> bool:
+        return self._ask(Project._of_changes, path, Changes.changes_attribute_outside, name, own)
+
     def sets_negative(self, path: str, name: str) -> bool:
         return self._ask(Project._of_changes, path, Changes.sets_negative, name)
 
@@ -166,9 +169,9 @@ class Project:
         module = self.module(path)
         return tuple(module.bindings) if module else ()
 
-    def _of_changes(self, path: str, question: Callable[[Changes, str], bool], name: str) -> bool:
+    def _of_changes(self, path: str, question: Callable[..., bool], *arguments: object) -> bool:
         module = self.module(path)
-        return module is not None and question(module.changes, name)
+        return module is not None and question(module.changes, *arguments)
 
     def _throws_switch(self, path: str, switch: Switch) -> bool:
         module = self.module(path)

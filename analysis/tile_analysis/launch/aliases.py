@@ -230,6 +230,14 @@ def unmodelled_call(host: Host, name: str, arguments: Arguments, receiver: Value
     return UNKNOWN
 
 
+def stored_attribute(host: Host, owner: Symbolic, name: str) -> Value:
+    """One that has become unknown gets an identity, so that its reads agree until it is changed again."""
+    value = host.attributes[owner.term, name]
+    if value is UNKNOWN:
+        value = host.attributes[owner.term, name] = host.unseen(storages_in(host, [owner]), name)
+    return value
+
+
 def member(host: Host, owner: Value, name: str, value: Symbolic, is_view: bool) -> Member:
     """An attribute of a tensor or of an unknown object. `is_view` says that it may share the owner's memory.
 

@@ -1,13 +1,25 @@
 """`Function.apply`, and the `backward` that follows it."""
 
 import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
 
 from tile_analysis.index.switches import Switch
 from tile_analysis.launch import tensors
 from tile_analysis.launch.host import Abandoned, Host
 from tile_analysis.launch.members import set_attribute
-from tile_analysis.launch.values import Accessor, Arguments, Closure, HostClass, HostTensor, Partial, Static
+from tile_analysis.launch.values import (
+    Accessor,
+    Arguments,
+    Closure,
+    HostClass,
+    HostTensor,
+    Partial,
+    Static,
+    unknown_tensor,
+)
 from tile_analysis.model import dtypes
+from tile_analysis.model.storages import Maker, Storage
 from tile_analysis.model.values import UNKNOWN, Const, Symbolic, TupleValue, Value
 
 
@@ -58,3 +70,14 @@ def _gradients(host: Host, backward: Partial, result: Value) -> list[Value]:
     if not isinstance(result, TupleValue | HostTensor) and isinstance(function, Closure):
         return [UNKNOWN] * (len(function.node.args.args) - len(backward.positional))
     return [tensors.like(host, each, each.dtype) if isinstance(each, HostTensor) else UNKNOWN for each in outputs]
+
+
+def incoming_gradients(host: Host, names: Sequence[str], result: Value) -> dict[str, Value]:
+    """Each has the sizes and dtype of its output. Its strides are up to the rest of the graph."""
+    outputs = result.items if isinstance(result, TupleValue) else (result,)
+    gradients: dict[str, Value] = {}
+    for name, output in zip(names, outputs, strict=False):
+        if isinstance(output, HostTensor) and len(outputs) == len(names):
+            storage = Storage(host.fresh_name(name), Maker.UNSEEN)
+            gradients[name] = tensors.shaped_as(replace(unknown_tensor(storage), dtype=output.dtype), output)
+    return gradients

@@ -2,6 +2,7 @@
 
 import ast
 
+from tile_analysis.index.definitions import MUTATING_METHODS
 from tile_analysis.index.objects import ConstexprFunction, NamedTupleType
 from tile_analysis.launch import (
     aliases,
@@ -76,6 +77,8 @@ def call(host: Host, function: Value, arguments: Arguments) -> Value:
             return instances.call_inherited(host, *host.inherited[function.term], arguments)
     if isinstance(function, Member) and function.name in python_api.LOGGING:
         return UNKNOWN
+    if isinstance(function, Member) and function.name in MUTATING_METHODS:
+        containers.lose_track(host, function.owner)
     if isinstance(function, Member):
         result = aliases.unmodelled_call(host, function.name, arguments, function.owner)
     else:

@@ -89,7 +89,9 @@ def keyword_entries(host: Host, dictionary: HostDict) -> tuple[dict[str, Value],
 
 def lose_track(host: Host, value: Value) -> None:
     """Code that we cannot see may change this container."""
-    if isinstance(value, Mutable) and not host.owns(value):
+    if isinstance(value, Symbolic):
+        host.changes[value.term] += 1
+    elif isinstance(value, Mutable) and not host.owns(value):
         host.changed_globals.add(value)
     elif isinstance(value, HostList):
         value.lost |= host.storages_in([value])

@@ -139,6 +139,7 @@ def _dict(host: Host, node: ast.Dict) -> Value:
 
 
 def _call(host: Host, node: ast.Call) -> Value:
+    host.callee = node.func
     function = host.evaluate(node.func)
     if function in _ROUNDINGS and len(node.args) == 1 and (rounded := _rounded_quotient(host, function, node.args[0])):
         return rounded
@@ -185,6 +186,11 @@ def _rounded_quotient(host: Host, rounding: Value, node: ast.expr) -> Value | No
     if left is None or right is None or right.value == 0:
         return None
     return of_term((algebra.cdiv if rounding == _ROUNDINGS[0] else algebra.floordiv)(left.term, right.term))
+
+
+def _attribute(host: Host, node: ast.Attribute) -> Value:
+    find = members.attribute if node is host.callee else members.uncalled_attribute
+    return find(host, host.evaluate(node.value), node.attr)
 
 
 def _subscript(host: Host, node: ast.Subscript) -> Value:
@@ -309,7 +315,16 @@ def closure(host: Host, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambd
 
 def _name(host: Host, node: ast.Name) -> Value:
     value = read(host, node.id)
-    return aliases.unknown_global(host, node.id) if value is UNKNOWN and host.home else value
+    if value is not UNKNOWN or not host.home:
+        return value
+    if host.script:
+        return aliases.unknown_global(host, node.id)
+    key = f"{node.id}#{host.scope.path}"
+    earlier = host.unknown_globals.get(key)
+    # Two reads agree, unless a function has declared it `global` or a tensor has been stored in it since.
+    if earlier is None or host.held.get(key, frozenset()) - host.storages_in([earlier]):
+        host.unknown_globals[key] = host.named(aliases.unknown_global(host, node.id), node.id)
+    return host.unknown_globals[key]
 
 
 def _constant(host: Host, node: ast.Constant) -> Value:
@@ -335,7 +350,7 @@ EVALUATORS: dict[type[ast.expr], Callable[[Host, Any], Value]] = {
     ast.Slice: lambda host, node: SliceValue(
         *(host.evaluate(each) if each else NONE for each in (node.lower, node.upper, node.step))
     ),
-    ast.Attribute: lambda host, node: members.attribute(host, host.evaluate(node.value), node.attr),
+    ast.Attribute: _attribute,
     ast.Subscript: _subscript,
     ast.BinOp: _binary,
     ast.UnaryOp: _unary,

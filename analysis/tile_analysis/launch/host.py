@@ -2,6 +2,7 @@
 
 import ast
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -122,6 +123,9 @@ class Host(ABC):
         self.names_made: list[str] = []
         self.changed_globals: set[Mutable] = set()  # The containers that it has changed, and does not own.
         self.spread: set[str] = set()  # The storages of which a view has been made that may overlap itself.
+        self.changes: Counter[Term] = Counter()  # How often each unknown object's items may have been changed.
+        self.unknown_globals: dict[str, Value] = {}  # As last read.
+        self.callee: ast.expr | None = None  # The function of the call that was last begun.
         self.exposed: set[Term] = set()  # The objects to which unseen code may have added attributes.
         self.doubted: set[str] = set()
         self.signed: set[Atom] = set()  # The inputs that the code shows to be negative at times.
@@ -166,6 +170,14 @@ class Host(ABC):
         if isinstance(value, Untraced):
             return self.unseen(value.tensor.storage.candidates, hint)
         return self.opaque(hint=hint) if value is UNKNOWN else value
+
+    def reading(self, owner: Symbolic, part: str) -> Term | None:
+        """A symbol for an item or the length of an unknown object. Reads agree until the object may have changed."""
+        atom = owner.term.atom
+        if atom is None or atom.args or owner.type is not None or len(atom) >= limits.NAME_WEIGHT:
+            return None
+        visible = atom.name.partition("#")[0]
+        return symbol(Kind.OPAQUE, f"{visible}{part}#{atom}.{self.changes[owner.term]}")
 
     def unseen(self, may_be: frozenset[str], hint: str = "") -> MaybeTensor:
         """An unknown value that, if it is a tensor, may lie in one of these storages."""

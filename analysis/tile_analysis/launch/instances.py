@@ -1,6 +1,6 @@
 """Instances of the classes that we can read: making them, their attributes, and calling them."""
 
-from tile_analysis.launch import escapes, tensors
+from tile_analysis.launch import aliases, escapes, tensors
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.names import is_placeholder
 from tile_analysis.launch.values import Accessor, Arguments, Closure, HostClass, Kernel, Partial, Static
@@ -24,7 +24,7 @@ def attribute_of(host: Host, instance: Symbolic, name: str) -> Value:
     is_assigned = (instance.term, name) in host.attributes
     if kind.find("__getattribute__") or (is_assigned and _may_change_unseen(host, kind, name)):
         return UNKNOWN
-    return host.attributes[instance.term, name] if is_assigned else _class_member(host, instance, name)
+    return aliases.stored_attribute(host, instance, name) if is_assigned else _class_member(host, instance, name)
 
 
 def _may_change_unseen(host: Host, kind: HostClass, name: str) -> bool:

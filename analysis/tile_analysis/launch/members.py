@@ -26,7 +26,7 @@ from tile_analysis.launch.values import (
     PartialShape,
     Static,
 )
-from tile_analysis.model import hardware
+from tile_analysis.model import hardware, limits
 from tile_analysis.model.terms import Kind, symbol
 from tile_analysis.model.values import (
     UNKNOWN,
@@ -64,6 +64,14 @@ def external_member(owner: External, name: str) -> Value:
 
 def attribute(host: Host, value: Value, name: str) -> Value:
     return over_choices(host, value, lambda owner: _attribute(host, aliases.current(host, owner), name))
+
+
+def uncalled_attribute(host: Host, value: Value, name: str) -> Value:
+    """`config.dim` is a setting, where `x.dim()` is a method of a tensor."""
+    is_unknown = isinstance(value, Symbolic) and value.type is None and not tensors.surely_tensor(host, value)
+    if is_unknown and isinstance(value, Symbolic) and method_named(name) and name not in queries.ATTRIBUTES:
+        return _of_unknown_object(host, value, name, may_be_tensor=False)
+    return attribute(host, value, name)
 
 
 def _attribute(host: Host, owner: Value, name: str) -> Value:
@@ -120,8 +128,8 @@ def _of_tensor(host: Host, tensor: HostTensor, name: str) -> Value:
     return queries.attribute(host, tensor, name) or aliases.member(host, tensor, name, host.opaque(), name != "grad")
 
 
-def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
-    atom, tensor, method = owner.term.atom, tensors.as_tensor(owner), method_named(name)
+def _of_unknown_object(host: Host, owner: Symbolic, name: str, may_be_tensor: bool = True) -> Value:
+    atom, tensor, method = owner.term.atom, tensors.as_tensor(owner) if may_be_tensor else None, method_named(name)
     implies_tensor = name in queries.ATTRIBUTES or (method is not None and method.implies_tensor)
     if atom is None or owner.type is not None:
         if tensor and (implies_tensor or tensors.surely_tensor(host, owner)):
@@ -131,7 +139,7 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
     if owner.term in host.classes:
         return instances.attribute_of(host, owner, name)
     if (owner.term, name) in host.attributes:
-        return host.attributes[owner.term, name]
+        return aliases.stored_attribute(host, owner, name)
     if name in ("itemsize", "is_floating_point") and tensors.is_dtype(owner):
         return queries.dtype_attribute(host, owner.term, name)
     if name == "save_for_backward":
@@ -148,7 +156,7 @@ def _of_unknown_object(host: Host, owner: Symbolic, name: str) -> Value:
         if name in queries.TELLTALES and is_unconditional:
             host.used_as_tensor.add(atom)
         return _of_tensor(host, tensor, name)
-    if len(atom) >= 200:
+    if len(atom) >= limits.NAME_WEIGHT:
         return UNKNOWN
     term = symbol(Kind.OPAQUE, f"{name}#{atom}")
     if host.home and host.resolver.project.sets_negative(host.scope.path, name):
@@ -199,6 +207,8 @@ def _subscript(host: Host, owner: Value, index: Value) -> Value:
             return _of_unknown_object(host, owner, f"saved_tensors[{index.value}]")
         case Symbolic() if tensor := tensors.surely_tensor(host, owner):
             return indexing.indexed(host, tensor, index)
+        case Symbolic() if isinstance(index, Const) and (term := host.reading(owner, f"[{index.value!r}]")):
+            return aliases.member(host, owner, "", Symbolic(term, term), is_view=True)
         case HostList(shape=shape) if shape is not None:
             return _of_listed_shape(host, shape, index)
         case PartialShape():

@@ -138,7 +138,10 @@ def _length(host: Host, values: list[Value]) -> Value:
         return of_term(tensors.rank_term(host, value.tensor))
     if isinstance(value, PartialShape):
         return of_term(tensors.rank_term(host, value.tensor) - value.leading - value.trailing)
-    return extent(host, Extents(value), Const(0)) if isinstance(value, HostTensor) else host.opaque(int)
+    if tensor := tensors.surely_tensor(host, value):
+        return extent(host, Extents(tensor), Const(0))
+    length = host.reading(value, ".__len__()") if isinstance(value, Symbolic) else None
+    return host.opaque(int) if length is None else of_term(length)
 
 
 def _range(host: Host, values: list[Value]) -> Value:

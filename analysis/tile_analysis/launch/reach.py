@@ -8,6 +8,7 @@ from tile_analysis.index.definitions import Definition, mentioned_names
 from tile_analysis.index.modules import Module
 from tile_analysis.index.negatives import is_negated
 from tile_analysis.launch.records import Launch
+from tile_analysis.syntax.chunks import Chunk
 from tile_analysis.syntax.trees import walk
 from tile_analysis.text.spans import Span
 
@@ -38,6 +39,13 @@ def is_private(module: Module, function: Definition, followed_calls: set[Span]) 
     return all(use.call is not None and use.span in followed_calls for use in uses_of(module, name))
 
 
+def is_in_test(span: Span) -> bool:
+    """Whether it lies in a function or a class that pytest would collect."""
+    statements = span.fragment.statements if isinstance(span.fragment, Chunk) else ()
+    names = (statement.name for statement in statements if isinstance(statement, ast.FunctionDef | ast.ClassDef))
+    return any(name.startswith(("test", "Test")) for name in names)
+
+
 class Use(NamedTuple):
     """A mention of a name: the callee of a call, as in `f(x)` and `F.apply(x)`, or any other."""
 
@@ -65,14 +73,17 @@ def uses_of(module: Module, name: str) -> Iterator[Use]:
 def unfollowed_use(module: Module, launches: Sequence[Launch]) -> Span | None:
     """A call of a wrapper that was not followed, and that passes what a proof assumes no caller does.
 
-    That is one argument twice, or a negative number.
+    That is one argument twice, or a negative number. A nested function has no callers but those of its own file, so for
+    one of those it is enough to be handed to another.
     """
     followed_calls = {call for launch in launches for call in launch.callers}
-    wrappers = dict.fromkeys(function.name for launch in launches for function in launch.path)
-    for use in (use for name in wrappers for use in uses_of(module, name)):
+    wrappers = {function.name: function for launch in launches for function in launch.path}
+    for name, use in ((name, use) for name in wrappers for use in uses_of(module, name)):
         call = use.call or use.passed_to
         if call is None or use.span in followed_calls:
             continue
+        if wrappers[name].outer and use.passed_to:
+            return use.span
         given = [*call.args, *(keyword.value for keyword in call.keywords)]
         names = [argument.id for argument in given if isinstance(argument, ast.Name)]
         if len(set(names)) < len(names) or any(map(is_negated, given)):

@@ -8,17 +8,18 @@ from dataclasses import replace
 from functools import partial
 
 from tile_analysis.index import parameters
-from tile_analysis.index.definitions import ChunkIndex, Definition
+from tile_analysis.index.definitions import ChunkIndex, Definition, mentioned_names
 from tile_analysis.index.modules import Module
+from tile_analysis.launch import autograd
 from tile_analysis.launch.containers import items_of
 from tile_analysis.launch.defaults import defaults_of, has_negative, telling_defaults
 from tile_analysis.launch.evaluator import Evaluator
 from tile_analysis.launch.globals import GlobalValues
 from tile_analysis.launch.host import Abandoned, OutOfSteps
+from tile_analysis.launch.own_instance import describe_instance
 from tile_analysis.launch.reach import is_private, reaching_launches
 from tile_analysis.launch.records import HostResult
-from tile_analysis.launch.tied_attributes import tie_attributes
-from tile_analysis.launch.values import Scope
+from tile_analysis.launch.values import Arguments, Closure, Scope
 from tile_analysis.model.findings import Note, internal_error
 from tile_analysis.model.limits import LimitExceeded
 from tile_analysis.model.terms import Atom, Kind, symbol
@@ -92,7 +93,7 @@ def _takes_inputs(definition: Definition) -> bool:
 
 
 def _has_mark(definition: Definition, mark: str) -> bool:
-    return any(getattr(getattr(each, "func", each), "attr", "") == mark for each in definition.node.decorator_list)
+    return mark in mentioned_names([getattr(each, "func", each) for each in definition.node.decorator_list])
 
 
 def _result(host: Evaluator, run: Callable[[], None]) -> HostResult:
@@ -151,8 +152,10 @@ def _run_function(world: GlobalValues, definition: Definition) -> HostResult:
         defaults = defaults_of(host, definition)
         host.signed = {Atom(Kind.INPUT, name) for name, value in defaults.items() if has_negative(value)}
         instance = next(iter(inputs.values()), None)
-        if definition.class_name and isinstance(instance, Symbolic):
-            tie_attributes(host, definition, instance)
+        if definition.class_name and definition.name == "backward":
+            inputs |= _after_forward(host, definition)
+        elif definition.class_name and isinstance(instance, Symbolic) and not _has_mark(definition, "staticmethod"):
+            describe_instance(host, definition, instance)
         facts = host.facts
 
         def run_with(given: dict[str, Value]) -> None:
@@ -168,6 +171,30 @@ def _run_function(world: GlobalValues, definition: Definition) -> HostResult:
             run_with(telling)
 
     return _result(host, run)
+
+
+def _after_forward(host: Evaluator, backward: Definition) -> dict[str, Value]:
+    """What autograd passes to `backward`: the context that `forward` fills, and gradients shaped like its results."""
+    forward, names = backward.sibling("forward"), backward.signature.positional
+    if forward is None or backward.sibling("setup_context") or not names or not forward.signature.positional:
+        return {}
+    if _has_mark(forward, "classmethod") or _has_mark(backward, "classmethod"):
+        return {}
+    context, facts = host.opaque(hint="ctx"), host.facts
+    own = [*forward.node.args.posonlyargs, *forward.node.args.args][1:]
+    given = Arguments([context, *(_input(host, forward, parameter) for parameter in own)], more_positional=True)
+    host.signed |= {Atom(Kind.INPUT, name) for name, value in defaults_of(host, forward).items() if has_negative(value)}
+    try:
+        result = host.call(Closure(forward.node, host.scope, forward.index), given)
+    except Abandoned:
+        host.facts = facts
+        return {}
+    finally:
+        # `forward` is a root of its own.
+        host.launches.clear()
+        host.findings.clear()
+        host.skipped.clear()
+    return {names[0]: context, **autograd.incoming_gradients(host, names[1:], result)}
 
 
 def parametrized_cases(host: Evaluator, definition: Definition) -> Iterator[dict[str, Value]]:

@@ -271,7 +271,10 @@ def _global(host: Host, node: ast.Global) -> None:
     if definition := host.frames[-1].definition:
         for name in node.names:
             aliases.put_into(host, aliases.unknown_global(host, name), aliases.locals_in(host.scope, definition.node))
-    unmodelled(host, node)
+    host.unknown_globals.clear()
+    if host.home and len(host.frames) + bool(host.root) > 1:
+        # Its assignments are followed as those of a local, which starts as whatever an earlier call left.
+        host.scope.names.update({name: host.named(aliases.unknown_global(host, name), name) for name in node.names})
 
 
 def unmodelled(host: Host, node: ast.stmt) -> None:
