@@ -78,17 +78,20 @@ def unfollowed_use(module: Module, launches: Sequence[Launch]) -> Span | None:
     """
     followed_calls = {call for launch in launches for call in launch.callers}
     wrappers = {function.name: function for launch in launches for function in launch.path}
-    for name, use in ((name, use) for name in wrappers for use in uses_of(module, name)):
-        call = use.call or use.passed_to
-        if call is None or use.span in followed_calls:
-            continue
-        if wrappers[name].outer and use.passed_to:
-            return use.span
-        given = [*call.args, *(keyword.value for keyword in call.keywords)]
-        names = [argument.id for argument in given if isinstance(argument, ast.Name)]
-        if len(set(names)) < len(names) or any(map(is_negated, given)):
-            return use.span
+    for wrapper in wrappers.values():
+        for use in uses_of(module, wrapper.name):
+            call = use.call or use.passed_to
+            if call is None or use.span in followed_calls:
+                continue
+            if (wrapper.outer and use.passed_to) or _breaks_assumptions(call):
+                return use.span
     return None
+
+
+def _breaks_assumptions(call: ast.Call) -> bool:
+    given = [*call.args, *(keyword.value for keyword in call.keywords)]
+    names = [argument.id for argument in given if isinstance(argument, ast.Name)]
+    return len(set(names)) < len(names) or any(map(is_negated, given))
 
 
 def _private_name(function: Definition) -> str | None:
