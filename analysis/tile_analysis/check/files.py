@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from tile_analysis.check.jit_calls import jit_calls, made_by
+from tile_analysis.check.jit_calls import JIT_NAMES, jit_calls, made_by
 from tile_analysis.check.kernels import KernelReport, check_kernel, subset_findings
 from tile_analysis.check.options import Options
+from tile_analysis.check.plain_functions import jitted_by_host_code
 from tile_analysis.check.syntax_errors import syntax_errors
-from tile_analysis.check.unchecked import unchecked_code
+from tile_analysis.check.unchecked import looks_like_kernel, unchecked_code
 from tile_analysis.check.versions import under_version
 from tile_analysis.index import parameters
 from tile_analysis.index.definitions import Definition
@@ -111,6 +112,8 @@ def _unfollowed(subscripts: Sequence[Span], launches: list[Launch], is_cut_short
     followed = {each.subscript for each in launches}
     if span := next((each for each in subscripts if each not in followed), None):
         return Note("a launch that cannot be followed, at {place}", span)
+    if all(launch.is_warmup for launch in launches):
+        return Note("a launch that cannot be followed, of what is compiled at {place}", launches[0].site)
     return Note("host code that is too long to follow") if is_cut_short else None
 
 
@@ -195,7 +198,7 @@ def _find_kernels(world: GlobalValues, report: FileReport) -> list[tuple[Definit
             if definition.node.decorator_list:
                 report.findings += contained(definition.span, consider, world.defined, definition)
         # `kernel = triton.jit(function)`
-        for name in index.bindings if "jit" in index.script_mentions else ():
+        for name in index.bindings if not JIT_NAMES.isdisjoint(index.script_mentions) else ():
             report.findings += contained(
                 index.chunk.span(index.script[0]), consider, world.free_name, module.path, None, name
             )
@@ -204,6 +207,15 @@ def _find_kernels(world: GlobalValues, report: FileReport) -> list[tuple[Definit
         for owner, call in jit_calls(index):
             if all(definition.name != index.chunk.source(call.args[0]) for definition, _ in found):
                 report.findings += contained(index.chunk.span(call), consider, made_by, world, index, owner, call)
+
+    def add_plain_functions() -> None:
+        known = {definition for definition, _ in found}
+        others = [function for function in module.definitions if function not in known]
+        lookalikes = [function for function in others if looks_like_kernel(world, function)]
+        found.extend((kernel.function.definition, kernel) for kernel in jitted_by_host_code(world, module, lookalikes))
+
+    if module.indexes:
+        report.findings += contained(Span(module.indexes[0].chunk, 1, 0, 1, 0), add_plain_functions)
     return found
 
 

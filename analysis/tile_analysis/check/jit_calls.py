@@ -11,18 +11,19 @@ from tile_analysis.launch.values import Kernel
 from tile_analysis.model.values import UNKNOWN, Value
 from tile_analysis.syntax.trees import dotted_parts, walk
 
+JIT_NAMES = frozenset(["jit", "JITFunction"])
 # This only spares most chunks a walk.
-_MAY_CALL_JIT = re.compile(r"^(?![ \t]*@).*\bjit\b", re.MULTILINE)
+_MAY_CALL_JIT = re.compile(r"^(?![ \t]*@).*\b(?:jit|JITFunction)\b", re.MULTILINE)
 
 
 def jit_calls(index: ChunkIndex) -> Iterator[tuple[Definition | None, ast.Call]]:
     """Each `jit(name)` and `jit(...)(name)`, with the innermost function that it is in."""
-    if "jit" not in index.chunk.text or not _MAY_CALL_JIT.search(index.chunk.text):
+    if not any(name in index.chunk.text for name in JIT_NAMES) or not _MAY_CALL_JIT.search(index.chunk.text):
         return
     for node in walk(*index.chunk.statements):
         if isinstance(node, ast.Call) and node.args and isinstance(node.args[0], ast.Name):
             function = node.func.func if isinstance(node.func, ast.Call) else node.func
-            if dotted_parts(function)[-1:] == ("jit",):
+            if not JIT_NAMES.isdisjoint(dotted_parts(function)[-1:]):
                 owners = [definition for definition in index.definitions.values() if node in definition.nodes]
                 yield owners[-1] if owners else None, node
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from tile_analysis.check.plain_functions import handed_on_at
 from tile_analysis.check.syntax_errors import syntax_error
 from tile_analysis.index import parameters
 from tile_analysis.index.definitions import Definition
@@ -34,11 +35,11 @@ def unchecked_code(world: GlobalValues, module: Module, kernels: Collection[Defi
         if definition in kernels:
             found += _missing_import(world, definition)
             found += _unknown_language(world, definition)
-        elif _looks_like_kernel(world, definition):
+        elif looks_like_kernel(world, definition):
             lookalikes.append(definition)
             # A kernel that calls a plain function has an error for that.
             if definition.node.decorator_list or definition.name not in used_by_kernels:
-                found.append(_not_a_jit_function(world, definition))
+                found.append(_not_a_jit_function(world, module, definition))
     own = [kernel for kernel in kernels if kernel.chunk.path == module.path]
     # One cause is reported once, at the first function that it hides.
     first_of_each = {finding.help or finding.message: finding for finding in reversed(found)}
@@ -107,7 +108,7 @@ def _is_seen(world: GlobalValues, kernel: Definition, op: tuple[str, ...]) -> bo
     return root is not UNKNOWN
 
 
-def _looks_like_kernel(world: GlobalValues, definition: Definition) -> bool:
+def looks_like_kernel(world: GlobalValues, definition: Definition) -> bool:
     decorators = [parts for _, parts in _decorator_names(definition) if parts]
     is_jit_like = any("jit" in parts[-1].lower() or parts == (DAMAGED,) for parts in decorators)
     if not is_jit_like and not any(name in definition.chunk.text for name in _KERNEL_OPS):
@@ -133,9 +134,14 @@ def _is_other_language(world: GlobalValues, definition: Definition, decorator: t
     return not {"gluon", "builtin", "extern", "constexpr_function"}.isdisjoint([*root.path.split("."), *decorator])
 
 
-def _not_a_jit_function(world: GlobalValues, definition: Definition) -> Finding:
+def _not_a_jit_function(world: GlobalValues, module: Module, definition: Definition) -> Finding:
     start = f"`{definition.name}` looks like a kernel, and is not checked"
     decorators = list(_decorator_names(definition))
+    is_plain = all(parts == ("staticmethod",) for _, parts in decorators)
+    if is_plain and (place := handed_on_at(module, definition)):
+        message = f"{start}: it is handed to code that may jit it, and that cannot be followed"
+        notes = (Note("it is handed on at {place}", place),)
+        return Finding(Code.UNREADABLE_FILE, Severity.HINT, definition.span, message, notes=notes)
     if not decorators:
         return _unchecked(definition.span, f"{start}: it has no `@triton.jit`")
     node, parts = next((found for found in decorators if "jit" in "".join(found[1]).lower()), decorators[0])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from tile_analysis.index.kept_warmups import kept_warmups
 from tile_analysis.index.negatives import negative_attributes
 from tile_analysis.index.switches import Switch, switches_in
 from tile_analysis.index.unseen_changes import UnseenChanges, unseen_changes
@@ -155,11 +156,11 @@ def mentioned_names(nodes: list[ast.AST]) -> frozenset[str]:
 
 
 def looks_like_launch(node: ast.AST) -> bool:
-    """`k[grid](...)` or `k.run(..., grid=grid)`, whatever `k` turns out to be."""
+    """`k[grid](...)`, `k.run(..., grid=grid)` or `k.warmup(..., grid=grid)`, whatever `k` turns out to be."""
     if not isinstance(node, ast.Call):
         return False
     return isinstance(node.func, ast.Subscript) or (
-        getattr(node.func, "attr", "") == "run" and any(each.arg == "grid" for each in node.keywords)
+        getattr(node.func, "attr", "") in ("run", "warmup") and any(each.arg == "grid" for each in node.keywords)
     )
 
 
@@ -276,11 +277,13 @@ class ChunkIndex:
 
     @cached_property
     def subscripted(self) -> dict[str, list[Span]]:
-        """Each `name[...]`, which is a launch if the name is a kernel's."""
+        """Each `name[...]`, which is a launch if the name is a kernel's, and each `name.warmup(...)` that is kept."""
         found: dict[str, list[Span]] = {}
         for node in walk(*self.chunk.statements) if "[" in self.chunk.text else ():
             if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name):
                 found.setdefault(node.value.id, []).append(self.chunk.span(node))
+        for name, call in kept_warmups(self.chunk.statements) if "warmup" in self.chunk.text else ():
+            found.setdefault(name, []).append(self.chunk.span(call))
         return found
 
     @cached_property

@@ -301,7 +301,14 @@ def grid_under(host: Host, kernel: Kernel, grid: Value, values: dict[str, Value]
     return _Binder(host, kernel, grid, Arguments([]), []).sizes_of_grid(_Pending({}, is_open=True), values)
 
 
-def launch(host: Host, kernel: Kernel, grid: Value, arguments: Arguments, subscript: Span | None = None) -> None:
+def launch(
+    host: Host,
+    kernel: Kernel,
+    grid: Value,
+    arguments: Arguments,
+    subscript: Span | None = None,
+    is_warmup: bool = False,
+) -> None:
     definition = kernel.function.definition
     if host.span.fragment.path != host.home:
         return
@@ -313,10 +320,11 @@ def launch(host: Host, kernel: Kernel, grid: Value, arguments: Arguments, subscr
         positional=[host.named(each, "") for each in arguments.positional],
         keywords={name: host.named(each, name) for name, each in arguments.keywords.items()},
     )
-    host.before_launch(kernel, grid, arguments)
+    if not is_warmup:
+        host.before_launch(kernel, grid, arguments)
     binder = _Binder(host, kernel, grid, arguments, host.resolver.parameters(definition))
     cases = [] if definition.is_damaged else [binder.case(state) for state in binder.through_layers()]
     callers = tuple(frame.call for frame in reversed(host.frames) if frame.call)
     path = tuple(filter(None, (host.root, *(frame.definition for frame in host.frames))))
     bound = tuple(filter(None, cases))
-    host.launches.append(Launch(definition, binder.site, callers, bound, subscript, path, host.given))
+    host.launches.append(Launch(definition, binder.site, callers, bound, subscript, path, host.given, is_warmup))

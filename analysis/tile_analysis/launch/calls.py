@@ -12,6 +12,7 @@ from tile_analysis.launch import (
     instances,
     python_api,
     triton_api,
+    warmups,
 )
 from tile_analysis.launch.host import Abandoned, Exit, Host, HostFrame
 from tile_analysis.launch.torch import dispatch
@@ -19,6 +20,7 @@ from tile_analysis.launch.values import (
     Arguments,
     Autotune,
     Closure,
+    Compiled,
     Heuristics,
     HostClass,
     HostDict,
@@ -60,6 +62,9 @@ def call(host: Host, function: Value, arguments: Arguments) -> Value:
             return host.call(function.function, arguments)
         case Launcher():
             binding.launch(host, function.kernel, function.grid, arguments, function.span)
+            return UNKNOWN
+        case Compiled() if function.grid is not None:
+            warmups.launch_compiled(host, function, function.grid, arguments)
             return UNKNOWN
         case Autotune() | Heuristics() if isinstance(first, Kernel):
             return triton_api.wrap(function, first)
@@ -116,7 +121,8 @@ def _call_method(host: Host, method: Method, arguments: Arguments) -> Value:
             return containers.dict_method(host, entries, method.name, arguments)
         case Kernel() as kernel:
             grid = arguments.keywords.pop("grid", UNKNOWN)
-            arguments.keywords.pop("warmup", None)
+            if arguments.keywords.pop("warmup", None) == Const(True) or method.name == "warmup":
+                return warmups.warm_up(host, kernel, arguments)
             binding.launch(host, kernel, grid, arguments)
         case HostClass() as function:
             return autograd.apply(host, function, arguments)

@@ -8,6 +8,7 @@ from tile_analysis.launch.expressions import closure
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.operators import over_choices
 from tile_analysis.launch.presumed_modules import USUAL_NAMES, is_unfollowed
+from tile_analysis.launch.triton_sources import triton_module_at
 from tile_analysis.launch.values import Arguments, Autotune, Closure, Heuristics, HostClass, Kernel, Scope
 from tile_analysis.model.values import UNKNOWN, Choice, External, Unbound, Value
 from tile_analysis.syntax.trees import Function, bound_names, dotted_parts, walk
@@ -24,6 +25,8 @@ def module_value(host: Host, name: str, level: int = 0) -> Value:
             value = members.attribute(host, value, part)
         return value
     path = host.resolver.project.resolve(host.scope.path, name, level)
+    if path and (name_in_triton := triton_module_at(host.resolver.project, path)):
+        return module_value(host, name_in_triton)
     return ProjectModule(path) if path else UNKNOWN if level else External(name)
 
 

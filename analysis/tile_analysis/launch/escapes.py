@@ -9,6 +9,7 @@ from tile_analysis.launch.host import Host
 from tile_analysis.launch.values import (
     Arguments,
     Closure,
+    Compiled,
     Extents,
     HostDict,
     HostList,
@@ -32,8 +33,9 @@ def escape(host: Host, arguments: Arguments) -> None:
             forget_attributes(host, value.term, tensors_only=False)
     for value in with_nested(arguments.values):
         _forget_what_callback_changes(host, value, set())
-        if isinstance(value, Kernel) and host.span.fragment.path == host.home:
-            host.handed_over.setdefault(value.function.definition, host.span)
+        kernel = value.kernel if isinstance(value, Compiled) else value
+        if isinstance(kernel, Kernel) and host.span.fragment.path == host.home:
+            host.handed_over.setdefault(kernel.function.definition, host.span)
 
 
 def _forget_what_callback_changes(host: Host, callback: Value, seen: set[ast.AST]) -> None:

@@ -10,13 +10,19 @@ from tile_analysis.index.definitions import Binding, ChunkIndex, Definition
 from tile_analysis.index.objects import HostObject, JitFunction, ProjectModule, Variants, Wrapped
 from tile_analysis.index.project import Project
 from tile_analysis.index.switches import Switch
-from tile_analysis.launch import binding, declarations, members
+from tile_analysis.launch import binding, declarations, members, triton_api
 from tile_analysis.launch.evaluator import Evaluator
 from tile_analysis.launch.host import Abandoned, OutOfSteps
-from tile_analysis.launch.names import after_assignment_from_outside, after_changes_in_place, is_placeholder
+from tile_analysis.launch.names import (
+    after_assignment_from_outside,
+    after_changes_in_place,
+    forget_placeholders_in,
+    is_placeholder,
+)
 from tile_analysis.launch.parameters import Parameter, parameters_of
 from tile_analysis.launch.presumed_modules import or_presumed
 from tile_analysis.launch.records import Case
+from tile_analysis.launch.triton_sources import triton_module_at
 from tile_analysis.launch.values import Arguments, Closure, HostDict, HostList, Kernel, Scope
 from tile_analysis.model.merging import settle
 from tile_analysis.model.values import NONE, UNKNOWN, Choice, External, Symbolic, Value
@@ -78,6 +84,7 @@ class GlobalValues:
         value = self._run_slice(bindings, name, None) or UNKNOWN if bindings else self._from_star_imports(path, name)
         if is_placeholder(value):
             return UNKNOWN
+        forget_placeholders_in(value)
         if self.project.sets_indirectly(path, name) and (value or not hasattr(builtins, name)):
             return after_assignment_from_outside(value or UNKNOWN)
         return after_changes_in_place(value) if value and self.project.changes_in_place(path, name) else value
@@ -125,7 +132,8 @@ class GlobalValues:
     def module_member(self, path: str, name: str) -> Value | None:
         value = self.free_name(path, None, name)
         if value in (None, UNKNOWN) and path.endswith("__init__.py") and (inner := self.project.resolve(path, name, 1)):
-            return ProjectModule(inner)
+            name_in_triton = triton_module_at(self.project, inner)
+            return External(triton_api.canonical(name_in_triton)) if name_in_triton else ProjectModule(inner)
         return value
 
     def defined(self, definition: Definition) -> Value:

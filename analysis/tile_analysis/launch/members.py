@@ -13,6 +13,7 @@ from tile_analysis.launch.torch.dispatch import method_named
 from tile_analysis.launch.values import (
     Accessor,
     Closure,
+    Compiled,
     Config,
     Extents,
     HostClass,
@@ -80,7 +81,7 @@ def _attribute(host: Host, owner: Value, name: str) -> Value:
             return Method(owner, name)
         case Kernel() if name == "fn" and owner.layers and owner.layers[0] is not None:
             return Kernel(owner.function, owner.layers[1:])
-        case Kernel() if name == "run":
+        case Kernel() if name in ("run", "warmup"):
             return Method(owner, name)
         case HostClass():
             member = owner.find(name) or (Method(owner, name) if name == "apply" else UNKNOWN)
@@ -190,6 +191,8 @@ def _subscript(host: Host, owner: Value, index: Value) -> Value:
     match owner := aliases.current(host, owner):
         case Kernel():
             return Launcher(owner, index, host.span)
+        case Compiled():
+            return Compiled(owner.kernel, owner.fixed, owner.site, grid=index)
         case Extents():
             return extent(host, owner, index)
         case HostTensor():

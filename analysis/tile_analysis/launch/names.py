@@ -6,7 +6,7 @@ from tile_analysis.index.objects import ConstexprFunction, ProjectModule
 from tile_analysis.launch.host import Host
 from tile_analysis.launch.values import Closure, HostClass, HostDict, HostList, Kernel, Scope
 from tile_analysis.model.merging import narrow
-from tile_analysis.model.values import NONE, UNKNOWN, Choice, Const, External, Unbound, Value
+from tile_analysis.model.values import NONE, UNKNOWN, Choice, Const, External, TupleValue, Unbound, Value
 
 _CODE = External | ProjectModule | HostClass | Closure | Kernel | ConstexprFunction
 
@@ -34,6 +34,33 @@ def is_placeholder(value: Value | None) -> bool:
     if isinstance(value, HostDict):
         return not value.entries
     return value == NONE or (isinstance(value, HostList) and value.items == [])
+
+
+def forget_placeholders_in(value: Value | None) -> None:
+    """Make unknown each placeholder in a global's dicts and lists, at any depth: an importer can assign those too."""
+    pending, seen = [value], set[int]()
+    while pending:
+        holder = pending.pop()
+        if id(holder) in seen:
+            continue
+        seen.add(id(holder))
+        match holder:
+            case HostDict():
+                holder.entries = {key: _unless_placeholder(item) for key, item in holder.entries.items()}
+                pending += holder.entries.values()
+            case HostList(items=list() as items):
+                holder.items = [_unless_placeholder(item) for item in items]
+                pending += holder.items
+            case TupleValue():
+                pending += holder.items
+            case HostClass():
+                pending += holder.members.values()
+            case Choice():
+                pending += (holder.when_true, holder.when_false)
+
+
+def _unless_placeholder(value: Value) -> Value:
+    return UNKNOWN if is_placeholder(value) else value
 
 
 def read(host: Host, name: str) -> Value:

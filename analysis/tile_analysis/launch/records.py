@@ -23,9 +23,10 @@ class Launch:
     site: Span | None  # None if no launch is in sight, and the cases come from the decorators alone.
     callers: tuple[Span, ...]  # The calls that lead to the site, innermost first.
     cases: tuple[Case, ...]
-    subscript: Span | None = None  # The `kernel[grid]` that is called.
+    subscript: Span | None = None  # The `kernel[grid]` that is called, or the `warmup` whose result is.
     path: tuple[Definition, ...] = ()  # The functions that lead to the site, outermost first.
     given: Note | None = None  # The values that the outermost function was taken to be called with, if any.
+    is_warmup: bool = False  # It only compiles the kernel, so its grid is empty.
 
     @property
     def has_fixed_sizes(self) -> bool:

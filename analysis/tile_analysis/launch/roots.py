@@ -14,6 +14,7 @@ from tile_analysis.launch.containers import items_of
 from tile_analysis.launch.defaults import defaults_of, has_negative, telling_defaults
 from tile_analysis.launch.evaluator import Evaluator
 from tile_analysis.launch.globals import GlobalValues
+from tile_analysis.launch.harnesses import harness_axes, is_called_by_harness
 from tile_analysis.launch.host import Abandoned, OutOfSteps
 from tile_analysis.launch.reach import is_private, reaching_launches
 from tile_analysis.launch.records import HostResult
@@ -127,7 +128,8 @@ def _run_script(world: GlobalValues, scripts: tuple[ChunkIndex, ...]) -> HostRes
 
 def _input(host: Evaluator, definition: Definition, parameter: ast.arg) -> Symbolic:
     # What autograd passes to `backward` is tied to what `forward` accepted, so it is not free to choose.
-    kind = Kind.OPAQUE if definition.class_name and definition.name == "backward" else Kind.INPUT
+    is_backward = definition.class_name and definition.name == "backward"
+    kind = Kind.OPAQUE if is_backward or is_called_by_harness(definition) else Kind.INPUT
     term, annotation = symbol(kind, parameter.arg), parameters.annotation_text(parameter.annotation)
     if annotation in ("torch.Tensor", "Tensor") and term.atom:
         host.used_as_tensor.add(term.atom)
@@ -171,12 +173,13 @@ def _run_function(world: GlobalValues, definition: Definition) -> HostResult:
 
 
 def parametrized_cases(host: Evaluator, definition: Definition) -> Iterator[dict[str, Value]]:
-    """The values of `pytest.mark.parametrize`: one empty case for any other function."""
+    """The values of `pytest.mark.parametrize`, of fixtures and of a benchmark: one empty case for other functions."""
     axes: list[list[dict[str, Value]]] = []
     for node in definition.node.decorator_list:
         if (
             isinstance(node, ast.Call)
             and len(node.args) == 2
+            and all(keyword.arg != "indirect" for keyword in node.keywords)  # A fixture gets those values.
             and host.evaluate(node.func) == External("pytest.mark.parametrize")
         ):
             spelt, rows = host.evaluate(node.args[0]), items_of(host.evaluate(node.args[1]))
@@ -188,6 +191,10 @@ def parametrized_cases(host: Evaluator, definition: Definition) -> Iterator[dict
             ]
             values = [[row] if len(names) == 1 else items_of(row) or [] for row in rows or ()]
             axes.append([dict(zip(names, each, strict=True)) for each in values if len(each) == len(names)] or [{}])
+    for axis in harness_axes(host, definition):
+        # Where the cases would be too many, an unknown value stands for them all.
+        if math.prod(map(len, [*axes, axis])) <= _MOST_TEST_CASES:
+            axes.append(axis)
     host.is_cut_short |= math.prod(map(len, axes)) > _MOST_TEST_CASES
     for combination in itertools.islice(itertools.product(*axes), _MOST_TEST_CASES):
         yield {name: host.named(value, name) for part in combination for name, value in part.items()}

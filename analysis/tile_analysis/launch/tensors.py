@@ -58,6 +58,12 @@ def is_dtype(value: Value) -> bool:
     return atom is not None and (atom.op == Kind.TEXT or isinstance(value, TensorDType))
 
 
+def mock_tensor(host: Host, dtype: Value) -> HostTensor:
+    """What stands for a tensor when a kernel is only compiled. It has a dtype, and nothing else."""
+    tensor = host.unseen(frozenset()).tensor
+    return replace(tensor, dtype=dtype.term) if isinstance(dtype, Symbolic) and is_dtype(dtype) else tensor
+
+
 def dtype_term(dtype: DType) -> Term:
     return symbol(Kind.TEXT, f"torch.{dtype.name}")
 

@@ -11,6 +11,7 @@ from tile_analysis.launch.tuning import VERSIONED_OPTIONS
 from tile_analysis.launch.values import (
     Arguments,
     Autotune,
+    Benchmark,
     Closure,
     Config,
     Heuristics,
@@ -36,6 +37,10 @@ def canonical(path: str) -> str:
     home, _, name = path.rpartition(".")
     if path == "triton.jit.jit":  # `triton.runtime.jit` names both a module and the decorator.
         return "triton.jit"
+    if name == "JITFunction" and home in (*_HOMES, "triton.jit", "triton"):  # What `jit` makes, from the same options.
+        return "triton.jit"
+    if name == "MockTensor" and home in (*_HOMES, "triton.jit"):
+        return "triton.MockTensor"
     return f"triton.{name}" if name in _EXPORTED and home in (*_HOMES, "triton.jit") else path
 
 
@@ -62,9 +67,12 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
     first = arguments.get(0, "")
     match path:
         case "triton.jit":
-            decorator = Partial(JIT, (), arguments.keywords)
-            definition = first.definition if isinstance(first, Closure) else None
-            return decorator if first is None else kernel_of(definition, decorator) if definition else UNKNOWN
+            return _jit(arguments)
+        case "triton.MockTensor":
+            return tensors.mock_tensor(host, arguments.get(0, "dtype") or UNKNOWN)
+        case "triton.testing.Benchmark":
+            positions = {"x_names": 0, "x_vals": 1, "line_arg": 2, "line_vals": 3, "args": 6}
+            return Benchmark(**{name: arguments.get(at, name) or UNKNOWN for name, at in positions.items()})
         case "triton.autotune":
             listed = narrow(arguments.get(0, "configs") or UNKNOWN, host.facts)
             configs, varies = _configs(listed)
@@ -100,6 +108,15 @@ def call(host: Host, path: str, arguments: Arguments) -> Value:
         case "triton.cdiv" | "triton.next_power_of_2":
             return _size_helper(host, path, arguments.positional)
     return _descriptor(host, path, arguments) if path.startswith(_DESCRIPTOR) else UNKNOWN
+
+
+def _jit(arguments: Arguments) -> Value:
+    function = arguments.get(0, "fn")
+    decorator = Partial(JIT, (), {"do_not_specialize": arguments.get(2, "do_not_specialize") or NONE})
+    if function is None:
+        return decorator
+    definition = function.definition if isinstance(function, Closure) else None
+    return kernel_of(definition, decorator) if definition else UNKNOWN
 
 
 def _named_parameters(arguments: Arguments) -> tuple[tuple[str, str], ...]:

@@ -247,6 +247,27 @@ class Launcher(Value):
     span: Span
 
 
+@dataclass(frozen=True, eq=False)
+class Compiled(HostObject):
+    """What `kernel.warmup(...)` gives, or with a grid, `compiled[grid]`."""
+
+    kernel: Kernel
+    fixed: Mapping[str, Value]  # The constexprs and the options that it was compiled with.
+    site: Span
+    grid: Value | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Benchmark(HostObject):
+    """The fields of a `triton.testing.Benchmark` that say what its function is called with."""
+
+    x_names: Value
+    x_vals: Value
+    line_arg: Value
+    line_vals: Value
+    args: Value
+
+
 @dataclass
 class Arguments:
     positional: list[Value]

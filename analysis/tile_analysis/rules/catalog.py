@@ -306,7 +306,8 @@ RULES: dict[Code, Rule] = {
         "The file is binary, is in an encoding that it does not declare, or cannot be opened. Or a function uses "
         "Triton's ops and has no decorator that can be traced to `triton.jit`, or a kernel gets its ops only from "
         "a module that cannot be traced to `triton.language`. The message gives the cause, and the rest is still "
-        "checked. Gluon kernels are left alone.",
+        "checked. A function with no decorator is checked where host code is seen to jit it, and gets only a hint "
+        "if it is handed to code that cannot be followed. Gluon kernels are left alone.",
         "from elsewhere import jit\n\n\n@jit\ndef k(out_ptr):\n    tl.store(out_ptr + tl.program_id(0), 0)",
         "@triton.jit\ndef k(out_ptr):\n    tl.store(out_ptr + tl.program_id(0), 0)",
     ),

@@ -1,0 +1,49 @@
+"""`compiled = kernel.warmup(..., grid=...)`, which compiles and runs nothing, and `compiled[grid](...)`, which runs."""
+
+from dataclasses import replace
+
+from tile_analysis.launch import binding, tensors
+from tile_analysis.launch.host import Host
+from tile_analysis.launch.operators import over_choices
+from tile_analysis.launch.tuning import OPTIONS
+from tile_analysis.launch.values import Arguments, Compiled, Kernel
+from tile_analysis.model.values import UNKNOWN, Const, TupleValue, Value
+
+_NO_PROGRAMS = TupleValue((Const(0),))
+
+
+def warm_up(host: Host, kernel: Kernel, arguments: Arguments) -> Value:
+    """Bind it as a launch of no programs: its types are checked, and its stand-in sizes and grid harm nothing."""
+    definition, site = kernel.function.definition, host.span
+    constexprs = {parameter.name for parameter in host.resolver.parameters(definition) if parameter.is_constexpr}
+    positional = list(arguments.positional)
+    for at, name in enumerate(definition.signature.positional[: len(positional)]):
+        if name not in constexprs:
+            positional[at] = over_choices(host, positional[at], lambda value: _tensor_for_dtype(host, value))
+    binding.launch(host, kernel, _NO_PROGRAMS, replace(arguments, positional=positional), is_warmup=True)
+    own = {name: value for name, value in arguments.keywords.items() if name in definition.signature.names}
+    matched = definition.signature.match(positional, own)
+    # An autotuner gives a list, with one compiled kernel for each config.
+    if kernel.layers or not arguments.is_complete or matched.missing or matched.doubled or matched.rest:
+        return UNKNOWN
+    fixed = {name: value for name, value in arguments.keywords.items() if name in OPTIONS and name not in own}
+    fixed |= {name: value for name, value in matched.named.items() if name in constexprs}
+    return Compiled(kernel, fixed, site)
+
+
+def _tensor_for_dtype(host: Host, value: Value) -> Value:
+    return tensors.mock_tensor(host, value) if tensors.is_dtype(value) else value
+
+
+def launch_compiled(host: Host, compiled: Compiled, grid: Value, arguments: Arguments) -> None:
+    """It takes every argument by position, and ignores the constexprs. Triton 3.2 has them left out."""
+    parameters = host.resolver.parameters(compiled.kernel.function.definition)
+    if len(arguments.positional) != len(parameters):
+        parameters = [parameter for parameter in parameters if not parameter.is_constexpr]
+    if arguments.more_positional or len(arguments.positional) != len(parameters):
+        return
+    keywords = dict(compiled.fixed)
+    for parameter, value in zip(parameters, arguments.positional, strict=True):
+        if not parameter.is_constexpr:
+            keywords[parameter.name] = value
+    binding.launch(host, compiled.kernel, grid, Arguments([], keywords), compiled.site)
