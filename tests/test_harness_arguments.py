@@ -13,7 +13,7 @@ def k(x, last, BLOCK: tl.constexpr):
     tl.store(x + i, 1.0, mask=i <= last)
 """
 # This is out of bounds unless `n` is a multiple of 64.
-BODY = "k[(triton.cdiv(n, 64),)](torch.empty(n, device='cuda'), n, 64)"
+BODY = "k[(triton.cdiv(n, 64),)](torch.empty((n,), device='cuda'), n, 64)"
 FIXTURE = "@pytest.fixture(params={})\ndef n(request):\n    return request.param\n"
 TABLE = "triton.testing.Benchmark({}, line_arg='p', line_vals=['a', 'b'], line_names=[], plot_name='', args={})"
 
