@@ -73,6 +73,7 @@ def test_a_fault_under_a_default_says_so():
         ("torch.empty(M, 4 * K)[:, : 2 * K]", "x.stride(0)", "2 * K", False),
         ("torch.empty(M, w.shape[0])", "x.stride(0)", "w.shape[0]", False),
         ("torch.empty(*x.shape[:-1], 2 * K)", "x.stride(-2)", "2 * K", False),
+        ("next(iter([torch.empty(M, K)]))", "out.stride(0)", "2 * K", False),
         ("torch.empty(M, K)", "w.stride(0)", "K", False),
         ("torch.empty_like(x)", "out.stride(0)", "K * K", False),
         ("torch.empty(K).expand(M, K)", "out.stride(0)", "K", False),

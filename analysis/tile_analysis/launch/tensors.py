@@ -118,6 +118,7 @@ def fresh_tensor(
 ) -> HostTensor:
     name = host.fresh_name()
     storage = Storage(name, Maker.TORCH, initial=fill)
+    host.allocated.add(name)
     return HostTensor(name, storage, dtype, None if sizes is None else tuple(sizes), None, contiguous, name)
 
 
@@ -276,6 +277,7 @@ def layout(host: Host, parameter: str, tensor: HostTensor) -> Layout:
         elements=elements,
         is_contiguous=contiguous,
         is_allocated=is_allocated,
+        has_lost_sizes=tensor.storage.maker is Maker.UNSEEN and not host.allocated.isdisjoint(tensor.storage.may_be),
         asked_strides=frozenset(named_stride(tensor, axis) for axis in axes) if sizes is None else frozenset(),
         may_overlap_itself=not (contiguous or is_original or host.spread.isdisjoint(tensor.storage.candidates)),
     )

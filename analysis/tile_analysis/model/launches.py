@@ -34,6 +34,7 @@ class Layout(NamedTuple):
     when: Term = TRUE  # The launch may choose between tensors.
     # Where the rank is open: the layout if it has just the axes that the code asks for.
     likely: "Layout | None" = None
+    has_lost_sizes: bool = False  # It may be one that the code has allocated, which we have lost track of since.
     asked_strides: frozenset[Term] = frozenset()  # Where the rank is open: those that the code has asked for.
     # It comes from an op such as `expand` or `as_strided`, so several of its elements may be one cell.
     may_overlap_itself: bool = False

@@ -30,7 +30,7 @@ class _Latitude(Enum):
 
     ANY_BOUND = auto()  # The caller chooses the tensor.
     OUTSIDE_BOUND = auto()  # The wrapper allocates it: only a bound that is not computed from its sizes.
-    NONE = auto()  # The wrapper allocates it, and steps it by the strides of a tensor of other sizes.
+    NONE = auto()  # The wrapper allocates it, and steps it by a tensor of other sizes, or we have lost its own.
 
 
 def equations(
@@ -60,6 +60,8 @@ def equations(
         layout = owner
         if owner.parameter != allocated.parameter and owner.elements != allocated.elements:
             latitude = _Latitude.NONE
+    if any(own.has_lost_sizes for own in choices):
+        latitude = _Latitude.NONE
     steps = []
     for stride in axes:
         first, second = (
