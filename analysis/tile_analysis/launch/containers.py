@@ -133,13 +133,14 @@ def lookup(host: Host, dictionary: HostDict, key: Value, default: Value | None =
 
 
 def _looked_up_by_size(host: Host, dictionary: HostDict, key: Value, default: Value | None) -> Value:
-    """`BLOCKS[head_size]`, in a small table of integers. With no default, the size must be one of the keys."""
+    """`BLOCKS[head_size]`, in a small table. With no default, the size must be one of the keys."""
     entries = dictionary.entries
-    numbers = [*entries, *entries.values(), *([default] if default else ())]
     is_table = is_definite(dictionary) and 0 < len(entries) <= _LARGEST_TABLE
     if is_table and all(isinstance(value, HostList) for value in entries.values()):
         return some_of(host, *entries.values(), *([default] if default else ()))
-    if not is_table or not isinstance(key, Symbolic) or any(integer_type(number) is not int for number in numbers):
+    if not is_table or not isinstance(key, Symbolic) or any(integer_type(size) is not int for size in entries):
+        return UNKNOWN
+    if not all(map(_is_table_row, entries.values())) or not (default in (None, NONE) or _is_table_row(default)):
         return UNKNOWN
     tests = [equality(key, candidate) or FALSE for candidate in entries]
     if FALSE in tests:
@@ -151,6 +152,15 @@ def _looked_up_by_size(host: Host, dictionary: HostDict, key: Value, default: Va
     for test, value in zip(tests, values, strict=False):
         default = choose(test, value, default)
     return default
+
+
+def _is_table_row(value: Value | None) -> bool:
+    """An integer, or a tuple or a dict of them."""
+    if isinstance(value, HostDict):
+        return not value.is_open and all(map(integer_type, value.entries.values()))
+    if isinstance(value, TupleValue):
+        return all(map(integer_type, value.items))
+    return value is not None and integer_type(value) is int
 
 
 def store(host: Host, container: Value, key: Value, value: Value) -> None:

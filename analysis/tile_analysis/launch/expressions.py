@@ -10,12 +10,13 @@ from tile_analysis.index.definitions import handed_over
 from tile_analysis.index.fractions import compared
 from tile_analysis.index.negatives import is_negated
 from tile_analysis.launch import aliases, containers, members, tensors
+from tile_analysis.launch.block_choices import picked
 from tile_analysis.launch.containers import items_of, keyword_entries
 from tile_analysis.launch.escapes import doubt, lose_contents
 from tile_analysis.launch.host import Abandoned, Branch, Host
 from tile_analysis.launch.names import read
 from tile_analysis.launch.operators import binary, truth
-from tile_analysis.launch.roundings import power_of_two_above
+from tile_analysis.launch.roundings import power_of_two_above, power_of_two_test
 from tile_analysis.launch.shapes import joined_shape, sequence_items
 from tile_analysis.launch.values import ELLIPSIS, Arguments, Closure, Extents, PartialShape, Scope, Untraced
 from tile_analysis.model import algebra, hardware, limits
@@ -139,7 +140,11 @@ def _dict(host: Host, node: ast.Dict) -> Value:
 
 
 def _call(host: Host, node: ast.Call) -> Value:
+    if verdict := power_of_two_test(host, node):
+        return verdict
     function = host.evaluate(node.func)
+    if block := picked(host, function, node):
+        return block
     if function in _ROUNDINGS and len(node.args) == 1 and (rounded := _rounded_quotient(host, function, node.args[0])):
         return rounded
     arguments = _spread(host, node.args)
@@ -209,6 +214,8 @@ def _unary(host: Host, node: ast.UnaryOp) -> Value:
 
 
 def _compare(host: Host, node: ast.Compare) -> Value:
+    if verdict := power_of_two_test(host, node):
+        return verdict
     nodes = (node.left, *node.comparators)
     values, definition = [host.evaluate(each) for each in nodes], host.frames[-1].definition or host.root
     results = [

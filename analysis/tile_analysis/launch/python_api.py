@@ -8,6 +8,7 @@ from typing import Any
 
 from tile_analysis.index.objects import NamedTupleType
 from tile_analysis.launch import aliases, escapes, tensors
+from tile_analysis.launch.block_choices import common_divisor
 from tile_analysis.launch.containers import items_of, some_of, update
 from tile_analysis.launch.host import Abandoned, Host
 from tile_analysis.launch.operators import binary, over_choices, truth
@@ -30,7 +31,7 @@ _NUMERIC: dict[str, Callable[..., Any]] = {f"builtins.{each.__name__}": each for
 _NUMERIC |= {
     f"math.{name}": getattr(math, name) for name in ("ceil", "floor", "sqrt", "log", "log2", "exp", "gcd", "isqrt")
 }
-_RESULT_TYPES = {"builtins.int": int, "math.ceil": int, "math.floor": int, "math.gcd": int, "math.isqrt": int}
+_RESULT_TYPES = {"builtins.int": int, "math.ceil": int, "math.floor": int, "math.isqrt": int}
 MATH_CONSTANTS = {f"math.{name}": Const(getattr(math, name)) for name in ("pi", "e", "inf", "tau")}
 _STOPPING = {"sys.exit", "builtins.exit", "builtins.quit", "pytest.skip", "pytest.xfail", "pytest.fail"}
 # Decorators that pass a function's arguments through untouched.
@@ -115,6 +116,8 @@ def _numeric(host: Host, path: str, values: list[Value]) -> Value:
     if path == "builtins.int" and isinstance(first, Symbolic) and first.type in (int, bool):
         return of_term(first.term)
     escapes.doubt(host, values)
+    if path == "math.gcd":
+        return common_divisor(host, values)
     return host.opaque(_RESULT_TYPES.get(path, None if path in ("builtins.abs", "builtins.round") else float))
 
 

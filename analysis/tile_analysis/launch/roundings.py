@@ -1,9 +1,11 @@
-"""Ways of rounding a size up that go through bits or floats, whose steps one by one would lose the size's term."""
+"""Roundings to a power of two, and tests for one, through bits or floats: step by step, the size's term is lost."""
 
 import ast
 
+from tile_analysis.launch.escapes import doubt
 from tile_analysis.launch.host import Host
 from tile_analysis.model import algebra
+from tile_analysis.model.terms import ZERO, Term
 from tile_analysis.model.values import UNKNOWN, External, Value, as_size, of_term
 
 
@@ -26,8 +28,82 @@ def power_of_two_above(host: Host, node: ast.BinOp) -> Value | None:
     return None
 
 
-def _is_named(host: Host, node: ast.expr, path: str) -> bool:
-    return isinstance(node, ast.Name | ast.Attribute) and host.evaluate(node) == External(path)
+def power_of_two_test(host: Host, node: ast.Call | ast.Compare) -> Value | None:
+    """`n.bit_count() == 1`, `math.log2(n).is_integer()` and the like. None if the expression is no such test."""
+    number, is_negated = None, False
+    match node:
+        case ast.Call(func=ast.Attribute(value=logarithm, attr="is_integer"), args=[]):
+            number = _under_logarithm(host, logarithm)
+        case ast.Compare(left, [ast.Eq() | ast.NotEq() as sign], [right]):
+            number = _compared_as_power(host, left, right) or _compared_as_power(host, right, left)
+            is_negated = isinstance(sign, ast.NotEq)
+    if number is None:
+        return None
+    value = host.evaluate(number)
+    size = as_size(value)
+    if size is None or _may_be_negative(host, size.term):  # -4 has one bit too.
+        doubt(host, [value])
+        return host.unseen(frozenset())
+    is_power = algebra.conjunction(
+        algebra.less(ZERO, size.term), algebra.equal(size.term, algebra.next_power_of_2(size.term))
+    )
+    return of_term(algebra.negation(is_power) if is_negated else is_power, bool)
+
+
+def _compared_as_power(host: Host, one: ast.expr, other: ast.expr) -> ast.expr | None:
+    """The number that is a power of two just if the two sides are equal."""
+    match one, other:
+        case ast.Call(func=ast.Attribute(value=number, attr="bit_count"), args=[]), ast.Constant(1):
+            return number
+        case ast.Call(ast.Attribute(ast.Call(spelling, [number]), "count"), [ast.Constant("1")]), ast.Constant(1):
+            return number if _is_named(host, spelling, "builtins.bin") else None
+        case ast.BinOp(logarithm, ast.Mod(), ast.Constant(1)), ast.Constant(0):
+            return _under_logarithm(host, logarithm)
+        case ast.BinOp(ast.Constant(1), ast.LShift(), exponent) | ast.BinOp(ast.Constant(2), ast.Pow(), exponent), _:
+            return other if _are_same(_under_whole_logarithm(host, exponent), other) else None
+        case ast.Call(func=rounding, args=[logarithm]), ast.Call() if _are_same(logarithm, other):
+            return _under_logarithm(host, logarithm) if _is_rounding(host, rounding) else None
+    return None
+
+
+def _under_logarithm(host: Host, node: ast.expr) -> ast.expr | None:
+    match node:
+        case ast.Call(func=function, args=[number]) if _is_named(host, function, "math.log2", "numpy.log2"):
+            return number
+    return None
+
+
+def _under_whole_logarithm(host: Host, node: ast.expr) -> ast.expr | None:
+    """The `n` of `int(math.log2(n))` or `n.bit_length() - 1`."""
+    match node:
+        case ast.BinOp(ast.Call(func=ast.Attribute(value=number, attr="bit_length")), ast.Sub(), ast.Constant(1)):
+            return number
+        case ast.Call(func=rounding, args=[logarithm]) if _is_rounding(host, rounding):
+            return _under_logarithm(host, logarithm)
+    return None
+
+
+def _is_rounding(host: Host, node: ast.expr) -> bool:
+    return _is_named(host, node, "builtins.int", "builtins.round", "math.floor", "math.ceil")
+
+
+def _are_same(one: ast.expr | None, other: ast.expr) -> bool:
+    return one is not None and ast.dump(one) == ast.dump(other)
+
+
+def _may_be_negative(host: Host, number: Term) -> bool:
+    """An argument is taken not to be, as in proofs."""
+    if number.atom is not None and not number.atom.args:
+        return number.atom in host.signed
+    return not host.facts.decide(algebra.at_most(ZERO, number))
+
+
+def _is_named(host: Host, node: ast.expr, *paths: str) -> bool:
+    """Only a dotted name is safe to evaluate twice."""
+    root = node
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    return isinstance(root, ast.Name) and host.evaluate(node) in map(External, paths)
 
 
 def _next_power_of_2(host: Host, number: ast.expr, added: int) -> Value:

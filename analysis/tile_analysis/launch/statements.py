@@ -6,14 +6,17 @@ from typing import Any, NamedTuple
 
 from tile_analysis.index.objects import Wrapped
 from tile_analysis.launch import aliases, containers, declarations
+from tile_analysis.launch.block_choices import search
 from tile_analysis.launch.expressions import assign, branch_on, pass_over
 from tile_analysis.launch.host import Branch, Exit, Host
 from tile_analysis.launch.loops import AnyPasses
+from tile_analysis.launch.matches import as_if_chain
 from tile_analysis.launch.operators import binary, in_place, truth
 from tile_analysis.launch.values import Arguments, HostDict, HostList
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.folding import SIGNS
+from tile_analysis.model.merging import choose
 from tile_analysis.model.terms import Kind, Term
 from tile_analysis.model.values import NONE, UNKNOWN, Unbound, Value
 from tile_analysis.syntax.trees import bound_names, target_names, walk
@@ -130,6 +133,13 @@ def _loop(
 def _for(host: Host, node: ast.For) -> Exit | None:
     iterated = host.evaluate(node.iter)
     items = containers.items_of(iterated)
+    match node:
+        case ast.For(target=ast.Name(id=name), body=[ast.If(test, [*kept, ast.Break()], [])]) if items:
+            if all(map(_only_assigns, kept)) and (result := search(host, name, items, [test])):
+                host.scope.names[name] = choose(result.is_found, result.number, items[-1])
+                if result.is_found.value is None:
+                    return _fork(host, Branch(result.is_found), kept, node.orelse)
+                return host.execute(kept if result.is_found.value else node.orelse)
 
     def next_pass(done: int) -> bool | None:
         if items is None or len(items) > _MOST_PASSES:
@@ -139,6 +149,10 @@ def _for(host: Host, node: ast.For) -> Exit | None:
         return done < len(items)
 
     return _loop(host, node, iterated, next_pass)
+
+
+def _only_assigns(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Assign) and not any(isinstance(part, ast.Call) for part in walk(statement))
 
 
 def _while(host: Host, node: ast.While) -> Exit | None:
@@ -250,13 +264,16 @@ def _delete(host: Host, node: ast.Delete) -> None:
             assign(host, target, UNKNOWN)
 
 
-def _match(host: Host, node: ast.Match) -> None:
-    """Any case may be the one, so each runs under an unknown condition."""
+def _match(host: Host, node: ast.Match) -> Exit | None:
+    if chain := as_if_chain(node):
+        return host.execute(chain)
+    # Any case may be the one, so each runs under an unknown condition.
     captured = [name for case in node.cases for each in ast.walk(case.pattern) if (name := getattr(each, "name", None))]
     for case in node.cases:
         _forget(host, captured, [node.subject])
         _run_arm(host, branch_on(host, node.subject, algebra.truth(host.opaque().term)), case.body)
     _forget(host, bound_names([node]), [node])
+    return None
 
 
 def _nonlocal(host: Host, node: ast.Nonlocal) -> None:

@@ -261,6 +261,7 @@ def layout(host: Host, parameter: str, tensor: HostTensor) -> Layout:
         elements = _named_count(tensor) if tensor.last_size is None else numel(host, tensor)
     axes, rank = host.axes_named.get(tensor.shaped_like, ()), rank_term(host, tensor)
     is_original = tensor.is_whole and not tensor.storage.may_be and tensor.strides is None
+    is_counted_whole = sizes is None and tensor.last_size is None
     known = Layout(
         parameter=parameter,
         storage=tensor.storage,
@@ -271,6 +272,7 @@ def layout(host: Host, parameter: str, tensor: HostTensor) -> Layout:
         is_contiguous=contiguous,
         is_allocated=is_allocated,
         asked_strides=frozenset(named_stride(tensor, axis) for axis in axes) if sizes is None else frozenset(),
+        asked_sizes=tuple((axis, _named_size(tensor, axis)) for axis in sorted(axes)) if is_counted_whole else (),
         may_overlap_itself=not (contiguous or is_original or host.spread.isdisjoint(tensor.storage.candidates)),
     )
     is_rank_tested = any(not rank.leaves.isdisjoint(each.leaves) for each in host.facts.conditions)

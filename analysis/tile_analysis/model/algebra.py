@@ -144,6 +144,8 @@ def bit_and(left: Term, right: Term) -> Term:
     for term, mask in ((left, right.value), (right, left.value)):
         if mask is not None and mask >= 0 and mask & (mask + 1) == 0:
             return floormod(term, constant(mask + 1))
+        if mask is not None and mask < 0 and (-mask).bit_count() == 1:  # `& ~127` rounds down.
+            return floordiv(term, constant(-mask)) * -mask
     return _apply("bitand", *_ordered(left, right))
 
 
@@ -152,6 +154,9 @@ def bit_or(left: Term, right: Term) -> Term:
         return constant(left.value | right.value)
     if is_condition(left) and is_condition(right):
         return disjunction(left, right)
+    for term, mask in ((left, right.value), (right, left.value)):
+        if mask is not None and mask > 0 and mask & (mask + 1) == 0:  # `| 127` goes to the last of each 128.
+            return floordiv(term, constant(mask + 1)) * (mask + 1) + mask
     return _apply("bitor", *_ordered(left, right))
 
 
@@ -193,7 +198,22 @@ def equal(left: Term, right: Term = ZERO) -> Term:
         return constant(gap.value == 0)
     if all(atom.op == Kind.TEXT for atom in gap.atoms()):
         return FALSE
+    if number := _tested_for_one_bit(gap):
+        return equal(number, next_power_of_2(number))
     return _apply("eq", gap if gap.parts[-1][1] > 0 else -gap)
+
+
+def _tested_for_one_bit(gap: Term) -> Term | None:
+    """The `n` of `n & (n - 1) == 0` or `n & -n == n`. Both hold for 0 and the powers of two, and no other integer."""
+    for atom in gap.atoms():
+        if atom.op != "bitand":
+            continue
+        for number, other in (atom.args, atom.args[::-1]):
+            if other == number - 1 and of_atom(atom) in (gap, -gap):
+                return number
+            if other == -number and of_atom(atom) - number in (gap, -gap):
+                return number
+    return None
 
 
 def is_none(term: Term) -> Term:

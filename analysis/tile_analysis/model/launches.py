@@ -35,6 +35,8 @@ class Layout(NamedTuple):
     # Where the rank is open: the layout if it has just the axes that the code asks for.
     likely: "Layout | None" = None
     asked_strides: frozenset[Term] = frozenset()  # Where the rank is open: those that the code has asked for.
+    # Where the rank is open: the sizes that the code has asked for, by their axes.
+    asked_sizes: tuple[tuple[int, Term], ...] = ()
     # It comes from an op such as `expand` or `as_strided`, so several of its elements may be one cell.
     may_overlap_itself: bool = False
 

@@ -14,6 +14,7 @@ from tile_analysis.verify.dead_lanes import dead_lane_routes, is_masked_off
 from tile_analysis.verify.inquiry import Inquiry
 from tile_analysis.verify.neighbours import limits_lacked
 from tile_analysis.verify.overflow import overflows
+from tile_analysis.verify.padding import is_padded_to_fit
 from tile_analysis.verify.proofs.queries import must_hold
 from tile_analysis.verify.proofs.scenes import Footprint, Scene
 from tile_analysis.verify.races import obligations
@@ -48,7 +49,7 @@ def _cannot_stray(inquiry: Inquiry, access: Access, neighbours: list[Access], so
         beyond = map(algebra.negation, limits_lacked(access, neighbours))
         if all(_never(inquiry.scene, access, condition, solve) for condition in beyond):
             return True
-    return is_inside(inquiry, access, solve)
+    return is_inside(inquiry, access, solve) or (bool(neighbours) and is_padded_to_fit(inquiry, access, solve))
 
 
 def _has_no_dead_lane(inquiry: Inquiry, read: Access, solve: Solve) -> bool:

@@ -75,6 +75,9 @@ def _repeat(call: Call, input: HostTensor, *repeats: Value) -> Value:
 def _pad(call: Call, input: HostTensor, pad: Value, mode: Value = NONE, value: Value = NONE) -> Value:
     """The widths come in pairs, from the last axis back."""
     sizes, widths = sizes_of(call.host, input), size_terms(call.host, [pad])
+    if sizes is None and widths is not None and len(widths) == 2:
+        last = tensors.size_of(call.host, input, -1) + widths[0] + widths[1]
+        return tensors.shaped_as(_unshaped(call, input.dtype), tensors.with_last_size(call.host, input, last))
     if sizes is None or widths is None or len(widths) % 2 or len(widths) > 2 * len(sizes):
         return _unshaped(call, input.dtype)
     padded = list(sizes)

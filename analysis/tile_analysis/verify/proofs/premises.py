@@ -1,15 +1,18 @@
 """What a proof takes for granted about a launch's integers. The verdict lists it among its assumptions."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from tile_analysis.interpret.interpreter import Trace
 from tile_analysis.model import algebra
 from tile_analysis.model.facts import Facts
-from tile_analysis.model.terms import TRUE, ZERO, Atom, Kind, Term, of_atom
+from tile_analysis.model.terms import ONE, TRUE, ZERO, Atom, Kind, Term, constant, of_atom
 from tile_analysis.verify.proofs.digits import QUOTIENT_OF, REMAINDER_OF
 from tile_analysis.verify.proofs.inequalities import ARGUMENTS
 from tile_analysis.verify.terms_of import limits_of, terms_of
 from tile_analysis.verify.variables import varies
+
+_MOST_VALUES = 12
 
 
 def known_sizes(trace: Trace) -> list[Term]:
@@ -66,6 +69,48 @@ def multiples(facts: Facts) -> dict[Atom, Term]:
         ):
             found[leaf] = divisor * of_atom(Atom(leaf.op, f"({of_atom(leaf)} // {divisor})"))
     return found
+
+
+def few_values(facts: Facts, size: Term) -> list[int] | None:
+    """All that a size can be, after `assert size in (64, 128)` or the like."""
+    size = facts.simplify(size)
+    for condition in facts.conditions:
+        ways = algebra.operands(condition, "or")
+        if not 1 < len(ways) <= _MOST_VALUES or size.leaves.isdisjoint(facts.simplify(condition).leaves):
+            continue
+        values = [facts.assume(way).simplify(size).value for way in ways if facts.decide(way) is not False]
+        if values and None not in values:
+            return sorted({value for value in values if value is not None})
+    return None
+
+
+def divisors_of_counts(trace: Trace, facts: Facts) -> Term:
+    """What divides a size divides `numel()`, whose term does not show that while the rank is open.
+
+    Axes that are counted from opposite ends may be the same one, so only those from one end are multiplied.
+    """
+    conditions = []
+    grid_divisors = set(fixed_divisors(map(facts.simplify, trace.specialization.grid or ())))
+    for layout in trace.specialization.layouts:
+        leading = trailing = ONE
+        for axis, size in layout.asked_sizes:
+            divisor = facts.simplify(size) if facts.simplify(size) in grid_divisors else _known_divisor(facts, size)
+            if axis < 0:
+                trailing *= divisor
+            else:
+                leading *= divisor
+        conditions += [algebra.equal(algebra.floormod(layout.elements, divisor)) for divisor in (leading, trailing)]
+    return algebra.conjunction(*conditions)
+
+
+def _known_divisor(facts: Facts, size: Term) -> Term:
+    size = facts.simplify(size)
+    if values := [size.value] if size.value is not None else few_values(facts, size):
+        return constant(math.gcd(*values) or 1)
+    stated = filter(None, (divisibility(facts.simplify(condition)) for condition in facts.conditions))
+    divisors = [divisor for leaf, divisor in stated if leaf == size.atom]
+    numbers = [divisor.value for divisor in divisors if divisor.value]
+    return constant(math.lcm(*numbers)) if len(numbers) == len(divisors) else divisors[0]
 
 
 def tested_for_sign(trace: Trace) -> frozenset[Atom]:

@@ -15,6 +15,8 @@ from tile_analysis.verify.proofs.inequalities import Prover
 from tile_analysis.verify.proofs.premises import (
     are_positive,
     divisibility,
+    divisors_of_counts,
+    few_values,
     fixed_divisors,
     known_sizes,
     multiples,
@@ -47,7 +49,8 @@ class Scene:
         self.tables: Tables = parent.tables if parent else Tables(trace)
         self.signed: frozenset[Atom] = parent.signed if parent else tested_for_sign(trace)
         self._sizes: list[Term] = parent._sizes if parent else known_sizes(trace)
-        self.facts: Facts = parent.facts.assume(condition) if parent else Facts.of(trace.conditions)
+        self._stated: Facts = parent._stated.assume(condition) if parent else Facts.of(trace.conditions)
+        self.facts: Facts = self._stated.assume(divisors_of_counts(trace, self._stated))
         self._multiples = {leaf: value for leaf, value in multiples(self.facts).items() if leaf not in self.signed}
         bounding = (*limits_of(trace), *(trace.specialization.grid or ()))
         self.limiting = shared_leaves(*map(self._settled, bounding))
@@ -165,10 +168,27 @@ class Scene:
                 return True
             masks = [each for footprint in cells for each in footprint.conditions]
             condition = _choice(masks, is_private) or _choice([*offsets, *map(self.facts.simplify, others)], bool)
-        if condition is None or self.depth >= _MOST_LAUNCH_SPLITS or self.facts.decide(condition) is not None:
+        if self.depth >= _MOST_LAUNCH_SPLITS:
             return False
-        cases = (self.case(each) for each in (condition, algebra.negation(condition)))
-        return all(case._in_every_case(accesses, holds, *others) for case in cases)
+        if condition is not None and self.facts.decide(condition) is None:
+            ways = [condition, algebra.negation(condition)]
+        else:
+            ways = self._values_before_rounding(accesses, others)
+        return bool(ways) and all(self.case(way)._in_every_case(accesses, holds, *others) for way in ways)
+
+    def _values_before_rounding(self, accesses: Sequence[Access], others: Sequence[Term]) -> list[Term]:
+        """A condition for each of the few values of a size under `next_power_of_2`, which proofs know only roughly."""
+        terms = [*others, *(self.trace.specialization.grid or ())]
+        for access in accesses:
+            terms += [access.offset or ZERO, access.mask, *(size.term for size in access.shape or ())]
+        rounded = [self.facts.simplify(term) for term in terms if ":next_power_of_2(" in term.key]
+        sizes = {
+            leaf for term in rounded for atom in term.walk() if atom.op == "next_power_of_2" for leaf in atom.leaves
+        }
+        for size in map(of_atom, sorted(sizes)):
+            if values := few_values(self.facts, size):
+                return [algebra.equal(size, constant(value)) for value in values]
+        return []
 
     def case(self, condition: Term) -> "Scene":
         if self.facts.decide(condition):
