@@ -24,7 +24,7 @@ _NEXT, _MIN, _MAX = External("builtins.next"), External("builtins.min"), Externa
 
 class SearchResult(NamedTuple):
     is_found: Term
-    number: Value  # It means nothing unless one is found.
+    number: Value  # If none is found, it is the last candidate.
 
 
 def common_divisor(host: Host, values: Sequence[Value]) -> Value:
@@ -47,7 +47,17 @@ def picked(host: Host, function: Value, node: ast.Call) -> Value | None:
     has_plain_default = len(node.args) == 2 if function == _NEXT else [key.arg for key in node.keywords] == ["default"]
     if len(defaults) != int(has_plain_default):
         return None
-    match node.args[0]:
+    return _pick(host, function, node.args[0], defaults)
+
+
+def first_picked(host: Host, node: ast.Subscript) -> Value | None:
+    """`[b for b in (256, 64) if n % b == 0][0]`. None for any other subscript."""
+    is_first = isinstance(node.slice, ast.Constant) and node.slice.value == 0
+    return _pick(host, _NEXT, node.value, []) if is_first else None
+
+
+def _pick(host: Host, function: Value, elements: ast.expr, defaults: list[ast.expr]) -> Value | None:
+    match elements:
         case ast.GeneratorExp(ast.Name(id=name), [loop]) | ast.ListComp(ast.Name(id=name), [loop]):
             if not loop.ifs or not isinstance(loop.target, ast.Name) or loop.target.id != name:
                 return None
@@ -91,14 +101,16 @@ def search(host: Host, name: str, candidates: Sequence[Value], tests: Sequence[a
         return SearchResult(FALSE, candidates[-1])
     if verdict and len(possible) == 1:
         return SearchResult(TRUE, possible[0])
-    is_found = TRUE if verdict else algebra.truth(host.opaque().term)
+    if not verdict and possible[-1] != candidates[-1]:
+        possible.append(candidates[-1])
     number = host.opaque(int, name)
     values = [_number(candidate) or 0 for candidate in possible]
     is_candidate = algebra.disjunction(*[algebra.equal(number.term, constant(value)) for value in values])
     passes = _passes(host, name, number, tests)
     host.facts = host.facts.assume(is_candidate).assume(algebra.at_most(constant(min(values)), number.term))
-    host.facts = host.facts.assume(algebra.disjunction(algebra.negation(is_found), passes))
-    return SearchResult(is_found, number)
+    is_last = algebra.equal(number.term, constant(values[-1]))
+    host.facts = host.facts.assume(passes if verdict else algebra.disjunction(passes, is_last))
+    return SearchResult(TRUE if verdict else passes, number)
 
 
 def _passes(host: Host, name: str, number: Value, tests: Sequence[ast.expr]) -> Term:

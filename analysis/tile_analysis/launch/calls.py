@@ -183,7 +183,9 @@ def call_closure(host: Host, function: Closure, arguments: Arguments) -> Value:
         if ending is Exit.RAISE and not frame.returns:
             raise Abandoned
         # What a function asserts still holds after it, unless it had several ways out.
-        if len(frame.returns) != 1 or len(host.branches) > len(branches):
+        if ending is Exit.RAISE and len(frame.returns) == 1:
+            host.facts = frame.facts_at_return or facts
+        elif len(frame.returns) != 1 or len(host.branches) > len(branches):
             host.facts = facts
         result = _returned(host, frame)
         return aliases.remembered(result, function.definition) if function.definition else result

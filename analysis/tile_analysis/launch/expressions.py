@@ -10,7 +10,7 @@ from tile_analysis.index.definitions import handed_over
 from tile_analysis.index.fractions import compared
 from tile_analysis.index.negatives import is_negated
 from tile_analysis.launch import aliases, containers, members, tensors
-from tile_analysis.launch.block_choices import picked
+from tile_analysis.launch.block_choices import first_picked, picked
 from tile_analysis.launch.containers import items_of, keyword_entries
 from tile_analysis.launch.escapes import doubt, lose_contents
 from tile_analysis.launch.host import Abandoned, Branch, Host
@@ -193,6 +193,8 @@ def _rounded_quotient(host: Host, rounding: Value, node: ast.expr) -> Value | No
 
 
 def _subscript(host: Host, node: ast.Subscript) -> Value:
+    if block := first_picked(host, node):
+        return block
     owner, index = host.evaluate(node.value), host.evaluate(node.slice)
     host.span = host.at(node)
     return members.subscript(host, owner, index)

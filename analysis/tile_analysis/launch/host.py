@@ -65,6 +65,7 @@ class HostFrame:
     call: Span | None
     branches_at_entry: int
     returns: list[tuple[Term, Value]] = field(default_factory=list)
+    facts_at_return: Facts | None = None  # At the latest `return`.
     left_loop: bool = False  # An undecided `break` or `continue` was passed.
     jumps: list[dict[str, Value]] = field(default_factory=list)  # The names at each `break` and `continue` so far.
 

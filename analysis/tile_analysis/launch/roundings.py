@@ -103,7 +103,7 @@ def _is_named(host: Host, node: ast.expr, *paths: str) -> bool:
     root = node
     while isinstance(root, ast.Attribute):
         root = root.value
-    return isinstance(root, ast.Name) and host.evaluate(node) in map(External, paths)
+    return isinstance(root, ast.Name) and host.evaluate(node) in [External(path) for path in paths]
 
 
 def _next_power_of_2(host: Host, number: ast.expr, added: int) -> Value:

@@ -16,7 +16,6 @@ from tile_analysis.launch.values import Arguments, HostDict, HostList
 from tile_analysis.model import algebra, limits
 from tile_analysis.model.facts import Facts
 from tile_analysis.model.folding import SIGNS
-from tile_analysis.model.merging import choose
 from tile_analysis.model.terms import Kind, Term
 from tile_analysis.model.values import NONE, UNKNOWN, Unbound, Value
 from tile_analysis.syntax.trees import bound_names, target_names, walk
@@ -134,9 +133,10 @@ def _for(host: Host, node: ast.For) -> Exit | None:
     iterated = host.evaluate(node.iter)
     items = containers.items_of(iterated)
     match node:
-        case ast.For(target=ast.Name(id=name), body=[ast.If(test, [*kept, ast.Break()], [])]) if items:
-            if all(map(_only_assigns, kept)) and (result := search(host, name, items, [test])):
-                host.scope.names[name] = choose(result.is_found, result.number, items[-1])
+        case ast.For(target=ast.Name(id=name), body=[ast.If(test, [*_, ast.Break() | ast.Return()] as body, [])]):
+            kept = body[:-1] if isinstance(body[-1], ast.Break) else body
+            if items and all(map(_only_keeps_values, kept)) and (result := search(host, name, items, [test])):
+                host.scope.names[name] = result.number
                 if result.is_found.value is None:
                     return _fork(host, Branch(result.is_found), kept, node.orelse)
                 return host.execute(kept if result.is_found.value else node.orelse)
@@ -151,8 +151,9 @@ def _for(host: Host, node: ast.For) -> Exit | None:
     return _loop(host, node, iterated, next_pass)
 
 
-def _only_assigns(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Assign) and not any(isinstance(part, ast.Call) for part in walk(statement))
+def _only_keeps_values(statement: ast.stmt) -> bool:
+    has_call = any(isinstance(part, ast.Call) for part in walk(statement))
+    return isinstance(statement, ast.Assign | ast.Return) and not has_call
 
 
 def _while(host: Host, node: ast.While) -> Exit | None:
@@ -223,6 +224,7 @@ def _assert(host: Host, node: ast.Assert) -> Exit | None:
 def _return(host: Host, node: ast.Return) -> Exit:
     value, frame = host.evaluate(node.value) if node.value else NONE, host.frames[-1]
     frame.returns.append((host.condition_since(frame.branches_at_entry), value))
+    frame.facts_at_return = host.facts
     return Exit.RETURN
 
 

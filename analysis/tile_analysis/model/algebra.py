@@ -224,7 +224,15 @@ def is_none(term: Term) -> Term:
 
 @remembered
 def truth(term: Term) -> Term:
-    return term if is_condition(term) else negation(equal(term))
+    if is_condition(term):
+        return term
+    if term.atom is not None and term.atom.op == "select":  # As `a or b` and `a and b` give for numbers.
+        condition, when_true, when_false = term.atom.args
+        if condition == truth(when_true):
+            return disjunction(condition, when_false)
+        if condition == truth(when_false):
+            return conjunction(condition, when_true)
+    return negation(equal(term))
 
 
 @remembered

@@ -12,7 +12,7 @@ from tile_analysis.verify.proofs.inequalities import ARGUMENTS
 from tile_analysis.verify.terms_of import limits_of, terms_of
 from tile_analysis.verify.variables import varies
 
-_MOST_VALUES = 12
+_MOST_VALUES = 16
 
 
 def known_sizes(trace: Trace) -> list[Term]:
