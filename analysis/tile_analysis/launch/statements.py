@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 from tile_analysis.index.objects import Wrapped
 from tile_analysis.launch import aliases, containers, declarations
+from tile_analysis.launch.block_choices import search
 from tile_analysis.launch.expressions import assign, branch_on, pass_over
 from tile_analysis.launch.host import Branch, Exit, Host
 from tile_analysis.launch.loops import AnyPasses
+from tile_analysis.launch.matches import as_if_chain
 from tile_analysis.launch.operators import binary, in_place, truth
 from tile_analysis.launch.values import Arguments, HostDict, HostList
 from tile_analysis.model import algebra, limits
@@ -130,6 +132,14 @@ def _loop(
 def _for(host: Host, node: ast.For) -> Exit | None:
     iterated = host.evaluate(node.iter)
     items = containers.items_of(iterated)
+    match node:
+        case ast.For(target=ast.Name(id=name), body=[ast.If(test, [*_, ast.Break() | ast.Return()] as body, [])]):
+            kept = body[:-1] if isinstance(body[-1], ast.Break) else body
+            if items and all(map(_only_keeps_values, kept)) and (result := search(host, name, items, [test])):
+                host.scope.names[name] = result.number
+                if result.is_found.value is None:
+                    return _fork(host, Branch(result.is_found), kept, node.orelse)
+                return host.execute(kept if result.is_found.value else node.orelse)
 
     def next_pass(done: int) -> bool | None:
         if items is None or len(items) > _MOST_PASSES:
@@ -139,6 +149,11 @@ def _for(host: Host, node: ast.For) -> Exit | None:
         return done < len(items)
 
     return _loop(host, node, iterated, next_pass)
+
+
+def _only_keeps_values(statement: ast.stmt) -> bool:
+    has_call = any(isinstance(part, ast.Call) for part in walk(statement))
+    return isinstance(statement, ast.Assign | ast.Return) and not has_call
 
 
 def _while(host: Host, node: ast.While) -> Exit | None:
@@ -209,6 +224,7 @@ def _assert(host: Host, node: ast.Assert) -> Exit | None:
 def _return(host: Host, node: ast.Return) -> Exit:
     value, frame = host.evaluate(node.value) if node.value else NONE, host.frames[-1]
     frame.returns.append((host.condition_since(frame.branches_at_entry), value))
+    frame.facts_at_return = host.facts
     return Exit.RETURN
 
 
@@ -250,13 +266,16 @@ def _delete(host: Host, node: ast.Delete) -> None:
             assign(host, target, UNKNOWN)
 
 
-def _match(host: Host, node: ast.Match) -> None:
-    """Any case may be the one, so each runs under an unknown condition."""
+def _match(host: Host, node: ast.Match) -> Exit | None:
+    if chain := as_if_chain(node):
+        return host.execute(chain)
+    # Any case may be the one, so each runs under an unknown condition.
     captured = [name for case in node.cases for each in ast.walk(case.pattern) if (name := getattr(each, "name", None))]
     for case in node.cases:
         _forget(host, captured, [node.subject])
         _run_arm(host, branch_on(host, node.subject, algebra.truth(host.opaque().term)), case.body)
     _forget(host, bound_names([node]), [node])
+    return None
 
 
 def _nonlocal(host: Host, node: ast.Nonlocal) -> None:

@@ -36,6 +36,8 @@ class Layout(NamedTuple):
     likely: "Layout | None" = None
     has_lost_sizes: bool = False  # It may be one that the code has allocated, which we have lost track of since.
     asked_strides: frozenset[Term] = frozenset()  # Where the rank is open: those that the code has asked for.
+    # Where the rank is open: the sizes that the code has asked for, by their axes.
+    asked_sizes: tuple[tuple[int, Term], ...] = ()
     # It comes from an op such as `expand` or `as_strided`, so several of its elements may be one cell.
     may_overlap_itself: bool = False
 
