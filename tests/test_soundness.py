@@ -33,7 +33,7 @@ SIZES_TRIED, COMPLETIONS_TRIED, MOST_COMPLETIONS = 5, 3, 24
 MOST_CELLS = 1 << 22  # The largest product of a witness's sizes that is worth allocating.
 
 _PROGRAM, _LANE, _VERB = r"\(\d+,\d+,\d+\)", r"\[[\d, ]*\]", f"{READ}|{WRITE}|{ATOMIC}"
-_CELL = r"(?:one cell of )?(?P<parameter>\w+)(?:\[(?P<offset>-?\d+)\])?(?![\w\[])"
+_CELL = r"(?:one cell of )?(?P<parameter>\w+)(?:\[(?:(?P<offset>-?\d+)|[^\]]*stride[^\]]*)\])?(?![\w\[])"
 _TWO_PROGRAMS = rf"programs (?P<program>{_PROGRAM}) and (?P<program2>{_PROGRAM}) both write {_CELL}"
 _TWO_LANES = rf"lanes (?P<lane>{_LANE}) and (?P<lane2>{_LANE}) of program (?P<program>{_PROGRAM}) both write {_CELL}"
 _ACCESS = rf"program (?P<program>{_PROGRAM}) (?P<verb>{_VERB}) {_CELL}"
@@ -98,9 +98,11 @@ def judge(case, verdicts, diagnostics):
 
 
 def _is_of_wider_view(case, diagnostic):
-    """Its witness gives arguments to the kernel or to the public `run`, and `launch` may never pass those."""
+    """Its witness gives arguments to the kernel or to the inner wrapper, and `launch` may never pass those."""
     notes = " ".join(diagnostic.notes)
-    return "nothing rules this out" in notes or ("def run(" in case.source and "is reached from" not in notes)
+    return "nothing rules this out" in notes or (
+        re.search(r"def _?run\(", case.source) and "is reached from" not in notes
+    )
 
 
 class Trial:
@@ -302,7 +304,7 @@ def test_a_false_proof_is_a_violation():
     assert len(judge(tiny("tl.store(p + lanes - 1, 1.0)"), proved, []).violations) == 2
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), 168, 316, 721, 1529, 1595, 1748])
 def test_the_checker_agrees_with_execution(seed):
     case = generate(seed)
     assert not compare(case).violations, case.source

@@ -123,7 +123,7 @@ class Host(ABC):
         self.tensors_read: set[str] = set()  # By name.
         self.names_made: list[str] = []
         self.changed_globals: set[Mutable] = set()  # The containers that it has changed, and does not own.
-        self.allocated: set[str] = set()  # The storages that the code has made.
+        self.allocated: set[str] = set()  # By name, the tensors that the code has made, and views of them.
         self.spread: set[str] = set()  # The storages of which a view has been made that may overlap itself.
         self.changes: Counter[Term] = Counter()  # How often each unknown object's items may have been changed.
         self.unknown_globals: dict[str, Value] = {}  # As last read.

@@ -253,6 +253,13 @@ def size_of(host: Host, tensor: HostTensor, axis: int) -> Term:
     return algebra.select(is_last, tensor.last_size, _named_size(tensor, axis))
 
 
+def _has_lost_sizes(host: Host, tensor: HostTensor) -> bool:
+    """Whether the code may have chosen its sizes, though we do not know them."""
+    if tensor.storage.maker is Maker.UNSEEN and not host.allocated.isdisjoint(tensor.storage.may_be):
+        return True
+    return sizes_of(host, tensor) is None and tensor.shaped_like in host.allocated
+
+
 def layout(host: Host, parameter: str, tensor: HostTensor) -> Layout:
     def condensed(terms: tuple[Term, ...] | None) -> tuple[Term, ...] | None:
         return terms and tuple(host.condensed(host.facts.simplify(each)) for each in terms)
@@ -278,7 +285,7 @@ def layout(host: Host, parameter: str, tensor: HostTensor) -> Layout:
         elements=elements,
         is_contiguous=contiguous,
         is_allocated=is_allocated,
-        has_lost_sizes=tensor.storage.maker is Maker.UNSEEN and not host.allocated.isdisjoint(tensor.storage.may_be),
+        has_lost_sizes=_has_lost_sizes(host, tensor),
         asked_strides=frozenset(named_stride(tensor, axis) for axis in axes) if sizes is None else frozenset(),
         asked_sizes=tuple((axis, _named_size(tensor, axis)) for axis in sorted(axes)) if is_counted_whole else (),
         may_overlap_itself=not (contiguous or is_original or host.spread.isdisjoint(tensor.storage.candidates)),

@@ -39,6 +39,8 @@ def part(host: Host, tensor: HostTensor, axes: Sequence[Axis], start: Term) -> H
 
 def unknown_view(host: Host, tensor: HostTensor, sizes: Sequence[Term] | None = None) -> HostTensor:
     view = tensors.fresh_tensor(host, tensor.dtype, sizes, contiguous=False)
+    if tensor.storage.maker is not Maker.TORCH:
+        host.allocated.discard(view.name)  # Its sizes are still the caller's choice.
     return replace(view, storage=tensor.storage, start=host.opaque().term, device=tensor.device)
 
 
@@ -118,7 +120,7 @@ def _expand(call: Call, input: HostTensor, *sizes: Value, size: Value = NONE) ->
         if target.value == -1 or host.facts.decide(algebra.equal(target, own)):
             expanded.insert(0, (own, stride))
         elif own == ONE:
-            expanded.insert(0, (target, ZERO))
+            expanded.insert(0, (target, algebra.select(algebra.equal(target, ONE), stride, ZERO)))
         else:
             return unknown_view(host, input)
     return with_axes(input, expanded)

@@ -30,8 +30,8 @@ def _is_inside(scene: Scene, access: Access, cells: Footprint, layout: Layout, s
     strides = [scene.prepared(each, access) for each in layout.strides or (ONE,)]
     if layout.sizes == ():
         sizes = strides = []
-    if layout.may_overlap_itself and layout.sizes is None:
-        return False  # It may span fewer cells than it has elements.
+    if layout.may_overlap_itself and (layout.sizes is None or not all(cells.prover.less(ZERO, size) for size in sizes)):
+        return False  # It may span fewer cells than it has elements, or none at all.
     if _fits(scene, cells, cells.offset, sizes, strides, solve):
         if layout.sizes is None and not layout.is_contiguous:
             scene.assumptions[f"`{access.region}` is contiguous"] = None
