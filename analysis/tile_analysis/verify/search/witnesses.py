@@ -46,7 +46,9 @@ class Witness:
         return f"[{', '.join(str(self.value(of_atom(twin(each) if is_second else each))) for each in atoms)}]"
 
     def cell(self, site: Site) -> str:
-        offset = self.value(site.offset)
+        """The message names no stride, so one that the solver has picked stays a symbol here."""
+        shown = {atom: value for atom, value in self._values.items() if atom.op != Kind.STRIDE}
+        offset = substitute(site.offset, {leaf: ZERO for leaf in site.offset.leaves if leaf.op in PRIVATE} | shown)
         is_nameless = any(leaf.op == Kind.OPAQUE or leaf.name.startswith(".") for leaf in offset.leaves)
         return f"one cell of {site.access.region}" if is_nameless else f"{site.access.region}[{offset}]"
 
