@@ -204,3 +204,14 @@ SAVED = """
 def test_state_that_may_join_two_arguments_takes_the_proof_away(apart, joined):
     assert summary(SHIFT + apart).races == "proved"
     assert summary(SHIFT + joined).races != "proved"
+
+
+def test_a_loop_that_never_ends_is_not_unrolled():
+    serving = """
+    def serve(queue, x, n):
+        while True:
+            request = queue.get(x)
+            shift_kernel[(n,)](x, torch.empty(n), n)
+    """
+    (kernel,) = analyse(source(SHIFT + serving)).report.kernels
+    assert 1 <= len(kernel.launches) <= 4 and kernel.unfollowed is None

@@ -33,6 +33,7 @@ from tile_analysis.model.terms import Term
 from tile_analysis.model.values import UNKNOWN, Choice, Method, Symbolic, TupleValue, Value
 from tile_analysis.syntax.trees import walk
 
+_STORAGES_PER_STEP = 16
 _CACHING = frozenset(["cache", "lru_cache"])
 _SPREADING = ("expand", "expand_as", "broadcast_to", "broadcast_tensors", "meshgrid", "as_strided", "unfold")
 
@@ -52,6 +53,8 @@ def storages_in(host: Host, values: Iterable[Value]) -> frozenset[str]:
         elif isinstance(value, Mutable):
             found |= value.lost
         pending += _parts(value)
+    # In a long loop these sets grow with every pass, so they count as work.
+    host.steps += len(found) // _STORAGES_PER_STEP
     return frozenset(found)
 
 

@@ -156,7 +156,14 @@ def _only_keeps_values(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Assign | ast.Return) and not has_call
 
 
+def _never_ends(node: ast.While) -> bool:
+    is_always_true = isinstance(node.test, ast.Constant) and bool(node.test.value)
+    return is_always_true and not any(isinstance(part, ast.Break | ast.Return) for part in walk(node))
+
+
 def _while(host: Host, node: ast.While) -> Exit | None:
+    if _never_ends(node):
+        return _loop(host, node, UNKNOWN, lambda done: None)  # A server's loop: no number of passes gets to its end.
     ending = _loop(host, node, UNKNOWN, lambda done: host.facts.decide(truth(host, host.evaluate(node.test))))
     # `while block < n: block *= 2` leaves a block that is not below n.
     has_effects = any(isinstance(part, ast.Call | ast.NamedExpr) for part in walk(node.test))
