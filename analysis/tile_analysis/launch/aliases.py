@@ -33,7 +33,7 @@ from tile_analysis.model.terms import Term
 from tile_analysis.model.values import UNKNOWN, Choice, Method, Symbolic, TupleValue, Value
 from tile_analysis.syntax.trees import walk
 
-_STORAGES_PER_STEP = 16
+_STORAGES_PER_STEP = 4
 _CACHING = frozenset(["cache", "lru_cache"])
 _SPREADING = ("expand", "expand_as", "broadcast_to", "broadcast_tensors", "meshgrid", "as_strided", "unfold")
 
