@@ -33,7 +33,7 @@ from tile_analysis.model.terms import Term
 from tile_analysis.model.values import UNKNOWN, Choice, Method, Symbolic, TupleValue, Value
 from tile_analysis.syntax.trees import walk
 
-_STORAGES_PER_STEP = 4
+_STORAGES_PER_STEP = 16
 _CACHING = frozenset(["cache", "lru_cache"])
 _SPREADING = ("expand", "expand_as", "broadcast_to", "broadcast_tensors", "meshgrid", "as_strided", "unfold")
 
@@ -174,6 +174,7 @@ def put_into(host: Host, holder: Value, values: Sequence[Value]) -> None:
         for arm in (holder.when_true, holder.when_false):
             put_into(host, arm, values)
     elif isinstance(holder, Symbolic) and (whole := as_tensor(holder)):
+        host.steps += len(whole.storage.candidates) * len(storages) // _STORAGES_PER_STEP**2
         for name in whole.storage.candidates:
             host.held[name] = storages | host.held.get(name, frozenset())
     elif isinstance(holder, Mutable) and host.owns(holder):
