@@ -234,3 +234,10 @@ def test_a_name_that_only_such_a_change_defines_is_not_missing():
     reader = "@triton.jit\ndef scaled(x_ptr):\n    tl.store(x_ptr + tl.program_id(0), SCALE)\n"
     assert errors(reader + "globals()['SCALE'] = tl.constexpr(2)") == []
     assert errors(reader + "globals()['OTHER'] = tl.constexpr(2)") == ["unknown-name"]
+
+
+@pytest.mark.parametrize("case", ["a property's setter", "a descriptor", "__setattr__"])
+def test_a_method_on_its_own_believes_no_size_that_its_class_intercepts(case):
+    text = CASES[case].replace("launch(Op().block)", "    def run(self): launch(self.block)")
+    assert errors(text) == []
+    assert errors("\n".join(line for line in text.split("\n") if "# change" not in line)) == ["shape-mismatch"]

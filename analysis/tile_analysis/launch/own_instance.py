@@ -29,7 +29,11 @@ def describe_instance(host: Host, method: Definition, instance: Symbolic) -> Non
 
 def _stored_sizes(host: Host, method: Definition) -> dict[str, Value]:
     """The numbers that the class's body or its `__init__` sets, and nothing else does. Its checks become facts."""
+    if method.sibling("__setattr__") or method.sibling("__getattribute__"):
+        return {}
     constants = _class_constants(method)
+    # A property or a descriptor stores what it likes.
+    members = {name for name in bound_names(_class_body(method)) if name not in constants}
     stored = dict(constants)
     constructor = method.sibling("__init__")
     if constructor is not None and constructor.signature.positional:
@@ -49,18 +53,22 @@ def _stored_sizes(host: Host, method: Definition) -> dict[str, Value]:
         name: value
         for name, value in stored.items()
         if isinstance(value, Symbolic) or (isinstance(value, Const) and type(value.value) is int and value.value > 0)
-        if assignments.count(name) == (0 if name in constants else 1)
+        if name not in members and assignments.count(name) == (0 if name in constants else 1)
         if not project.changes_attribute_outside(path, name, method.index) and not project.sets_negative(path, name)
     }
 
 
+def _class_body(method: Definition) -> list[ast.stmt]:
+    classes = (node for node in walk(*method.chunk.statements) if isinstance(node, ast.ClassDef))
+    return next((node.body for node in classes if method.node in node.body), [])
+
+
 def _class_constants(method: Definition) -> dict[str, Value]:
     constants: dict[str, Value] = {}
-    for node in walk(*method.chunk.statements):
-        for statement in node.body if isinstance(node, ast.ClassDef) and method.node in node.body else ():
-            match statement:
-                case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=int() as number)):
-                    constants[name] = Const(number)
+    for statement in _class_body(method):
+        match statement:
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=int() as number)):
+                constants[name] = Const(number)
     return constants
 
 
