@@ -54,5 +54,11 @@ def _moved(finding: Finding, end: Span) -> Finding:
     notes += [note for note in finding.notes if note.span != end]
     calls = tuple(span for span in finding.calls if _is_in(end.fragment.path, span) and span != end)
     # A helper's fault is one of the kernel that calls it. A launch only leads to a fault that has its own place.
-    other_end = None if end in finding.calls else finding.calls[0] if finding.calls else finding.span
+    other_end = None if end in finding.calls else _end_in_kernel_file(finding)
     return replace(finding, span=end, notes=tuple(notes), calls=calls, other_end=other_end)
+
+
+def _end_in_kernel_file(finding: Finding) -> Span:
+    """Where the kernel's own file shows the fault: at its place, or at the innermost call there that leads to it."""
+    places = (*finding.calls, finding.span)
+    return next(span for span in reversed(places) if _is_in(places[0].fragment.path, span))

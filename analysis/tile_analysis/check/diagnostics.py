@@ -57,7 +57,7 @@ class Diagnostic:
 def diagnostics(report: FileReport) -> list[Diagnostic]:
     """All that there is to say about a file so far, from top to bottom."""
     shown = _merged(report, [finding for finding in all_findings(report) if not is_silenced(report, finding)])
-    placed = [_placed(report, finding) for finding in shown]
+    placed = [diagnostic_of(report, finding) for finding in shown]
     return sorted(placed, key=lambda diagnostic: (diagnostic.location, diagnostic.code))
 
 
@@ -109,7 +109,7 @@ def _merged(report: FileReport, findings: list[Finding]) -> Iterator[Finding]:
         yield from merges.get(code, one_for_each_place)(own)
 
 
-def _place(report: FileReport, span: Span) -> Location:
+def place_of(report: FileReport, span: Span) -> Location:
     return locate(span, report.first_lines.get(span.fragment, 1))
 
 
@@ -124,19 +124,19 @@ def note_text(report: FileReport, note: Note) -> str:
     """The note with its `{place}` filled in, as "line 7" or "line 7 of utils.py"."""
     if note.span is None:
         return note.text
-    location = _place(report, note.span)
+    location = place_of(report, note.span)
     before, _, after = note.text.rpartition("{place}")
     return f"{before}line {location.line}{of_file(report, location.path)}{after}"
 
 
-def _placed(report: FileReport, finding: Finding) -> Diagnostic:
+def diagnostic_of(report: FileReport, finding: Finding) -> Diagnostic:
     notes, related = [], []
     for note in (*(Note("in the call at {place}", call) for call in reversed(finding.calls)), *finding.notes):
         notes.append(note_text(report, note))
         if note.span is not None:
-            related.append(Related(_place(report, note.span), notes[-1]))
+            related.append(Related(place_of(report, note.span), notes[-1]))
     return Diagnostic(
-        location=_place(report, finding.span),
+        location=place_of(report, finding.span),
         severity=finding.severity,
         code=finding.code,
         headline=finding.message,
@@ -144,5 +144,5 @@ def _placed(report: FileReport, finding: Finding) -> Diagnostic:
         notes=tuple(notes),
         help=finding.help,
         related=tuple(related),
-        other_end=finding.other_end and _place(report, finding.other_end),
+        other_end=finding.other_end and place_of(report, finding.other_end),
     )

@@ -1,6 +1,6 @@
 """The file in which a baseline is stored.
 
-It is a JSON object from fingerprints to entries, with the keys `format` and `version` last. So every entry is one line
+It is a JSON object from keys (see `fingerprints`) to entries, with `format` and `version` last. So every entry is one line
 that ends in a comma, and any choice of lines from two branches is a valid file again.
 """
 
@@ -21,7 +21,7 @@ _CONFLICT_MARKER = re.compile(rb"^(?:<{7}|={7}|>{7}|\|{7}).*$", re.MULTILINE)
 
 
 class Entry(NamedTuple):
-    """One recorded finding. Only its fingerprint and its severity decide what it matches."""
+    """One recorded finding. Only its key and its severity decide what it matches."""
 
     path: str
     function: str

@@ -23,21 +23,23 @@ def check_all(
     named: Sequence[str],
     processes: int | None,
     earlier_texts: Mapping[str, str] | None = None,
+    traces_every_caller: bool = False,
 ) -> list[Outcome]:
     """Check the files in at most this many processes, by default one for each core. The order is kept.
 
     `named` are the paths on the command line. `earlier_texts` stand in for the files at those paths.
+    A fault that has its ends in two of the files is in both outcomes: see `once_each`.
     """
     files = ProjectContext(roots_of(named), reported=frozenset(task.path for task in tasks))
-    files.earlier_texts = dict(earlier_texts or {})
+    files.earlier_texts, files.traces_every_caller = dict(earlier_texts or {}), traces_every_caller
     tune_for_checking(is_interactive=False)
     with Progress(len(tasks)) as progress:
         by_path = {outcome.task.path: progress.count(outcome) for outcome in _outcomes(tasks, files, processes)}
     gc.freeze()  # Taking the caches apart at exit would add a sixth to the time.
-    return _once_each([by_path[task.path] for task in tasks])
+    return [by_path[task.path] for task in tasks]
 
 
-def _once_each(outcomes: list[Outcome]) -> list[Outcome]:
+def once_each(outcomes: list[Outcome]) -> list[Outcome]:
     """Leave out the launch's end of each fault whose other end is reported too."""
     places = {(found.location, found.code, found.severity) for outcome in outcomes for found in outcome.diagnostics}
     distinct = []

@@ -9,6 +9,7 @@ from typing import TextIO
 from tile_analysis.model.findings import Severity
 from tile_analysis.text.wording import counted
 from tile_server.cli import formats, statistics, terminal
+from tile_server.cli.batch import once_each
 from tile_server.cli.errors import CannotRun
 from tile_server.cli.rows import rows_of
 from tile_server.cli.scope import Scope
@@ -54,8 +55,9 @@ def _check(arguments: argparse.Namespace, stream: TextIO) -> int:
         if arguments.diff:
             return fixing.print_diffs(outcomes)
         is_written = fixing.write(outcomes)
-    shown = new_findings.among(outcomes, scope) if new_findings else outcomes
-    status = _report(shown, _faults_in(outcomes) - _faults_in(shown), arguments, stream)
+    shown = once_each(new_findings.among(outcomes, scope) if new_findings else outcomes)
+    known = max(_faults_in(once_each(outcomes)) - _faults_in(shown), 0)
+    status = _report(shown, known, arguments, stream)
     return status if is_written else 2
 
 

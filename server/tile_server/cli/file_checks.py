@@ -3,9 +3,12 @@
 import time
 from collections import deque
 from dataclasses import replace
+from itertools import product
 
 from tile_analysis import limits
+from tile_analysis.check.diagnostics import Diagnostic
 from tile_analysis.check.files import FileReport, check_file
+from tile_analysis.check.routes import Occurrence
 from tile_analysis.check.slow_checks import run_slow_checks
 from tile_analysis.db.project import Project
 from tile_analysis.rules.registry import RULE_BY_CODE, RULES
@@ -19,6 +22,7 @@ from tile_server.workspace.cells.notebook_file import NotebookFile, parse_notebo
 from tile_server.workspace.failures import unchecked
 from tile_server.workspace.files import decode, is_notebook, may_concern_triton, read_bytes, read_source
 from tile_server.workspace.project_context import ProjectContext
+from tile_server.workspace.settings import Settings
 
 _FIX_ROUNDS = 10
 _EFFORT_OF_A_KERNEL = 4000
@@ -170,7 +174,18 @@ def _outcome(task: FileTask, text: str, result: FileResult, notebook: NotebookFi
         summaries=[replace(kernel, path=task.shown) for kernel in result.summaries],
         text=text if shown else None,
         notebook=notebook if shown else None,
+        occurrences=_occurrences(result, task.settings),
     )
+
+
+def _occurrences(result: FileResult, settings: Settings) -> dict[Diagnostic, list[Occurrence]]:
+    """Those that the settings leave, with the severities that are set, by their diagnostics."""
+    found: dict[Diagnostic, list[Occurrence]] = {}
+    for diagnostic, occurrences in zip(result.diagnostics, result.occurrences, strict=True):
+        for shown, occurrence in product(settings.apply([diagnostic]), occurrences):
+            for own in settings.apply([occurrence.diagnostic]):
+                found.setdefault(shown, []).append(replace(occurrence, diagnostic=own))
+    return found
 
 
 def _failed(task: FileTask, failure: Exception) -> Outcome:

@@ -5,16 +5,22 @@ how many earlier faults have all those in common. The message and the columns ar
 change them, and since the message names lines and sizes. A fault that shows at a launch in another file has the
 fingerprint of its own place, so that it does not matter which of the two files is checked.
 
+A fault that only some launches lead to is recorded once for each route (`check/routes.py`). Such a *key* is the
+fingerprint, a dash, and a hash of the route's statements, each told apart in the same way.
+
 Users store fingerprints in baselines. Any change here, in `statement_words` or in `entry_paths` needs a new version of
 that format, and a migration.
 """
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 from tile_analysis.check.diagnostics import Diagnostic
+from tile_analysis.check.routes import Occurrence
 from tile_analysis.db.modules import Module
 from tile_analysis.text.spans import Location
 from tile_server.cli.entry_paths import EntryPaths
@@ -52,28 +58,53 @@ class Fingerprinter:
         self._modules: dict[str, Module] = {}
 
     def identified(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
-        """The outcomes, each with the identities of its diagnostics."""
+        """The outcomes, each with the identities of its occurrences."""
         self._texts |= {outcome.task.path: outcome.text or "" for outcome in outcomes if outcome.diagnostics}
-        alike: dict[_Traits, dict[Diagnostic, _Fault]] = {}
+        alike: dict[_Traits, dict[_Fault, list[Occurrence]]] = {}
         for outcome in outcomes:
             for diagnostic in outcome.diagnostics:
-                fault = _Fault(self._place_of_fault(diagnostic), _rank_at_its_place(diagnostic, outcome))
-                alike.setdefault(self._traits(fault.place, diagnostic.code), {})[diagnostic] = fault
+                rank = _rank_at_its_place(diagnostic, outcome)
+                for occurrence in outcome.occurrences_of(diagnostic):
+                    fault = _Fault(self._place_of_fault(occurrence.diagnostic), rank)
+                    faults = alike.setdefault(self._traits(fault.place, diagnostic.code), {})
+                    faults.setdefault(fault, []).append(occurrence)
         identities = {}
         for traits, faults in alike.items():
-            in_order = sorted(set(faults.values()))
-            for diagnostic, fault in faults.items():
-                whole = "\0".join([*traits, str(in_order.index(fault))])
-                fingerprint = hashlib.sha256(whole.encode(errors="replace")).hexdigest()[:20]
-                identities[diagnostic] = Identity(fingerprint, path=traits.path, function=traits.function)
+            for earlier_faults, fault in enumerate(sorted(faults)):
+                fingerprint = _hash([*traits, str(earlier_faults)])
+                for occurrence, keys in self._route_keys(fingerprint, fault.place, faults[fault]).items():
+                    identities[occurrence] = Identity((fingerprint, *keys), path=traits.path, function=traits.function)
         return [replace(outcome, identities=identities) for outcome in outcomes]
+
+    def _route_keys(
+        self, fingerprint: str, fault: Location, occurrences: Sequence[Occurrence]
+    ) -> dict[Occurrence, list[str]]:
+        """For each occurrence of one fault, the keys of its route as far as each place in the fault's project."""
+        routes = {}
+        for occurrence in occurrences:
+            routes[occurrence] = [
+                place for place in occurrence.route if place != fault and self._share_project(place, fault)
+            ]
+        words_by_place: dict[Location, list[str]] = {}
+        seen: Counter[_Traits] = Counter()
+        for place in sorted({place for route in routes.values() for place in route}):
+            traits = self._traits(place, code="")
+            words_by_place[place] = [*traits, str(seen[traits])]
+            seen[traits] += 1
+        keys = {}
+        for occurrence, route in routes.items():
+            beginnings = accumulate(words_by_place[place] for place in route)
+            keys[occurrence] = [f"{fingerprint}-{_hash(words)}" for words in beginnings]
+        return keys
 
     def _place_of_fault(self, diagnostic: Diagnostic) -> Location:
         """Its other end, unless that lies in another project, such as an installed package."""
-        own, other, roots = diagnostic.location, diagnostic.other_end, self._files.roots
-        if other and search_area(other.path, roots).folder == search_area(own.path, roots).folder:
-            return other
-        return own
+        own, other = diagnostic.location, diagnostic.other_end
+        return other if other and self._share_project(own, other) else own
+
+    def _share_project(self, one: Location, other: Location) -> bool:
+        roots = self._files.roots
+        return search_area(one.path, roots).folder == search_area(other.path, roots).folder
 
     def _traits(self, place: Location, code: str) -> _Traits:
         if place.path not in self._modules:
@@ -82,6 +113,15 @@ class Fingerprinter:
         statement = statement_at(self._modules[place.path], place)
         path = self._paths.of_file(self._renamed.get(place.path, place.path))
         return _Traits(path=path, function=statement.function, code=code, words=statement.words)
+
+
+def fingerprint_in(key: str) -> str:
+    """The fingerprint with which a baseline's key starts."""
+    return key.partition("-")[0]
+
+
+def _hash(words: Sequence[str]) -> str:
+    return hashlib.sha256("\0".join(words).encode(errors="replace")).hexdigest()[:20]
 
 
 def _rank_at_its_place(diagnostic: Diagnostic, outcome: Outcome) -> int:

@@ -8,14 +8,14 @@ from dataclasses import asdict
 from tile_analysis.check.summaries import BindingSummary, KernelSummary
 from tile_analysis.model.findings import Code
 from tile_analysis.text.wording import counted
-from tile_server.cli.batch import check_all
+from tile_server.cli.batch import check_all, once_each
 from tile_server.cli.tasks import TaskMaker
 from tile_server.cli.terminal import printable
 
 
 def inspect(arguments: argparse.Namespace) -> int:
     """Print each kernel's verdicts and types. Of the diagnostics, only those that say what is missing are shown."""
-    outcomes = check_all(TaskMaker(arguments).named(), arguments.paths, arguments.jobs)
+    outcomes = once_each(check_all(TaskMaker(arguments).named(), arguments.paths, arguments.jobs))
     for outcome in outcomes:
         for diagnostic in outcome.diagnostics:
             if diagnostic.code in (Code.UNREADABLE_FILE, Code.LIMIT_EXCEEDED, Code.INTERNAL_ERROR):

@@ -3,13 +3,16 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
+from tile_analysis.check.diagnostics import Diagnostic
+from tile_analysis.check.routes import Occurrence
 from tile_analysis.text.wording import counted
 from tile_server.cli.baseline_file import read_baseline, read_to_replace, write_baseline
-from tile_server.cli.baselines import Entries, entries_of, outdated, without_known
+from tile_server.cli.baselines import Entries, blamed_on_callers, entries_of, outdated, without_known
 from tile_server.cli.batch import roots_of
 from tile_server.cli.entry_paths import EntryPaths
-from tile_server.cli.fingerprints import Fingerprinter
+from tile_server.cli.fingerprints import Fingerprinter, fingerprint_in
 from tile_server.cli.scope import Scope
 from tile_server.cli.tasks import Outcome
 from tile_server.cli.terminal import printable
@@ -36,7 +39,7 @@ class NewFindings:
         arguments, identified = self._arguments, Fingerprinter(self._paths).identified(outcomes)
         gone = outdated(self._recorded, identified, arguments.paths, self._paths, arguments.hints)
         if arguments.write_baseline is not None:
-            self._record(identified, gone)
+            self._record(self._with_every_caller(identified, scope), gone)
         elif gone:
             self._tell_outdated(gone)
         new = without_known(identified, self._recorded)
@@ -47,14 +50,33 @@ class NewFindings:
         earlier = Fingerprinter(self._paths, scope.changes.earlier_texts, scope.changes.renamed)
         return without_known(new, entries_of(earlier.identified(scope.earlier_outcomes(due)), with_hints=True))
 
+    def _with_every_caller(self, outcomes: Sequence[Outcome], scope: Scope) -> list[Outcome]:
+        """Add the routes from the callers that a kernel's file leaves untraced, and a check of theirs would find."""
+        extended, fingerprints = list(outcomes), blamed_on_callers(outcomes)
+        if fingerprints:
+            for outcome in Fingerprinter(self._paths).identified(scope.outcomes_under_every_caller()):
+                wanted = [own for own in outcome.all_occurrences if outcome.identities[own].fingerprint in fingerprints]
+                occurrences: dict[Diagnostic, list[Occurrence]] = {}
+                for occurrence in wanted:
+                    occurrences.setdefault(occurrence.diagnostic, []).append(occurrence)
+                extended.append(replace(outcome, diagnostics=list(occurrences), occurrences=occurrences))
+        return extended
+
     def _record(self, outcomes: Sequence[Outcome], gone: Entries) -> None:
-        """The entries that this check has not looked for stay."""
+        """The entries that this check has not looked for stay. One for any launch gives way to those of the routes."""
         path, found = self._arguments.write_baseline, entries_of(outcomes, self._arguments.hints)
         old, still_found = self._recorded, entries_of(outcomes, with_hints=True)
-        kept = {key: still_found.get(key, entry) for key, entry in old.items() if key not in gone}
+        checked = {self._paths.of_file(outcome.task.path) for outcome in outcomes}
+        replaced = {fingerprint_in(key) for key, entry in found.items() if entry.path in checked} - still_found.keys()
+        dropped = replaced | gone.keys()
+        kept = {key: still_found.get(key, entry) for key, entry in old.items() if key not in dropped}
         self._recorded = kept | found
         write_baseline(path, self._recorded)
-        changes = f" ({len(found.keys() - old.keys())} added, {len(gone)} removed)" if old else ""
+        changes = (
+            f" ({len(found.keys() - old.keys())} added, {len(old.keys() - self._recorded.keys())} removed)"
+            if old
+            else ""
+        )
         print(printable(f"{path} records {counted(len(self._recorded), 'finding')}{changes}"), file=sys.stderr)
 
     def _tell_outdated(self, gone: Entries) -> None:

@@ -40,7 +40,8 @@ def rows_of(outcomes: Sequence[Outcome]) -> list[Row]:
 
 
 def _row(diagnostic: Diagnostic, outcome: Outcome) -> Row:
-    place, identity = _place(diagnostic.location, outcome), outcome.identities.get(diagnostic)
+    place = _place(diagnostic.location, outcome)
+    identity = outcome.identities.get(outcome.occurrences_of(diagnostic)[0])
 
     def words(text: str) -> str:
         return _by_cell(text, place.cell, outcome)

@@ -57,23 +57,38 @@ class Scope:
     def outcomes(self) -> list[Outcome]:
         return self._checked(self._tasks, {})
 
+    def outcomes_under_every_caller(self) -> list[Outcome]:
+        """The outcomes that the files have when each is checked without the others, as a hook may do."""
+        return self._checked([replace(task, wants_fixes=False) for task in self._tasks], {}, traces_every_caller=True)
+
     def earlier_outcomes(self, outcomes: Iterable[Outcome]) -> list[Outcome]:
-        """Those at the revision, of each file that has diagnostics today."""
+        """Those at the revision, of each file that has diagnostics today, or lies on the route to one."""
         assert self.changes is not None
         earlier_bytes, old_paths = self.changes.earlier_bytes, {new: old for old, new in self.changes.renamed.items()}
         tasks = []
-        for outcome in outcomes:
-            path = old_paths.get(outcome.task.path, outcome.task.path)
-            if outcome.diagnostics:
-                data = earlier_bytes.get(path) if is_notebook(path) else None
-                tasks.append(replace(outcome.task, path=path, data=data, wants_fixes=False))
-        return self._checked(tasks, self.changes.earlier_texts)
+        for today_s_path in _files_on_routes(outcomes):
+            path = old_paths.get(today_s_path, today_s_path)
+            data = earlier_bytes.get(path) if is_notebook(path) else None
+            tasks.append(replace(self._makers[0].for_file(today_s_path), path=path, data=data))
+        return self._checked(tasks, self.changes.earlier_texts, traces_every_caller=True)
 
-    def _checked(self, tasks: Sequence[FileTask], earlier_texts: Mapping[str, str]) -> list[Outcome]:
+    def _checked(
+        self, tasks: Sequence[FileTask], earlier_texts: Mapping[str, str], traces_every_caller: bool = False
+    ) -> list[Outcome]:
         arguments, runs = self._arguments, []
         # The summary counts the hints that are not shown.
         wants_hints = arguments.hints or arguments.format in ("text", "concise")
         for maker in self._makers:
             own = [replace(task, settings=maker.settings_of(task.path), wants_hints=wants_hints) for task in tasks]
-            runs.append(check_all(own, arguments.paths, arguments.jobs, earlier_texts))
+            runs.append(check_all(own, arguments.paths, arguments.jobs, earlier_texts, traces_every_caller))
         return merged(runs)
+
+
+def _files_on_routes(outcomes: Iterable[Outcome]) -> list[str]:
+    """The files that have these diagnostics, their other ends, or a place that leads to one."""
+    paths = []
+    for outcome in outcomes:
+        for occurrence in outcome.all_occurrences:
+            places = (occurrence.diagnostic.other_end, *occurrence.route)
+            paths += [outcome.task.path, *(place.path for place in places if place)]
+    return list(dict.fromkeys(paths))

@@ -3,10 +3,20 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from tile_analysis.check.diagnostics import Diagnostic
+from tile_analysis.check.routes import Occurrence
 from tile_analysis.text.wording import listed
 from tile_server.cli.tasks import Outcome, Setup, TaskMaker
+
+
+class _Holding(NamedTuple):
+    """A diagnostic and its occurrences, each with the setups under which it holds."""
+
+    diagnostic: Diagnostic
+    setups: list[Setup]
+    occurrences: dict[Occurrence, list[Setup]]
 
 
 def makers_for(arguments: argparse.Namespace) -> list[TaskMaker]:
@@ -28,22 +38,34 @@ def merged(runs: Sequence[Sequence[Outcome]]) -> list[Outcome]:
 
 def _merged_file(outcomes: Sequence[Outcome]) -> Outcome:
     everywhere = list(dict.fromkeys(map(_setup_of, outcomes)))
-    found: dict[object, tuple[Diagnostic, list[Setup]]] = {}
+    found: dict[object, _Holding] = {}
     for outcome in outcomes:
         for diagnostic in outcome.diagnostics:
             key = diagnostic.location, diagnostic.code, diagnostic.severity, diagnostic.headline
-            _, holding = found.setdefault(key, (diagnostic, []))
-            if _setup_of(outcome) not in holding:
-                holding.append(_setup_of(outcome))
-    setups = {}
-    for diagnostic, holding in sorted(found.values(), key=lambda pair: (pair[0].location, pair[0].code)):
-        setups[replace(diagnostic, notes=(*diagnostic.notes, _where_it_holds(holding, everywhere)))] = holding
+            holding = found.setdefault(key, _Holding(diagnostic, setups=[], occurrences={}))
+            if _setup_of(outcome) not in holding.setups:
+                holding.setups.append(_setup_of(outcome))
+            for occurrence in outcome.occurrences_of(diagnostic):
+                holding.occurrences.setdefault(occurrence, []).append(_setup_of(outcome))
+    setups, occurrences = {}, {}
+    for holding in sorted(found.values(), key=lambda holding: (holding.diagnostic.location, holding.diagnostic.code)):
+        diagnostic = _with_setups(holding.diagnostic, holding.setups, everywhere)
+        setups[diagnostic] = holding.setups
+        occurrences[diagnostic] = [
+            replace(occurrence, diagnostic=_with_setups(occurrence.diagnostic, own_setups, everywhere))
+            for occurrence, own_setups in holding.occurrences.items()
+        ]
     return replace(
         next((outcome for outcome in outcomes if outcome.diagnostics), outcomes[0]),
         diagnostics=list(setups),
         lines={number: line for outcome in outcomes for number, line in outcome.lines.items()},
         setups=setups,
+        occurrences=occurrences,
     )
+
+
+def _with_setups(diagnostic: Diagnostic, holding: list[Setup], everywhere: list[Setup]) -> Diagnostic:
+    return replace(diagnostic, notes=(*diagnostic.notes, _where_it_holds(holding, everywhere)))
 
 
 def _setup_of(outcome: Outcome) -> Setup:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tile_analysis import limits
 from tile_analysis.check.diagnostics import Diagnostic
 from tile_analysis.check.options import Options
+from tile_analysis.check.routes import Occurrence
 from tile_analysis.check.summaries import KernelSummary
 from tile_analysis.model.findings import Code, Severity
 from tile_server.cli.errors import CannotRun
@@ -67,11 +68,16 @@ class Setup(NamedTuple):
 
 
 class Identity(NamedTuple):
-    """What tells a diagnostic from the others, wherever its lines move. See `fingerprints`."""
+    """What tells an occurrence from the others, wherever its lines move. See `fingerprints`."""
 
-    fingerprint: str
+    # The fault's fingerprint, and a key for each further place of the route. Any of them makes the occurrence known.
+    keys: tuple[str, ...]
     path: str  # Of the file in which the fault lies, from the top of its project.
     function: str
+
+    @property
+    def fingerprint(self) -> str:
+        return self.keys[0]
 
 
 class Fixed(NamedTuple):
@@ -95,8 +101,17 @@ class Outcome:
     has_withheld_fixes: bool = False  # Because of the task's `write_obstacle`.
     text: str | None = None  # What was checked, if it has diagnostics.
     notebook: NotebookFile | None = None  # Likewise. The lines of the diagnostics are those of its script.
-    identities: dict[Diagnostic, Identity] = field(default_factory=dict)  # If the command needs them.
+    occurrences: dict[Diagnostic, list[Occurrence]] = field(default_factory=dict)  # See `occurrences_of`.
+    identities: dict[Occurrence, Identity] = field(default_factory=dict)  # If the command needs them.
     setups: dict[Diagnostic, list[Setup]] = field(default_factory=dict)  # If the command checks several.
+
+    def occurrences_of(self, diagnostic: Diagnostic) -> list[Occurrence]:
+        """The routes to a diagnostic's fault. There is at least one."""
+        return self.occurrences.get(diagnostic) or [Occurrence(diagnostic)]
+
+    @property
+    def all_occurrences(self) -> list[Occurrence]:
+        return [occurrence for diagnostic in self.diagnostics for occurrence in self.occurrences_of(diagnostic)]
 
     @property
     def fault_count(self) -> int:

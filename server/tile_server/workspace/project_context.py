@@ -35,6 +35,8 @@ class ProjectContext(WorkspaceFiles):
         self.reported = reported
         # Of a command that checks an earlier revision: the files that differed. One that did not exist is empty.
         self.earlier_texts: dict[str, str] = {}
+        # Whether a caller's file traces its own calls, though the kernel's file is reported and traces some of them.
+        self.traces_every_caller = False
         self.on_progress: OnProgress = _ignore_progress
         self.updates_index = True  # Otherwise it is taken as it stands, even if empty.
         # All that the answers about imports depend on, besides the disk and the buffers' texts. Compare it by identity.
@@ -98,9 +100,10 @@ class ProjectContext(WorkspaceFiles):
         index = self.current_index()
         if index is None:
             return None
-        basis = self.view, index.changes, self.reported
+        reported = () if self.traces_every_caller else self.reported
+        basis = self.view, index.changes, reported
         if self._graph is None or basis != self._graph_basis:
-            self._graph, self._graph_basis = ImportGraph(index, self._module_file, self.reported), basis
+            self._graph, self._graph_basis = ImportGraph(index, self._module_file, reported), basis
         return self._graph
 
     def importers(self, path: str, name: str) -> tuple[str, ...]:
@@ -108,7 +111,7 @@ class ProjectContext(WorkspaceFiles):
         return graph.importers(path, name, self.read) if graph else ()
 
     def is_reported(self, path: str) -> bool:
-        return path in self.reported
+        return path in self.reported and not self.traces_every_caller
 
     def leads_to_kernels(self, path: str) -> bool:
         graph = self._current_graph()

@@ -23,6 +23,7 @@ from tile_analysis.check.diagnostics import Diagnostic, diagnostics
 from tile_analysis.check.files import FileReport
 from tile_analysis.check.judgements import slow_findings
 from tile_analysis.check.options import Options
+from tile_analysis.check.routes import Occurrence, occurrences
 from tile_analysis.check.summaries import KernelSummary, summaries
 from tile_analysis.limits import reason_for
 from tile_analysis.model.findings import Code
@@ -39,10 +40,17 @@ class FileResult:
     diagnostics: list[Diagnostic]
     kernels: int
     summaries: list[KernelSummary]
+    occurrences: list[list[Occurrence]]  # Of each diagnostic.
 
 
 def result_of(report: FileReport, wants_summaries: bool = False) -> FileResult:
-    return FileResult(diagnostics(report), len(report.own_kernels), summaries(report) if wants_summaries else [])
+    shown = diagnostics(report)
+    return FileResult(
+        diagnostics=shown,
+        kernels=len(report.own_kernels),
+        summaries=summaries(report) if wants_summaries else [],
+        occurrences=occurrences(report, shown),
+    )
 
 
 class ResultEntry:
