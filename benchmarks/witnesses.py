@@ -37,8 +37,8 @@ from tile_server.run.job.coverage import Coverage
 from tile_server.run.job.devices import Machine
 from tile_server.run.job.interpreting import _argument, _interpreted_language
 from tile_server.run.job.launches import CompiledStandIn, Launch
-from tile_server.run.job.loading import replaced
 from tile_server.run.job.messages import Request
+from tile_server.run.job.patching import replaced
 from tile_server.run.job.pretending import keep_launches_in_sight
 from tile_server.run.job.tracing import Array, Tracer
 from tile_server.run.job.tuning import TunedLaunch, tuner_classes

@@ -222,3 +222,31 @@ def launch(a, b, c, *rest):
 """
     report = on_mock((ROOT / "examples/matmul.py").read_text(), launch)
     assert len(report["faults"]) == 1 and report["configs"][1]["message"] == "not tried", report["text"]
+
+
+ADDS_BY_ADDRESS = source("""
+    @triton.autotune([triton.Config({"B": 8}), triton.Config({"B": 16})], key=[])
+    @triton.jit
+    def kernel(table_ptr, B: tl.constexpr):
+        row, at = tl.load(table_ptr).to(tl.pointer_type(tl.float32)), tl.arange(0, B)
+        tl.store(row + at, tl.load(row + at, at < 8) + 1, at < 8)
+
+    def test_adds_once():
+        row = torch.zeros(8)
+        kernel[(1,)](torch.tensor([row.data_ptr()]))
+        assert row.tolist() == [1] * 8
+    """)
+
+
+@pytest.mark.parametrize("device", ["Mock", "interpreter"])
+def test_memory_behind_raw_addresses_is_restored_between_configs_and_timings(device):
+    launch = """
+import ctypes
+def launch(table, *rest):
+    row = (ctypes.c_float * 8).from_address(int(table[0]))
+    assert list(row) == [0] * 8
+    row[:] = [1] * 8
+"""
+    report = report_of(ADDS_BY_ADDRESS, prelude=MOCK + launch if device == "Mock" else "", function="test_adds_once")
+    assert report["device"] == device and report["ok"], report["text"]
+    assert [row["ok"] for row in report["configs"]] == [True, True]

@@ -5,6 +5,7 @@ import itertools
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -88,3 +89,16 @@ def test_it_names_the_limit():
     assert occupancy("cuda:90", 4, 32, 96 * 1024) == (0.125, "shared memory")
     assert occupancy("cuda:90", 1, 32) == (0.5, "the number of programs")
     assert occupancy_of("cuda:100", card_of("cuda:100"), Demand(4, 32, 0, 256)) == (0.125, "tensor memory")
+
+
+@pytest.mark.parametrize(("target", "limit"), [("cuda:100", 512), ("cuda:107", 576)])
+def test_the_limit_on_tensor_memory_is_the_target_s(target, limit):
+    pytest.importorskip("torch")
+    pytest.importorskip("triton")
+    from tile_server.run.job.compiling import why_it_cannot_fit
+
+    def refusal(columns):
+        compiled = SimpleNamespace(metadata=SimpleNamespace(shared=0, num_warps=4, tmem_size=columns))
+        return why_it_cannot_fit(compiled, SimpleNamespace(target=target, shared_limit=None, warp_size=32))
+
+    assert refusal(limit) is None and f"{target} has {limit}" in refusal(limit + 1)

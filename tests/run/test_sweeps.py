@@ -1,9 +1,11 @@
 """Sweeps: each fault that needs no reference, told from its repair, and what repeats it."""
 
+import math
+
 import pytest
 
 from tests.support.helpers import ROOT, source
-from tests.support.jobs import report_of
+from tests.support.jobs import executed, report_of, request_of, triton_folder
 
 ROWS = source("""
     @triton.jit
@@ -185,3 +187,34 @@ def test_a_kernel_with_no_wrapper_is_swept_at_sizes_that_the_planner_fits():
     kernel = (ROOT / "examples/add.py").read_text().partition("def add(")[0]
     report = report_of(kernel, sweeps=True)
     assert report["ok"] and report["function"] is None and report["sweep"]["tried"] > 6, report["text"]
+
+
+@pytest.mark.parametrize("minor", [6, 9])
+@pytest.mark.parametrize(
+    ("statement", "objection"),
+    [
+        ('tl.static_assert(B > 8, "for shared memory, B must be a power of 2 above 8")', "static-assert"),
+        ("tl.arange(0, B + 1)", "tile-size"),
+        ("tl.load(other_ptr + 1)", "none-argument"),
+        ("tl.arange(0, B) + tl.arange(0, 2 * B)", None),
+    ],
+)
+def test_what_triton_has_against_a_launch_is_a_field_of_its_fault(minor, statement, objection):
+    text = source(f"""
+        @triton.jit
+        def kernel(x_ptr, other_ptr, B: tl.constexpr):
+            {statement}
+
+        def test_it():
+            kernel[(1,)](torch.zeros(8), None, 8)
+        """)
+    (fault,) = report_of(text, minor=minor, function="test_it")["faults"]
+    assert (fault["kind"], fault.get("objection")) == ("compile", objection)
+
+
+def test_infinite_contents_reach_the_kernel_and_the_shrunk_test():
+    request = request_of(ROWS, sweeps=True)
+    request["plans"][0]["tensors"][0].update(fill="full", numbers=[-math.inf])
+    report = executed(request, triton_folder(9))
+    assert [fault["kind"] for fault in report["faults"]] == ["nan"], report["text"]
+    assert "-torch.inf, device=" in report["sweep"]["test"]

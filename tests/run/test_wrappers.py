@@ -1,6 +1,7 @@
 """Runs that call the wrapper, and what their verdicts mean."""
 
 import itertools
+import json
 import re
 from pathlib import Path
 
@@ -315,6 +316,7 @@ def test_a_race_in_a_matrix_of_guessed_shape_is_no_fault():
     request["plans"][0]["tensors"][1].update(shape=[2, 2], strides=[2, 1], grows=True)
     report = executed(request, triton_folder(9))
     assert exit_status(report) == 2 and "`out`, whose shape is a guess" in report["message"], report["text"]
+    assert "with no order" not in json.dumps(report)
 
 
 def test_a_race_through_chosen_integers_is_no_fault_even_if_the_address_is_not_followed():

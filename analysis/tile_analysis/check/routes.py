@@ -1,9 +1,9 @@
 """The routes by which a diagnostic's fault is reached, so that a new bad launch is told from an old one.
 
-One diagnostic stands for all the launches that give its code at its place. Each of those is an *occurrence*. Its *route*
-leads outwards from the fault: the calls of helpers in the kernel's file, the launch, and the calls that lead to that.
-A route ends where the rest makes no difference. So it is empty for a fault that the kernel has alone, and it ends at the
-launch if the wrapper has the fault with any arguments.
+One diagnostic stands for all the launches that give its code at its place. Each of those is an *occurrence*. Its
+*route* leads outwards from the fault: the calls of helpers in the kernel's file, the launch, and the calls that lead to
+that. A route ends where the rest makes no difference. So it is empty for a fault that the kernel has alone, and it ends
+at the launch if the wrapper has the fault with any arguments.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,7 @@
 """The file in which a baseline is stored.
 
-It is a JSON object from keys (see `fingerprints`) to entries, with `format` and `version` last. So every entry is one line
-that ends in a comma, and any choice of lines from two branches is a valid file again.
+It is a JSON object from keys (see `fingerprints`) to entries, with `format` and `version` last. So every entry is
+one line that ends in a comma, and any choice of lines from two branches is a valid file again.
 """
 
 import json

@@ -12,6 +12,7 @@ _HEADER = '''"""One run of one kernel, written by tile-lsp. It needs only Triton
 `python JOB.py` prints the report, and `python JOB.py --json` prints it as JSON. REQUEST has the inputs and the source.
 """
 '''
+_INFINITY = 'inf = float("inf")'  # That is how `pprint` spells it.
 _BEFORE_ANY_IMPORT = """
 import os
 import sys
@@ -61,7 +62,7 @@ def bundled(request: Request) -> str:
     return "".join(
         [
             _HEADER,
-            f"\nREQUEST = {literal}\n",
+            f"\n{_INFINITY}\nREQUEST = {literal}\n",
             _BEFORE_ANY_IMPORT,
             *light,
             '\n\nif __name__ == "__main__":\n    CHANNEL = open_channel(REQUEST)\n',

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+from tile_server.run.job.addressed_memory import AddressedMemory
 from tile_server.run.job.allocating import poison_byte
 
 GUARD_CELLS = 8192  # A multiple of any alignment that Triton looks for.
@@ -119,9 +120,12 @@ class Stretch:
 
 
 class Buffers:
-    """A copy of each stretch on one device."""
+    """A copy of each stretch on one device. `addressed` are the tensors whose addresses the host code has taken."""
 
-    def __init__(self, tensors: list[LaunchedTensor], device: torch.device) -> None:
+    def __init__(
+        self, tensors: list[LaunchedTensor], device: torch.device, addressed: Sequence[torch.Tensor] = ()
+    ) -> None:
+        self.addressed = AddressedMemory(addressed)
         self.tensors, self.device = {tensor.name: tensor for tensor in tensors}, device
         sharing: dict[StorageKey, list[LaunchedTensor]] = {}
         for tensor in tensors:
@@ -151,6 +155,7 @@ class Buffers:
     def restore(self, keys: list[StorageKey]) -> None:
         for key in keys:
             self.bits[key][GUARD_CELLS:-GUARD_CELLS].copy_(self.stretches[key].own)
+        self.addressed.restore()
 
     def changed(self, key: StorageKey) -> torch.Tensor:
         """For each cell of a copy, guard zones included, whether it differs from what the launch was given."""
@@ -167,3 +172,4 @@ class Buffers:
         for key, is_changed in [(key, self.changed(key)) for key in self.changed_storages()]:
             own, body = self.stretches[key].own, slice(GUARD_CELLS, -GUARD_CELLS)
             torch.where(is_changed[body].to(own.device), self.bits[key][body].to(own.device), own, out=own)
+        self.addressed.commit()

@@ -47,6 +47,11 @@ def warp_size_of(target: str) -> int:
     return 64 if target.startswith("hip:gfx9") else 32
 
 
+def tensor_columns_of(target: str) -> int:
+    """How many columns of tensor memory a multiprocessor has, if it has any, as Triton's launcher counts them."""
+    return 576 if target == "cuda:107" else 512
+
+
 def card_of(target: str) -> Card | None:
     """For a target such as `cuda:90` or `hip:gfx942`."""
     return _CARDS.get(target.partition(":")[2])

@@ -6,8 +6,8 @@ from tile_analysis.run_inputs.records import Plan
 from tile_server.run.job.compile_advice import hints_for, how_ragged_is_worse
 from tile_server.run.job.executions import Execution, execute_plan
 from tile_server.run.job.facts import FactReader
+from tile_server.run.job.jit_functions import def_line
 from tile_server.run.job.listings import note_listings, note_sass
-from tile_server.run.job.loading import def_line
 from tile_server.run.job.manners import Manner, Workshop
 from tile_server.run.job.messages import Place, Report, Specialised
 from tile_server.run.job.trials import Trial

@@ -14,14 +14,16 @@ from triton._C.libtriton import ir
 from triton.compiler import make_backend
 
 from tile_analysis.text.byte_counts import spelt_bytes
-from tile_server.run.job.cards import card_of
+from tile_server.run.job.cards import card_of, tensor_columns_of
 from tile_server.run.job.devices import Machine
+from tile_server.run.job.exceptions import described
+from tile_server.run.job.jit_functions import def_line
 from tile_server.run.job.listings import cubin_tool_output
-from tile_server.run.job.loading import def_line, described, replaced
 from tile_server.run.job.messages import ConfigRow, Fault
 from tile_server.run.job.occupancy import Demand, occupancy_of
+from tile_server.run.job.patching import replaced
 
-_TENSOR_MEMORY_COLUMNS, _MOST_THREADS = 512, 1024
+_MOST_THREADS = 1024
 _STACK_GRAIN = 8
 
 
@@ -80,10 +82,10 @@ def why_it_cannot_fit(compiled: Any, machine: Machine) -> str | None:
             f"it needs {spelt_bytes(metadata.shared)} of shared memory, and {machine.target} has {spelt_bytes(limit)}; "
             "use smaller tiles or fewer `num_stages`"
         )
-    if (columns := getattr(metadata, "tmem_size", None) or 0) > _TENSOR_MEMORY_COLUMNS:
+    most_columns = tensor_columns_of(machine.target)
+    if (columns := getattr(metadata, "tmem_size", None) or 0) > most_columns:
         return (
-            f"it needs {columns:,} columns of tensor memory, and {machine.target} has {_TENSOR_MEMORY_COLUMNS}; "
-            "use smaller tiles"
+            f"it needs {columns:,} columns of tensor memory, and {machine.target} has {most_columns}; use smaller tiles"
         )
     if (threads := metadata.num_warps * machine.warp_size) > _MOST_THREADS:
         return f"it needs {threads:,} threads, and a program may have {_MOST_THREADS:,}; use fewer `num_warps`"

@@ -10,8 +10,9 @@ import torch
 import triton
 
 from tile_analysis.run_inputs.records import CONSTRUCTOR_PREFIX, FunctionPlan, Plan
-from tile_server.run.job.loading import Sources, replaced
+from tile_server.run.job.loading import Sources
 from tile_server.run.job.messages import Refusal
+from tile_server.run.job.patching import replaced
 
 
 class Entry(NamedTuple):
@@ -36,7 +37,8 @@ def _function_entry(function: FunctionPlan, sources: Sources, device: torch.devi
     file_globals = vars(sources.module(function["path"]))
     name, _, member = function["name"].partition(".")
     if name not in file_globals:
-        raise Refusal(f"`{name}` could not be defined: {sources.blame(name) or 'the file does not bind it'}.")
+        why = sources.failures.blame(name) or "the file does not bind it"
+        raise Refusal(f"`{name}` could not be defined: {why}.")
 
     def call(values: Mapping[str, Any]) -> Any:
         built_with = {key.removeprefix(CONSTRUCTOR_PREFIX): values[key] for key in values if "." in key}

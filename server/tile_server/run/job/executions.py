@@ -10,10 +10,10 @@ import triton
 
 from tile_analysis.run_inputs.records import Plan
 from tile_server.run.job.entries import Entry, entry_for
+from tile_server.run.job.exceptions import fault_of
 from tile_server.run.job.inputs import Inputs, shares_memory
 from tile_server.run.job.manners import Manner, Workshop
 from tile_server.run.job.messages import Fault, Refusal
-from tile_server.run.job.trials import fault_of
 from tile_server.run.job.watching import Grown, Observed, Stopped, Watcher
 
 _MOST_GROWTHS = 4

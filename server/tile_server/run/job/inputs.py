@@ -11,7 +11,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 from tile_analysis.run_inputs.records import Plan, TensorPlan, span_of_tensor
 from tile_server.run.job.allocating import Allocations
-from tile_server.run.job.loading import described
+from tile_server.run.job.exceptions import described
 from tile_server.run.job.messages import Refusal
 
 _TORCH_DTYPES = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64", "int1": "bool"}

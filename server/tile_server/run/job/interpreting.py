@@ -21,7 +21,8 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 from tile_server.run.job.arithmetic import Replacement, arithmetic_replacements, is_minus_infinity, poisoned_lanes
 from tile_server.run.job.buffers import with_pointers
 from tile_server.run.job.coverage import Coverage
-from tile_server.run.job.loading import def_line, replaced
+from tile_server.run.job.jit_functions import def_line
+from tile_server.run.job.patching import replaced
 from tile_server.run.job.rewriting import Semantics, as_python, plain_value, tree_of
 from tile_server.run.job.tracing import OutOfTime, Tracer
 

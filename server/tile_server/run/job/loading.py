@@ -10,67 +10,30 @@ import linecache
 import ntpath
 import os
 import posixpath
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import triton
 
+from tile_server.run.job.import_failures import ImportFailures, Mishap
+from tile_server.run.job.jit_functions import def_line, layers_of
 from tile_server.run.job.messages import Refusal, Request
 from tile_server.run.job.needs import code_of, environment_settings, names_read, only_needed
+from tile_server.run.job.patching import replaced
 from tile_server.run.job.toplevel import (
     is_decorated_as_jit,
-    names_assigned,
     remove_imports,
     statements_defining,
     statements_to_run,
 )
 
-_MOST_LAYERS = 16
-_MISSING_NAME = re.compile(r"(\w+)'? is not defined|module '[\w.]+' has no attribute '(\w+)'")
 _SCRIPT = "kernel_file"  # With a number, the name of a module that lies in no package.
-
-
-@contextlib.contextmanager
-def replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    """Inside, an attribute has another value. One that the owner had only inherited is inherited again afterwards."""
-    own = vars(owner)
-    had, earlier = name in own, own.get(name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        if had:
-            setattr(owner, name, earlier)
-        else:
-            delattr(owner, name)
-
-
-def layers_of(kernel: object) -> list[Any]:
-    """From the outermost decorator down to the jit function; empty if there is none at the bottom."""
-    layers = [kernel]
-    while not isinstance(layers[-1], triton.JITFunction):
-        members = getattr(layers[-1], "__dict__", None)
-        inner = [members[name] for name in ("fn", "__wrapped__", "kernel") if name in members] if members else []
-        if not inner or len(layers) > _MOST_LAYERS or isinstance(layers[-1], ModuleType):
-            return []
-        layers.append(inner[0])
-    return layers
-
-
-def def_line(function: Any) -> int:
-    """Where the `def` of a jit function is. Its `src` starts there."""
-    return int(function.starting_line_number + len(function.raw_src) - function.src.rstrip("\n").count("\n") - 1)
-
-
-def described(failure: BaseException) -> str:
-    return f"{type(failure).__name__}: {failure}".removesuffix(": ")[:1000]
 
 
 def _reset_torch() -> None:
@@ -92,35 +55,15 @@ def _failure_of(statement: ast.stmt, module: ModuleType) -> BaseException | None
     return None
 
 
-class Mishap(NamedTuple):
-    """A top-level statement that failed. That matters only if the kernel needs what it binds."""
-
-    path: str
-    statement: ast.stmt
-    failure: BaseException
-
-    @property
-    def missing_name(self) -> str:
-        """What an earlier failure may have left unbound."""
-        match = re.match(r"(?:name|cannot import name|.*module '.*' has no attribute) '(\w+)'", str(self.failure))
-        return match[1] if match else ""
-
-    def text(self, home: str) -> str:
-        parts = re.split(r"[\\/]", self.path)[-2 if self.path.endswith("__init__.py") else -1 :]
-        file = "" if self.path == home else f" of {'/'.join(parts)}"
-        return f"line {self.statement.lineno}{file} failed with {described(self.failure)}"
-
-
 class Sources(MetaPathFinder, Loader):
     """Serves the request's files to `import`, whether or not they are on this machine's disk."""
 
     def __init__(self, request: Request) -> None:
         self._request, self._lines = request, request["sources"]
         self._paths = ntpath if request["separator"] == "\\" else posixpath  # As the client spells them.
-        self.mishaps: list[Mishap] = []
+        self.failures = ImportFailures(request["path"])
         self.dropped_decorators: dict[str, list[str]] = {}  # By the kernel's name.
         self.modules: list[ModuleType] = []
-        self._lost: set[str] = set()  # What skipped and failed statements would have bound.
         for path, lines in self._lines.items():
             # Triton reads a kernel's source through this cache. An entry with no time is never taken for stale.
             linecache.cache[path] = (sum(map(len, lines)), None, lines, path)
@@ -149,13 +92,13 @@ class Sources(MetaPathFinder, Loader):
         path, request = str(module.__file__), self._request
         self.modules.append(module)
         statements, skipped = statements_to_run(self._tree(path))
-        self._lost |= skipped
+        self.failures.lost_names |= skipped
         if path == request["script"]:
             line = request["kernel_line"] if path == request["kernel_path"] else None
             plans = [*request["plans"], *request["gpu_plans"], *request["variations"]]
             wanted = set[str]().union(*(names_read(tree) for plan in plans for tree in code_of(plan)))
             statements, unneeded = only_needed(statements, line or 0, wanted)
-            self._lost |= unneeded
+            self.failures.lost_names |= unneeded
         self._execute(statements, module)
 
     def set_environment(self) -> None:
@@ -168,14 +111,14 @@ class Sources(MetaPathFinder, Loader):
 
     def _tree(self, path: str) -> ast.Module:
         tree = ast.parse("".join(self._lines[path]), path)
-        self._lost |= remove_imports(tree, self._request["skipped_imports"][path])
+        self.failures.lost_names |= remove_imports(tree, self._request["skipped_imports"][path])
         return tree
 
     def _execute(self, statements: list[ast.stmt], module: ModuleType) -> None:
         path = str(module.__file__)
         for statement in statements:
             if failure := _failure_of(statement, module):
-                self.mishaps.append(Mishap(path, statement, failure))
+                self.failures.mishaps.append(Mishap(path, statement, failure))
                 if isinstance(statement, ast.FunctionDef) and is_decorated_as_jit(statement):
                     self._define_with_fewer_decorators(statement, module)
 
@@ -193,17 +136,6 @@ class Sources(MetaPathFinder, Loader):
                 self.dropped_decorators.setdefault(kernel.name, []).append(
                     ast.unparse(getattr(decorator, "func", decorator))
                 )
-
-    def why_missing(self, message: str) -> str | None:
-        """If an error says that a name is missing, the failure on import that has left it so."""
-        match = _MISSING_NAME.search(message)
-        return self.blame(next(filter(None, match.groups()))) if match else None
-
-    def notes(self) -> list[str]:
-        """The failures that no other failure, and no skipped launch, explains."""
-        lost = self._lost.union(*(names_assigned(mishap.statement) for mishap in self.mishaps))
-        own = [mishap for mishap in self.mishaps if mishap.missing_name not in lost]
-        return [f"On import, {mishap.text(self._request['path'])}. The rest went on." for mishap in own[:3]]
 
     @contextlib.contextmanager
     def _importing(self) -> Iterator[None]:
@@ -255,7 +187,8 @@ class Sources(MetaPathFinder, Loader):
         if layers := self._layers_in(module):
             return module, layers
         name = str(self._request["kernel"])
-        raise Refusal(f"`{name}` could not be defined: {self.blame(name) or 'a decorator hides its jit function'}.")
+        why = self.failures.blame(name) or "a decorator hides its jit function"
+        raise Refusal(f"`{name}` could not be defined: {why}.")
 
     def globals_of_kernel(self) -> dict[str, Any]:
         """Those of the kernel's file, in which its run comment stands."""
@@ -269,12 +202,3 @@ class Sources(MetaPathFinder, Loader):
         """Those among the globals of the files that have been imported."""
         stacks = (layers_of(member) for module in self.modules for member in list(vars(module).values()))
         return [layers[-1] for layers in stacks if layers]
-
-    def blame(self, name: str) -> str | None:
-        """Why a global is not bound: follow missing names back to the first statement that failed."""
-        wanted, blamed = name, None
-        for mishap in reversed(self.mishaps):
-            if wanted in names_assigned(mishap.statement):
-                blamed = mishap
-                wanted = mishap.missing_name
-        return blamed and blamed.text(self._request["path"])

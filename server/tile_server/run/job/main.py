@@ -9,8 +9,9 @@ from tile_server.run.job.compile_report import describe_compile
 from tile_server.run.job.coverage import Coverage
 from tile_server.run.job.devices import Machine
 from tile_server.run.job.dtypes import note_uncompilable_dtypes
+from tile_server.run.job.exceptions import described
 from tile_server.run.job.executions import Execution, execute_plan
-from tile_server.run.job.loading import Sources, described
+from tile_server.run.job.loading import Sources
 from tile_server.run.job.manners import Manner, Workshop
 from tile_server.run.job.messages import Refusal, Report, Request, blank_report
 from tile_server.run.job.pretending import keep_launches_in_sight
@@ -32,9 +33,9 @@ def execute(request: Request, channel: Channel) -> Report:
     except Exception as failure:
         report["ok"], report["message"] = False, f"The {request['kind']} could not be set up: {described(failure)}"
     if not report["ok"] and {fault["kind"] for fault in report["faults"]} <= {"compile", "error"}:
-        report["notes"] += sources.notes()
+        report["notes"] += sources.failures.notes()
     if dropped := sources.dropped_decorators.get(request["kernel"] or ""):
-        why = sources.blame(str(request["kernel"]))
+        why = sources.failures.blame(str(request["kernel"]))
         report["notes"].append(f"The kernel was defined without `@{'` and `@'.join(dropped)}`: {why}.")
     report["notes"] += request["notes"]
     return report

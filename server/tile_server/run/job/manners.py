@@ -10,7 +10,8 @@ from tile_server.run.job.coverage import Coverage
 from tile_server.run.job.devices import Machine
 from tile_server.run.job.inputs import Transform
 from tile_server.run.job.loading import Sources
-from tile_server.run.job.messages import Request
+from tile_server.run.job.messages import Fault, Request
+from tile_server.run.job.text import place_of
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,15 @@ class Workshop:
     sources: Sources
     allocations: Allocations
     coverage: Coverage = field(default_factory=Coverage)
+
+    def announce(self, manner: Manner, stage: str, **details: object) -> None:
+        """Tell the client of a stage, unless the execution is a brief one among many."""
+        if not manner.is_brief:
+            self.channel.send(stage=stage, **details)
+
+    def place_of(self, fault: Fault) -> str:
+        """Such as " at line 7", with the file's name if that is not the one which the user has asked for."""
+        return place_of(fault, self.request["path"])
 
     def seconds_left(self, share: float) -> float:
         """Of this share of the timeout."""

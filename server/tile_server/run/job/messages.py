@@ -9,6 +9,8 @@ EVENTS_FLAG = "--events"
 NOT_TRIED = "not tried"  # The message of a config for which the job had no time.
 Number = float | int | str  # JSON has no NaN and no infinity, so those are strings.
 FaultKind = Literal["compile", "stray", "race", "reference", "error", "tuning", "poison", "nan", "difference"]
+# What Triton has against a launch that it refuses, where that is one of the usual things.
+Objection = Literal["static-assert", "tile-size", "none-argument", "resources", "assembler"]
 Cause = Literal["alignment", "mask", "stride", "index", "clamp", "reversal"]  # Of a narrow access.
 Source = Literal["argument", "variable", "expression", "constant"]  # Of the value that is to blame for that.
 
@@ -41,7 +43,13 @@ class Request(TypedDict):
     notes: list[str]  # For the report: which files the job carries, and which it lacks.
 
 
-class Fault(TypedDict):
+class _OptionalFaultKeys(TypedDict, total=False):
+    """A job may run on Python 3.10, which lacks `NotRequired`."""
+
+    objection: Objection
+
+
+class Fault(_OptionalFaultKeys):
     """Something wrong that a job has found in the kernel, and where."""
 
     kind: FaultKind

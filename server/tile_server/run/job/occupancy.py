@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-from tile_server.run.job.cards import Card
+from tile_server.run.job.cards import Card, tensor_columns_of
 
 _REGISTERS_PER_QUARTER, _REGISTER_GRAIN = 16384, 256  # An NVIDIA multiprocessor has four register files.
 _RESERVED_SHARED_BYTES, _FIRST_TO_RESERVE = 1024, 80  # For each program.
-_TENSOR_COLUMNS = 512
 
 
 class Demand(NamedTuple):
@@ -49,7 +48,7 @@ def occupancy_of(target: str, card: Card, demand: Demand) -> Occupancy:
         "warps": card.warps // demand.warps,
         "registers": _warps_that_registers_allow(arch, max(demand.registers, 1)) // demand.warps,
         "shared memory": card.shared_kib * 1024 // max(shared, 1),
-        "tensor memory": _TENSOR_COLUMNS // max(demand.tensor_columns, 1),
+        "tensor memory": tensor_columns_of(target) // max(demand.tensor_columns, 1),
         "the number of programs": card.programs,
     }
     limit = min(programs, key=programs.__getitem__)

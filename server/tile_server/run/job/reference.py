@@ -9,7 +9,7 @@ import torch
 from tile_analysis.run_inputs.records import Plan
 from tile_server.run.job.buffers import Buffers
 from tile_server.run.job.comparing import Comparison, compare, tolerance_for
-from tile_server.run.job.loading import described
+from tile_server.run.job.exceptions import described
 from tile_server.run.job.messages import Refusal
 
 

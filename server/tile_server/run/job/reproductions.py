@@ -51,21 +51,27 @@ def _contents(tensor: TensorPlan, shape: list[int]) -> str:
     """Code that makes a tensor of this shape with the plan's kind of contents."""
     count, fill, numbers = math.prod(shape), tensor["fill"], tensor["numbers"]
     options = f'device="cuda", dtype=torch.{torch_name_of(tensor["dtype"])}'
-    low, high = (int(number) for number in (*numbers, 1, 10)[:2])
     if fill == "empty":
         return f"torch.empty({shape}, {options})"
     if fill == "full":
-        return f"torch.full({shape}, {numbers[0]}, {options})"
+        return f"torch.full({shape}, {_spelt_number(numbers[0])}, {options})"
+    if fill == "values":
+        values = ", ".join(map(_spelt_number, numbers))
+        return f"torch.tensor([{values}]).repeat({count})[:{count}].view({shape}).to({options})"
     if fill in ("randn", "rand", "masked") and is_float_tensor(tensor):
         made = f"torch.{'rand' if fill == 'rand' else 'randn'}({shape}, {options})"
         return f"({made} * {numbers[1]} + {numbers[0]})" if numbers else made
+    low, high = (int(number) for number in (*numbers, 1, 10)[:2])
     flat = {
-        "values": f"torch.tensor({numbers}).repeat({count})[:{count}]",
         "arange": f"(torch.arange({count}) * {high} + {low})",
         "distinct": f"(torch.randperm({high - low}).repeat({count})[:{count}] + {low})",
         "ascending": f"torch.linspace({low}, {high - 1}, {count})",
     }
     return f"{flat.get(fill, f'torch.randint({low}, {high}, [{count}])')}.view({shape}).to({options})"
+
+
+def _spelt_number(number: float) -> str:
+    return str(number).replace("inf", "torch.inf")
 
 
 def _making(tensor: TensorPlan, variable: str) -> list[str]:

@@ -15,7 +15,7 @@ from typing import Any
 import triton.language as tl
 from triton.runtime import interpreter
 
-from tile_server.run.job.loading import def_line
+from tile_server.run.job.jit_functions import def_line
 
 _HELPERS, _BRANCH_TAKEN = "__semantics__", "__branch_taken__"
 

@@ -41,6 +41,8 @@ class Case:
     is_thorough: bool = False  # It is run under each config, and with other contents in what is undefined.
     size: tuple[int, int] | None = None  # The old and the new.
     tensor: str | None = None  # The one whose layout is changed.
+    dtype: str | None = None  # The new one.
+    omits_argument: bool = False  # It passes None for an optional one.
 
 
 def cases_around(base: Execution, variations: list[Plan]) -> list[Case]:
@@ -49,7 +51,7 @@ def cases_around(base: Execution, variations: list[Plan]) -> list[Case]:
     sizes = [list(_size_cases(base, size)) for size in variable_sizes(plan)]
     by_turns = [case for turn in itertools.zip_longest(*sizes) for case in turn if case]
     first, rest = by_turns[: 3 * len(sizes)], by_turns[3 * len(sizes) :]
-    dtypes = [Case(retyped, Aspect.DTYPE, f"in {dtype}") for dtype, retyped in retyped_plans(plan)]
+    dtypes = [Case(retyped, Aspect.DTYPE, f"in {dtype}", dtype=dtype) for dtype, retyped in retyped_plans(plan)]
     aspect = Aspect.OPTION if plan["function"] else Aspect.SIZE
     derived = [Case(other, aspect, "with other inputs") for other in variations if _same_entry(plan, other)]
     cases = [*first, *dtypes, *_option_cases(plan), *derived, *_value_cases(base), *_number_cases(plan), *rest]
@@ -121,7 +123,8 @@ def _option_cases(plan: Plan) -> Iterator[Case]:
     for name, text in (defaults | plan["arguments"]).items():
         other = {"True": "False", "False": "True"}.get(text, "None" if defaults.get(name) == "None" else text)
         if other != text and name not in plan["pinned"]:
-            yield Case(_with_argument(plan, name, other), Aspect.OPTION, f"with `{name}={other}`")
+            changed = _with_argument(plan, name, other)
+            yield Case(changed, Aspect.OPTION, f"with `{name}={other}`", omits_argument=other == "None")
 
 
 def _number_cases(plan: Plan) -> Iterator[Case]:

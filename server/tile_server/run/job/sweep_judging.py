@@ -16,6 +16,7 @@ from tile_server.run.job.executions import Execution, execute_plan
 from tile_server.run.job.function_reference import reference_faults
 from tile_server.run.job.manners import Manner, Workshop
 from tile_server.run.job.messages import Fault, FaultKind, placeless_fault
+from tile_server.run.job.sweep_cases import Aspect, Case
 
 _LARGE_POISON = 30_000.0  # A maximum skips a NaN. This fits in fp16.
 _SECONDS_FOR_A_LAUNCH, _MOST_CONFIGS = 3.0, 8
@@ -50,8 +51,14 @@ class Judge:
     def __init__(self, shop: Workshop) -> None:
         self._shop = shop
 
-    def outcome(self, plan: Plan, config: int, is_thorough: bool, compares_precisions: bool) -> Outcome:
+    def passes(self, case: Case, like: Execution) -> bool:
+        """Whether a case runs to its end with no fault, under another execution's config."""
+        outcome = self.outcome(case, like.manner.config or 0)
+        return outcome.fault is None and not outcome.is_rejected
+
+    def outcome(self, case: Case, config: int = 0) -> Outcome:
         """Run one input, and its twins until one shows a fault. Raises `GpuLost`."""
+        case.plan["is_misfit"] = False
         manner = Manner(
             config,
             is_brief=True,
@@ -60,7 +67,7 @@ class Judge:
             lane_poison=math.nan,
             wants_backward=True,
         )
-        execution = self._executed(plan, manner)
+        execution = self._executed(case.plan, manner)
         if execution.is_finished and (fault := self._undefined_results(execution)):
             return Outcome(execution, fault)
         if faults := execution.faults or reference_faults(self._shop, execution):
@@ -68,9 +75,9 @@ class Judge:
         if not execution.is_finished:
             return Outcome(execution)
         twins: dict[str, Callable[[Execution], Iterator[Fault]]] = {"dense": self._against_dense_copies}
-        if compares_precisions:
+        if case.aspect in (Aspect.NOTHING, Aspect.DTYPE, Aspect.VALUES):
             twins["precision"] = self._against_fp32
-        if is_thorough:
+        if case.is_thorough:
             twins |= {"config": self._against_other_configs, "lanes": self._against_other_lanes}
             twins |= {"padding": self._against_wider_tiles, "gradient": self._against_expanded_gradients}
         for twin, faults_against in twins.items():

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import triton
 
 from tile_server.run.job.channel import place_in
-from tile_server.run.job.loading import replaced
 from tile_server.run.job.messages import Place
+from tile_server.run.job.patching import replaced
 
 _TRITONS_TUNING = triton.runtime.Autotuner.run  # A watcher takes its place.
 _CONFIG_PLACES: dict[int, tuple[Any, Place]] = {}  # By identity. Each is held, so that no other takes its id.

@@ -7,14 +7,13 @@ from tile_analysis.run_inputs.records import Plan, has_chosen_inputs, spelt_argu
 from tile_server.run.job.coverage import is_store
 from tile_server.run.job.executions import Execution
 from tile_server.run.job.function_reference import reference_faults
-from tile_server.run.job.loading import def_line
+from tile_server.run.job.jit_functions import def_line
 from tile_server.run.job.manners import Workshop
 from tile_server.run.job.messages import NOT_TRIED, Fault, NeverRan, Report, blank_row
 from tile_server.run.job.reproductions import comment_to_repeat
 from tile_server.run.job.rewriting import tree_of
 from tile_server.run.job.text import place_of
-from tile_server.run.job.trials import Trial
-from tile_server.run.job.watching import best_of
+from tile_server.run.job.trials import Trial, best_of
 
 _MOST_FAULTS, _MOST_LISTED_LINES = 10, 12
 _TINY_MS = 0.02
@@ -145,6 +144,9 @@ def _judged(report: Report, shop: Workshop, execution: Execution) -> tuple[list[
         report["notes"].append(f"The call ended at a later launch, of `{name}`{place}: {stopper.row['message']}")
         return [], None
     if stopper and all(fault["kind"] == "race" for fault in faults) and (name := _misshapen(execution, stopper)):
+        for trial in observed.trials:
+            if trial.faults:
+                trial.row["message"] = f"the shape of `{name}` is too small"
         return [], (
             f"Programs overlap in `{name}`, whose shape is a guess that has proved too small. Give it in a run comment."
         )

@@ -10,16 +10,18 @@ from typing import Any
 import triton
 
 from tile_analysis.run_inputs.records import Plan, TensorPlan, dense_strides, span_of_tensor
+from tile_server.run.job.bench import Bench
 from tile_server.run.job.buffers import LaunchedTensor, launched_tensors
 from tile_server.run.job.channel import place_in
 from tile_server.run.job.comparing import compare, tolerance_for
 from tile_server.run.job.inputs import Inputs
+from tile_server.run.job.jit_functions import def_line, layers_of
 from tile_server.run.job.launches import CompiledStandIn, Launch
-from tile_server.run.job.loading import def_line, layers_of, replaced
 from tile_server.run.job.manners import Manner, Workshop
 from tile_server.run.job.messages import Fault, LaunchRow, Refusal
+from tile_server.run.job.patching import replaced
 from tile_server.run.job.reference import Reference
-from tile_server.run.job.trials import Bench, Trial
+from tile_server.run.job.trials import Trial, best_of
 from tile_server.run.job.tuning import TunedLaunch, config_name, place_of_config, tuner_classes
 
 _SHARE_FOR_CONFIGS = 0.5  # Of the timeout. No further config starts after that.
@@ -112,7 +114,7 @@ class Watcher:
             launch = self._as_overruled(launch)
         else:
             label = f" `{launch.function.__name__}`"
-        trial = bench.compiled(launch, name, label, Fault(kind="error", message="", path=path, line=line))
+        trial = bench.compiler.compiled(launch, name, label, Fault(kind="error", message="", path=path, line=line))
         if not (trial.row["ok"] and self._manner.runs):
             return trial
         try:
@@ -239,6 +241,7 @@ class Watcher:
             self._bench, self._is_tuning = None, False
             for own, before in saved:
                 own.copy_(before)
+            results.addressed.restore()
         settled.concluded()
 
     def _settle(self, trials: list[Trial]) -> None:
@@ -254,11 +257,6 @@ class Watcher:
             raise Stopped
         best.results.commit()
         best.results = None
-
-
-def best_of(trials: list[Trial]) -> Trial:
-    """The one that a report shows: a faulty one, or else the fastest. One that an autotuner would skip comes last."""
-    return min(trials, key=lambda own: (own.is_tuned_away, not own.faults, not own.row["ok"], own.row["time_ms"] or 0))
 
 
 def _tuning_fault(trial: Trial, name: str, difference: str) -> Fault:
