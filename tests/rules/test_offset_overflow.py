@@ -101,3 +101,29 @@ def run(out, rows, gate=None):
     k[(rows,)](gate, out, gate.stride(0) if gate is not None else 0, gate is not None)
 """)
     assert not any("`gate + at`" in diagnostic.message for diagnostic in result.diagnostics)
+
+
+@pytest.mark.parametrize(
+    ("other", "count"),
+    [("pass", 0), ("row = tl.program_id(1)", 1)],
+)
+def test_a_flag_may_widen_the_index(other, count):
+    text = f"""
+        @triton.jit
+        def k(p, stride, WIDE: tl.constexpr):
+            row = tl.program_id(0)
+            if WIDE:
+                row = row.to(tl.int64)
+            else:
+                {other}
+            v = tl.load(p + row * stride)
+
+        def host(x):
+            k[(x.shape[0], x.shape[0])](x, x.stride(0), WIDE=x.numel() >= 2**31)
+    """
+    assert len(analyse(source(text)).codes("offset-overflow")) == count
+
+
+def test_the_hint_names_where_the_index_comes_from():
+    (hint,) = expect(rows("v = tl.load(p + row * stride)  # hint: offset-overflow", "pass")).diagnostics
+    assert "the index to convert comes from line 7" in hint.notes

@@ -165,7 +165,7 @@ def _follow_lanes(
         context.regions.note_sum(one.term, other.term)
     _update_marks(context, sign, types, term, operands)
     if term is None:
-        if sign == "&" and types == BOOL and shape is not None:  # A mask still implies the side that is known.
+        if sign in ("&", "*") and types == BOOL and shape is not None:  # A mask still implies the side that is known.
             return algebra.conjunction(*[mask.term or context.unknown_data(shape) for mask in operands])
     elif sign in ("//", "%") and term.atom and _is_part_of_program_id(term, context.sources):
         context.sources = frozenset([term.atom, *marks_of(context.sources, Trait.NARROW)])
@@ -174,13 +174,13 @@ def _follow_lanes(
 
 def _exact_term(sign: str, types: DTypes, one: Tensor, other: Tensor) -> Term | None:
     """The operator on the operands' terms, unless the GPU may give something else than exact integers do."""
-    operation = _ON_TERMS.get(sign)
+    operation = _ON_TERMS.get("&" if sign == "*" and types == BOOL else sign)
     if operation is None or one.term is None or other.term is None:
         return None
     if sign in COMPARISONS:
         if one.term is other.term and not types.isdisjoint(FLOATS):
             return None  # `x != x` is how a kernel asks for NaN.
-    elif types <= _NARROW and not (types == BOOL and sign in ("&", "|", "^")):
+    elif types <= _NARROW and not (types == BOOL and sign in ("&", "|", "^", "*")):
         return None
     term = operation(one.term, other.term)
     return None if types <= _UNSIGNED and _may_wrap(sign, term, (one, other)) else term

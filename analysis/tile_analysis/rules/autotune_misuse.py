@@ -13,6 +13,7 @@ from tile_analysis.model.sources import Taint
 from tile_analysis.model.values import Symbolic
 from tile_analysis.rules.rule import Page, Rule
 from tile_analysis.symbolic import algebra
+from tile_analysis.symbolic.facts import Facts
 from tile_analysis.symbolic.operations import Kind
 from tile_analysis.symbolic.terms import ZERO
 from tile_analysis.verify.aliasing import overlaps, reached
@@ -91,7 +92,13 @@ def _finding(autotuner: Autotune, access: Access, verb: str) -> Finding:
 def _update(trace: Trace, access: Access, accesses: Sequence[Access]) -> str | None:
     """A verb for how the access makes a cell's new value depend on the one it had before the launch, if it does."""
     same_memory = [other for other in accesses if overlaps(trace, other.region, access.region)]
-    resets = [other for other in same_memory if other is not access and _overwrites(other)]
+    # A store that a constexpr picks instead of the update, as `if SPLIT_K == 1:` does, resets nothing.
+    compiled = Facts().assume(access.guard)
+    resets = [
+        other
+        for other in same_memory
+        if other is not access and _overwrites(other) and compiled.decide(other.guard) is not False
+    ]
     if access.op.endswith(_ACCUMULATING):
         adds_nothing = access.value is not None and access.value.term == ZERO
         return None if resets or adds_nothing else "adds to"

@@ -22,7 +22,8 @@ PAGE = Page(
     severity="error if a launch has too many; hint if the axis grows with the input",
     explanation=(
         "Axis 0 takes 2^31 - 1 programs, but axes 1 and 2 only 65,535 each, and the launch then fails with "
-        "`invalid argument`. The hint is for an axis that counts rows, tokens, or all the heads of a batch."
+        "`invalid argument`. The hint is for an axis that counts rows, tokens, or all the heads of a batch, "
+        "and for one whose id is held against a loaded length."
     ),
     wrong="""
         @triton.jit

@@ -24,8 +24,8 @@ from tile_analysis.rules.rule import Page, Rule
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.atoms import Dim, Stride
 from tile_analysis.symbolic.facts import Facts
-from tile_analysis.symbolic.operations import Kind, Op
-from tile_analysis.symbolic.terms import ONE, TRUE, Term, of_atom
+from tile_analysis.symbolic.operations import REMAINDERS, Kind, Op
+from tile_analysis.symbolic.terms import ONE, TRUE, Atom, Term, of_atom
 from tile_analysis.syntax.trees import walk
 from tile_analysis.verify.aliasing import reached
 from tile_analysis.verify.contracts.layouts import (
@@ -256,6 +256,7 @@ def _crossed_axes(addressing: Addressing) -> Iterator[Finding]:
     """Two indices that each run over one axis of the tensor, and take the stride of the other."""
     for access in addressing.accesses:
         pairs = [(edge.size.atom, stride.atom) for edge, stride in address_edges(access)]
+        pairs += _wrapped_indices(access)
         axes = {
             (size.axis, stride.axis): (size, stride)
             for size, stride in pairs
@@ -267,6 +268,14 @@ def _crossed_axes(addressing: Addressing) -> Iterator[Finding]:
                 message = f"an index that runs over `{of_atom(size)}` is scaled by `{of_atom(stride)}`"
                 yield _finding(access, message, "check the order of the strides in the launch", "another's stride")
                 return
+
+
+def _wrapped_indices(access: Access) -> Iterator[tuple[Atom, Atom]]:
+    """The size and the stride of each `(offsets % size) * stride`, by which a matmul keeps its lanes inside."""
+    for monomial, factor in access.offset.parts if access.offset else ():
+        for index, stride in (monomial, monomial[::-1]) if len(monomial) == 2 and factor == 1 else ():
+            if index.op & REMAINDERS and index.mentions(Kind.LANE) and (size := index.args[1].atom):
+                yield size, stride
 
 
 def _size_on(addressing: Addressing, axis: int) -> Term | None:

@@ -5,21 +5,26 @@ from collections.abc import Iterator
 from tile_analysis.check.judged_scenarios import launched_scenarios
 from tile_analysis.check.kernels import KernelReport, Scenario
 from tile_analysis.check.written_launches import WrittenLaunch, written_launch
+from tile_analysis.kernel.events import Event, EventKind
 from tile_analysis.kernel.interpreter import Trace
 from tile_analysis.model.accesses import Effect
-from tile_analysis.model.findings import Finding, Severity
+from tile_analysis.model.findings import Finding, Note, Severity
 from tile_analysis.model.specializations import Layout
+from tile_analysis.model.values import Tensor
 from tile_analysis.rules.allocations import is_left_to_launch, where_allocated
 from tile_analysis.rules.dead_assignments import names_in_use
 from tile_analysis.rules.rule import Page, Rule
 from tile_analysis.symbolic import algebra
-from tile_analysis.symbolic.atoms import Load
+from tile_analysis.symbolic.atoms import PROGRAM_IDS, Load
+from tile_analysis.symbolic.facts import Facts
 from tile_analysis.symbolic.operations import QUOTIENTS, Kind, Op
-from tile_analysis.symbolic.terms import TRUE, ZERO, Term
+from tile_analysis.symbolic.terms import TRUE, ZERO, Atom, Term
 from tile_analysis.verify.aliasing import layout_of, may_share, reached
 from tile_analysis.verify.contracts.examples import RAGGED_SIZES, example, given
 from tile_analysis.verify.contracts.tiling import Coverage, uncovered
 from tile_analysis.verify.edges import address_edges
+from tile_analysis.verify.prove.polynomials import coefficient
+from tile_analysis.verify.variables import private_leaves, shared_leaves
 
 UNWRITTEN_OUTPUT = "unwritten-output"
 PAGE = Page(
@@ -27,7 +32,8 @@ PAGE = Page(
     severity="warning; hint if it hangs on a loaded value",
     explanation=(
         "The store's mask shows how far an index is meant to go, and the grid and the tile stop short of that; or the "
-        "kernel never touches the output at all; or a program returns early for some entry of a table. "
+        "kernel never touches the output at all; or a program returns early for some entry of a table, or for "
+        "want of work where it has a row of its own. "
         "It is reported if the wrapper goes on to use the tensor, and no "
         "later launch or statement may fill in the rest."
     ),
@@ -84,6 +90,7 @@ def _findings(kernel: KernelReport) -> Iterator[Finding]:
         for layout in unwritten_tensors(scenario):
             finding = _never_touched(kernel, written, layout) or _short(scenario.trace, written, layout)
             finding = finding or _skipped(scenario.trace, written, layout)
+            finding = finding or _left_by_idle_program(scenario.trace, written, layout)
             if finding and is_left_to_launch(written, layout.parameter):
                 yield scenario.explained(finding)
 
@@ -151,6 +158,53 @@ def _skipped(trace: Trace, written: WrittenLaunch, layout: Layout) -> Finding | 
                 cause=test,
             )
     return None
+
+
+def _left_by_idle_program(trace: Trace, written: WrittenLaunch, layout: Layout) -> Finding | None:
+    """The finding for a tensor with a row for each program, as of partial sums, where some programs return early."""
+    stores = [
+        access for access in reached(trace) if access.region == layout.parameter and access.effect is not Effect.READ
+    ]
+    grid = trace.specialization.grid
+    if not stores or grid is None or not layout.sizes or not layout.strides or layout.sizes[0] not in grid:
+        return None
+    rows, program = layout.sizes[0], PROGRAM_IDS[grid.index(layout.sizes[0])]
+    simplify = Facts.of(trace.conditions).simplify
+    steps = {store.offset and simplify(coefficient(store.offset, program)) for store in stores}
+    if steps != {simplify(layout.strides[0])}:
+        return None
+    for test in algebra.operands(stores[0].path):
+        if all(test in algebra.operands(store.path) for store in stores) and _fails_in_last(trace, test, program, rows):
+            branches = (event for event in trace.events if event.kind is EventKind.TEST and _decides(event, test))
+            notes = [Note("it is skipped by the test at {place}", branch.span) for branch in branches][:1]
+            return Finding(
+                UNWRITTEN_OUTPUT,
+                Severity.WARNING,
+                stores[0].span,
+                f"a program that has no work skips this store, so its row of `{layout.parameter}` is unwritten",
+                help="allocate it with torch.zeros, or let such a program store zeros",
+                notes=(*notes, *where_allocated(written, layout.parameter)),
+                calls=stores[0].calls,
+                cause=test,
+            )
+    return None
+
+
+def _decides(branch: Event, test: Term) -> bool:
+    tested = branch.operands[0]
+    return isinstance(tested, Tensor) and tested.term in (test, algebra.negation(test))
+
+
+def _fails_in_last(trace: Trace, test: Term, program: Atom, programs: Term) -> bool:
+    """Whether the last program fails a test on its id alone, at sizes that the count of programs does not follow."""
+    sizes = shared_leaves(test) - programs.leaves
+    if private_leaves(test) != {program} or test.mentions(Op.DATA | Kind.OPAQUE):
+        return False
+    if any(leaf.op is Kind.INPUT for leaf in sizes):
+        return False  # Callers may well tie it to the count.
+    is_idle = algebra.negation(algebra.substitute(test, {program: programs - 1}))
+    goal = algebra.conjunction(is_idle, algebra.less(ZERO, programs))
+    return example(goal, [condition for condition in trace.conditions if condition.leaves <= goal.leaves]) is not None
 
 
 def _is_on_entry_alone(test: Term) -> bool:

@@ -14,6 +14,7 @@ from tile_analysis.model.values import Const, Tensor, Value, sources_of
 from tile_analysis.rules.numerics.large_exponentials import overflowing_formulas
 from tile_analysis.rules.numerics.padded_lanes import Junk, Padding, is_minus_infinity, number_of, spoilt_reductions
 from tile_analysis.rules.numerics.padding_value import ragged_sizes
+from tile_analysis.rules.numerics.zero_divisors import divisions_by_empty_totals, divisions_by_magnitudes
 from tile_analysis.rules.rule import Page, Rule
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.atoms import lane_leaf
@@ -31,13 +32,14 @@ from tile_analysis.verify.verdicts import Judgement
 NON_FINITE = "non-finite"
 PAGE = Page(
     summary="Masked lanes make `inf - inf` or `inf * 0`, and the NaN reaches lanes that count",
-    severity="warning; hint if nothing suggests values that are large enough",
+    severity="warning; hint if it takes an input that nothing suggests",
     explanation=(
         "In an online softmax, a window can mask all of a row's first tile. Its maximum is then `-inf`, and "
         "subtracting that gives NaN. And in lanes padded with 0, `tl.exp(g - g_last)` is `exp(-g_last)`, which may be "
         "infinite; a product with other padded lanes does not clear it, and a sum or a dot spreads the NaN. Padded "
         "lanes may also make `0 / 0` or `0 * log(0)`. A quotient or a logarithm of `exp(x)`, for a loaded `x` that "
-        "nothing bounds, gets a hint."
+        "nothing bounds, gets a hint. So does a loaded bias that may mask a row, a division by a row's largest "
+        "magnitude or norm with no floor, and one by a total over a sequence that may be empty."
     ),
     wrong="""
         at = tl.arange(0, BLOCK)
@@ -108,6 +110,31 @@ def _large_inputs(trace: Trace) -> Iterator[Finding]:
         )
 
 
+def _zero_divisors(trace: Trace) -> Iterator[Finding]:
+    for division, magnitude in divisions_by_magnitudes(trace):
+        yield Finding(
+            NON_FINITE,
+            Severity.HINT,
+            division.span,
+            f"for a row of zeros, as padding has, `{shortened(division.span.text)}` divides by 0",
+            help="put a floor under the divisor, as in `tl.maximum(largest, 1e-10)`",
+            notes=(Note("the row's magnitude is taken at {place}", magnitude.span),),
+            calls=division.calls,
+            cause="a row of zeros",
+        )
+    for division, addition in divisions_by_empty_totals(trace):
+        yield Finding(
+            NON_FINITE,
+            Severity.HINT,
+            division.span,
+            f"for a loaded length of 0 the total stays 0, and `{shortened(division.span.text)}` divides by it",
+            help="divide by `tl.where(total == 0, 1.0, total)`",
+            notes=(Note("the total is added up at {place}", addition.span),),
+            calls=division.calls,
+            cause="an empty sequence",
+        )
+
+
 def _is_relative_to_own_tensor(trace: Trace, padding: Padding) -> bool:
     """Whether another cell of the padded tensor is subtracted, which authors do since its values may be that large."""
     reads = {source for source in sources_of(padding.subtracted or Const(None)) if isinstance(source, Read)}
@@ -137,6 +164,16 @@ def _masked_rows(inquiry: Inquiry, solver: Solver) -> Iterator[Finding]:
         subtraction = _subtraction_of_running_maximum(graph, event)
         if subtraction is None or not isinstance(scores, Tensor) or len(scores.shape or ()) != 2:
             continue
+        if bias := _loaded_bias(graph, scores):
+            yield Finding(
+                NON_FINITE,
+                Severity.HINT,
+                subtraction.span,
+                "a loaded bias of `-inf` may mask a row's first tile whole, so this is `-inf - -inf`, which is NaN",
+                help='subtract `tl.where(maximum == -float("inf"), 0.0, maximum)`',
+                notes=(Note("the bias is loaded at {place}", bias.span),),
+                calls=subtraction.calls,
+            )
         for where in _maskings(graph, scores):
             given = _with_whole_row_masked(inquiry, where, scores, solver)
             if given or _is_masked_by_data(graph, where):
@@ -151,6 +188,24 @@ def _masked_rows(inquiry: Inquiry, solver: Solver) -> Iterator[Finding]:
                     calls=subtraction.calls,
                 )
                 break
+
+
+def _loaded_bias(graph: EventGraph, scores: Value) -> Event | None:
+    """The load of a tile that is added to the scores. Callers mask with such a tile, as torch's attention lets them."""
+    pending, seen = [(scores, False)], set[Event]()
+    while pending:
+        value, is_added = pending.pop()
+        for maker in graph.makers(value):
+            if maker in seen or not isinstance(maker.result, Tensor) or len(maker.result.shape or ()) != 2:
+                continue
+            seen.add(maker)
+            if maker.op == "load" and is_added and all(size.value != 1 for size in maker.result.shape or ()):
+                return maker
+            if maker.op == "where":
+                pending += [(arm, is_added) for arm in maker.operands[1:3]]
+            elif maker.op in ("+", "*", "cast"):
+                pending += [(operand, is_added or maker.op == "+") for operand in maker.operands[:2]]
+    return None
 
 
 def _is_masked_by_data(graph: EventGraph, where: Event) -> bool:
@@ -175,6 +230,9 @@ def _subtraction_of_running_maximum(graph: EventGraph, reduction: Event) -> Even
         if user.op != "maximum" or user.result is None or not any(is_minus_infinity(graph, start) for start in starts):
             continue
         forms = [user.result, *(other.result for other in graph.users(user.result) if other.op == "[]")]
+        uses = [other for form in filter(None, forms) for other in graph.users(form)]
+        if any(use.op in ("==", "!=", ">") and number_of(use.operands[1]) == -math.inf for use in uses):
+            continue  # The kernel looks out for such rows.
         for form in filter(None, forms):
             for other in graph.users(form):
                 if other.op == "-" and other.operands[1] is form:
@@ -228,7 +286,8 @@ def _row_bounds(trace: Trace, rows: Term) -> list[Term]:
 
 def _judge(inquiry: Inquiry, solver: Solver, why_no_proof: Note | None) -> Judgement:
     of_padding = (*_overflowing_padding(inquiry, solver), *_invalid_padding(inquiry, solver))
-    return Judgement([*of_padding, *_masked_rows(inquiry, solver), *_large_inputs(inquiry.trace)])
+    of_inputs = (*_large_inputs(inquiry.trace), *_zero_divisors(inquiry.trace))
+    return Judgement([*of_padding, *_masked_rows(inquiry, solver), *of_inputs])
 
 
 RULE = Rule(code=NON_FINITE, page=PAGE, slow=SlowCheck(search=_judge))

@@ -19,6 +19,8 @@ from tile_analysis.model.sources import Read
 from tile_analysis.model.values import NONE, Const, SliceValue, Symbolic, Tensor, Value, items_or_self, python_type
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.atoms import lane_leaf
+from tile_analysis.symbolic.operations import Op
+from tile_analysis.symbolic.terms import TRUE, Term
 from tile_analysis.text.memos import once_per_object
 from tile_analysis.verify.edges import Edge, edges_in
 from tile_analysis.verify.trace_terms import closed
@@ -56,6 +58,7 @@ class Padding(NamedTuple):
     subtracted: Value | None = None  # For `NEGATED` and what comes of it.
     is_first_pass: bool = False  # They hold that only if the first tile of a loop is the ragged one.
     rows: Tensor | None = None  # They hold that only in the rows that this condition of a `tl.where` selects.
+    guard: Term = TRUE  # They hold that only in code that is compiled under this condition.
 
 
 class Spoilt(NamedTuple):
@@ -139,10 +142,19 @@ class _PaddedLanes:
             if access.axes and event.argument("padding_option") != Const("nan")
             else number_of(event.argument("other"))
         )
+        if held is None and event.argument("other") == NONE and self._is_only_multiplied(result):
+            held = 0.0  # Backends give 0. No `other` would mend what a dot's columns then spoil.
         if held is None:
             return {}
         edges = edges_in(closed(self._trace, access.mask), access.shape)
         return {edge: Padding(lane.axis, held, access) for lane, edge in edges}
+
+    def _is_only_multiplied(self, tile: Value) -> bool:
+        return all(
+            user.op == "dot"
+            or (user.op in ("trans", ".T", "cast") and user.result and self._is_only_multiplied(user.result))
+            for user in self._graph.users(tile)
+        )
 
     def _computed(self, event: Event, result: Tensor) -> Iterator[tuple[Edge, Padding]]:
         op, first = event.op.removeprefix("libdevice."), next(iter(event.operands), NONE)
@@ -195,12 +207,30 @@ class _PaddedLanes:
     def _merged(self, result: Tensor) -> Iterator[tuple[Edge, Padding]]:
         """After a loop, what its passes have added up. After a branch, what every arm leaves."""
         arms = [arm for arm in self._graph.alternatives(result) if not self._is_zeros(arm)]
+        causal = [maker for arm in arms if (maker := self._graph.producer(arm)) and self._is_causal_mask(maker)]
+        if len(arms) == 2 and len(causal) == 1 and any(arm is causal[0].operands[1] for arm in arms):
+            is_off = algebra.negation(causal[0].guard)
+            for edge, padding in self._of(causal[0].operands[1]).items():
+                yield edge, padding._replace(guard=algebra.conjunction(padding.guard, is_off))
+            return
         for edge, padding in self._of(arms[0]).items() if arms else ():
             held = {own.held if (own := self._of(arm).get(edge)) else None for arm in arms}
             if len(held) == 1:
                 yield edge, padding
             elif held <= {0.0, Junk.NEGATED, Junk.NONZERO, Junk.SOMETIMES}:
                 yield edge, padding._replace(held=Junk.SOMETIMES, since=None)
+
+    def _is_causal_mask(self, maker: Event) -> bool:
+        """Whether it selects by row and column together, under a flag. Without that flag nothing masks the padding."""
+        if maker.op != "where" or not maker.guards or maker.guard.varies:
+            return False
+        condition = maker.operands[0]
+        if not isinstance(condition, Tensor) or condition.term is None:
+            return False
+        tests = algebra.operands(closed(self._trace, condition.term))
+        return all(
+            test.atom and test.atom.op is Op.LE and {lane_leaf(0), lane_leaf(1)} <= test.leaves for test in tests
+        )
 
     def _is_zeros(self, value: Value) -> bool:
         """Whether it is `tl.zeros`, or an accumulator that starts so."""
@@ -252,7 +282,8 @@ class _PaddedLanes:
                 held = self._held(when_true, edge, padding.axis)
                 padding = padding._replace(rows=condition)
             else:
-                held = None
+                arms = {self._held(arm, edge, padding.axis) for arm in (when_true, when_false)}
+                held = 0.0 if arms == {0.0} and self._of(when_true) and self._of(when_false) else None
             if held is not None:
                 yield edge, padding._replace(held=held)
 

@@ -53,6 +53,7 @@ def ragged_sizes(inquiry: Inquiry, spoilt: Spoilt, solver: Solver) -> str | None
     sketch = Sketch(inquiry, spoilt.reduction, read.shape)
     first, last = (algebra.substitute(edge.position, {lane_leaf(0): at}) for at in (ZERO, edge.tile - 1))
     claims = [algebra.less(first, edge.size), algebra.at_most(edge.size, last), read.full_path]
+    claims.append(spoilt.padding.guard)
     claims += _is_stored(inquiry.trace, spoilt)
     if spoilt.padding.is_first_pass:
         claims += [algebra.equal(of_atom(loop.passes)) for loop in read.loops[-1:]]

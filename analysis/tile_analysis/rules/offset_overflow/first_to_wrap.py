@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 
 from tile_analysis.kernel.event_graph import graph_of
-from tile_analysis.kernel.events import Event
+from tile_analysis.kernel.events import Event, EventKind
 from tile_analysis.kernel.interpreter import Trace
 from tile_analysis.model import dtypes
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.findings import Finding, Note, Severity
 from tile_analysis.model.needs import Need, Topic, tensor_for
-from tile_analysis.model.values import Tensor
+from tile_analysis.model.values import Tensor, Value
 from tile_analysis.rules.offset_overflow import OFFSET_OVERFLOW
 from tile_analysis.rules.offset_overflow.magnitudes import Magnitudes
 from tile_analysis.rules.offset_overflow.narrow_parts import NarrowPart, fits
-from tile_analysis.symbolic.atoms import PROGRAM_IDS, Load, lane_leaf
+from tile_analysis.symbolic.atoms import PROGRAM_IDS, lane_leaf
 from tile_analysis.symbolic.operations import Kind, Op
 from tile_analysis.symbolic.terms import TRUE, ZERO, Atom, Monomial, Term, of_atom
-from tile_analysis.text.spans import Span
+from tile_analysis.text.spans import Span, covers
 from tile_analysis.text.wording import shortened
 from tile_analysis.verify.aliasing import layout_of, reached
 from tile_analysis.verify.inquiry import Inquiry
@@ -42,6 +42,7 @@ def first_to_wrap(inquiry: Inquiry, parts: list[NarrowPart]) -> Iterator[Finding
             is_large = magnitudes.of_part(monomial, factor) * _MOST_TIMES_SMALLER >= largest
             if is_large and monomial not in products and not fits(inquiry, part):
                 products[monomial] = part
+    products = {monomial: part for monomial, part in products.items() if not _is_widened_on_demand(trace, monomial)}
     for is_loaded in (False, True):
         own = {monomial: part for monomial, part in products.items() if _is_loaded(monomial) == is_loaded}
         if own:
@@ -49,7 +50,7 @@ def first_to_wrap(inquiry: Inquiry, parts: list[NarrowPart]) -> Iterator[Finding
 
 
 def _is_loaded(monomial: Monomial) -> bool:
-    return any(isinstance(atom, Load) for atom in monomial)
+    return any(atom.op is Op.DATA for atom in monomial)
 
 
 def _finding(
@@ -69,7 +70,7 @@ def _finding(
         f"`{source}` is computed in 32 bits, so the address in {part.access.region} goes wrong "
         "once it reaches 2^31 (2,147,483,648 elements)"
     )
-    notes = [Note("the 32-bit arithmetic is at {place}", places[0]), *filter(None, [sign])]
+    notes = [Note("the 32-bit arithmetic is at {place}", places[0]), *filter(None, [sign, _index_of(trace, first)])]
     notes += [Note("the product at {place} wraps about as soon", span) for span in places[1:_MOST_PRODUCTS]]
     region = part.access.region or ""
     return Finding(
@@ -106,9 +107,53 @@ def _integers_made_by(trace: Trace, op: str, dtype: dtypes.DType) -> Iterator[tu
             yield event, closed(trace, result.term)
 
 
-def _where_multiplied(trace: Trace, monomial: Monomial, part: NarrowPart) -> Span:
+def _multiplication(trace: Trace, monomial: Monomial) -> Event | None:
     products = _integers_made_by(trace, "*", dtypes.INT32)
-    return next((event.span for event, term in products if monomial in dict(term.parts)), part.mark.span)
+    return next((event for event, term in products if monomial in dict(term.parts)), None)
+
+
+def _where_multiplied(trace: Trace, monomial: Monomial, part: NarrowPart) -> Span:
+    multiplication = _multiplication(trace, monomial)
+    return multiplication.span if multiplication else part.mark.span
+
+
+def _index_of(trace: Trace, monomial: Monomial) -> Note | None:
+    """A note on where the product's index is computed, if that is on another line. The cast belongs there."""
+    product, graph = _multiplication(trace, monomial), graph_of(trace)
+    if product is None:
+        return None
+    for operand in product.operands:
+        if not (isinstance(operand, Tensor) and operand.term and closed(trace, operand.term).varies):
+            continue
+        maker = graph.producer(operand)
+        while maker and maker.op == "[]":
+            maker = graph.producer(maker.operands[0])
+        is_computed = maker is not None and maker.kind in (EventKind.OP, EventKind.OPERATOR)
+        if maker and is_computed and not covers(product.span, maker.span) and maker.span.line != product.span.line:
+            return Note("the index to convert comes from {place}", maker.span)
+    return None
+
+
+def _is_widened_on_demand(trace: Trace, monomial: Monomial) -> bool:
+    """Whether a flag decides the product's width, as `if USE_INT64:` does. The wrapper then sets it for large sizes."""
+    product, graph = _multiplication(trace, monomial), graph_of(trace)
+    if product is None or not isinstance(product.result, Tensor) or dtypes.INT64 not in product.result.dtypes:
+        return False
+    steps = [product]
+    for step in steps:
+        for operand in step.operands:
+            makers = graph.makers(operand)
+            if any(_may_widen(cast, graph.alternatives(operand)) for cast in makers if cast.op == "cast"):
+                return True
+            steps += [maker for maker in makers if maker.kind is EventKind.OPERATOR and maker not in steps]
+    return False
+
+
+def _may_widen(cast: Event, alternatives: list[Value]) -> bool:
+    """Whether a constexpr picks its type, or picks between its result and its very operand."""
+    types = cast.result.dtypes if isinstance(cast.result, Tensor) else frozenset()
+    is_optional = cast.guard != TRUE and any(value is cast.operands[0] for value in alternatives)
+    return types == {dtypes.INT32, dtypes.INT64} or (is_optional and dtypes.INT64 in types)
 
 
 def _sign_of_large_sizes(

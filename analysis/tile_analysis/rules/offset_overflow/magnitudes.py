@@ -10,7 +10,7 @@ from functools import cached_property
 from math import prod
 
 from tile_analysis.kernel.interpreter import Trace
-from tile_analysis.symbolic.atoms import Coordinate, Dim, Numel, Stride, TensorProperty
+from tile_analysis.symbolic.atoms import PROGRAM_IDS, Coordinate, Dim, Numel, Stride, TensorProperty
 from tile_analysis.symbolic.names import Name
 from tile_analysis.symbolic.operations import QUOTIENTS, REMAINDERS, Kind, Op
 from tile_analysis.symbolic.terms import Atom, Monomial, Term, of_atom
@@ -47,6 +47,8 @@ class Magnitudes:
         if atom.is_condition:
             return 1.0
         values = [self.of(argument) for argument in atom.args[-2:]]
+        if atom.op & QUOTIENTS and self._trace.specialization.grid is None and atom.args[0].atom in PROGRAM_IDS:
+            return values[0]  # With no launch all strides look alike, but the outermost index has the largest.
         if atom.op & QUOTIENTS:
             return values[0] / values[1]
         return min(values) if atom.op & (REMAINDERS | Op.MIN | Op.BITAND) else max(values)

@@ -7,8 +7,10 @@ from tile_analysis.kernel.interpreter import Trace
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.marks import marks_of
 from tile_analysis.model.sources import Mark, Trait
+from tile_analysis.model.values import Tensor
 from tile_analysis.symbolic.atoms import PROGRAM_IDS, Load
 from tile_analysis.symbolic.facts import Facts
+from tile_analysis.symbolic.names import Name
 from tile_analysis.symbolic.operations import Kind, Op
 from tile_analysis.symbolic.terms import ONE, Atom, Term, constant, of_atom
 from tile_analysis.text.memos import once_per_object
@@ -39,9 +41,21 @@ def narrow_parts(trace: Trace, access: Access) -> Iterator[tuple[Mark, Term]]:
         term = closed(trace, mark.term)
         if _is_pointer(term, access.offset):
             continue
-        is_followed = all(isinstance(atom, Load) for atom in term.walk(Op.DATA))
+        is_followed = all(is_read(trace, atom) for atom in term.walk(Op.DATA))
         if is_followed and term.mentions(Kind.PROGRAM | Kind.PASS | Op.DATA) and private_leaves(term) <= variables:
             yield mark, term
+
+
+def is_read(trace: Trace, atom: Atom) -> bool:
+    """Whether it is a loaded integer. One whose address is too long to keep is mere data, but a load still gives it."""
+    return isinstance(atom, Load) or (atom.op is Op.DATA and atom.name in _names_read(trace))
+
+
+@once_per_object
+def _names_read(trace: Trace) -> set[Name]:
+    results = (event.result for event in trace.events if event.op == "load")
+    atoms = (result.term.atom for result in results if isinstance(result, Tensor) and result.term)
+    return {atom.name for atom in atoms if atom}
 
 
 def _is_pointer(term: Term, offset: Term) -> bool:

@@ -23,7 +23,7 @@ PAGE = Page(
         "wrapper's asserts keep the offset small. The hint names the products that span a whole tensor, which wrap "
         "first; a loaded index counts unless its tensor is known to hold int64. A kernel that converts one offset to "
         "int64 expects large tensors, so a like product in 32 bits is a warning, and so is one that is converted "
-        "only when it is finished."
+        "only when it is finished. An index that a flag converts, as `if USE_INT64:` does, is not reported."
     ),
     wrong="""
         @triton.jit

@@ -7,11 +7,13 @@ from tile_analysis.kernel.interpreter import Trace
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.findings import Finding, Note, Severity
 from tile_analysis.rules.out_of_bounds import OUT_OF_BOUNDS
+from tile_analysis.rules.out_of_bounds.flag_cases import under_each_flag
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.atoms import Load, lane_leaf
 from tile_analysis.symbolic.operations import QUOTIENTS, Kind, Op
 from tile_analysis.symbolic.terms import ZERO, Atom, Term, of_atom, of_parts
 from tile_analysis.text.memos import once_per_object
+from tile_analysis.text.spans import Span
 from tile_analysis.verify.aliasing import reached
 from tile_analysis.verify.counterexample.exact_accesses import GUESSED_TILE_SIZES
 from tile_analysis.verify.counterexample.sketches import Sketch
@@ -170,6 +172,15 @@ def bounds_lacked(trace: Trace, access: Access, neighbours: Collection[Access]) 
 def unmasked_beside_masked(inquiry: Inquiry, solver: Solver) -> Iterator[Finding]:
     """A finding for each access that lacks a neighbour's mask. With no launch, that is all that tells a size."""
     accesses = reached(inquiry.trace)
+    reported: set[tuple[Span, tuple[Span, ...]]] = set()
+    for case in (accesses, *under_each_flag(accesses, inquiry.facts)):
+        yield from _unmasked_among(inquiry, case, reported, solver)
+
+
+def _unmasked_among(
+    inquiry: Inquiry, accesses: list[Access], reported: set[tuple[Span, tuple[Span, ...]]], solver: Solver
+) -> Iterator[Finding]:
+    """Those of one case of the trace. It skips the places in `reported`, and adds its own."""
     users: dict[Edge, list[Access]] = {}
     for access in accesses:
         for edge in _edges_of(access):
@@ -180,6 +191,8 @@ def unmasked_beside_masked(inquiry: Inquiry, solver: Solver) -> Iterator[Finding
             ):
                 users.setdefault(edge, []).append(access)
     for access in accesses:
+        if (access.span, access.calls) in reported:
+            continue
         for lack in _lacks(inquiry.trace, access, users):
             if _has_rows_of_whole_tiles(access, lack):
                 continue
@@ -189,6 +202,7 @@ def unmasked_beside_masked(inquiry: Inquiry, solver: Solver) -> Iterator[Finding
                 continue
             masked = [other for other in users[lack.edge] if lack.edge not in _unchecked_axes(other)]
             if finding := _witnessed(inquiry, access, lack, masked[0] if masked else access, solver):
+                reported.add((access.span, access.calls))
                 yield finding
                 break
 

@@ -3,18 +3,23 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
+from tile_analysis.kernel.event_graph import graph_of
+from tile_analysis.kernel.events import EventKind
+from tile_analysis.kernel.interpreter import Trace
 from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.findings import Finding, Note, Severity
 from tile_analysis.model.specializations import Layout
 from tile_analysis.model.storages import Maker
 from tile_analysis.rules.out_of_bounds import OUT_OF_BOUNDS
+from tile_analysis.rules.out_of_bounds.fast_paths import unsafe_fast_paths
 from tile_analysis.rules.out_of_bounds.missing_mask import sizes_masked_elsewhere, unmasked_beside_masked
+from tile_analysis.rules.out_of_bounds.padded_entries import padded_entries
 from tile_analysis.rules.out_of_bounds.shifted_rows import before_first_row, beyond_last_row
 from tile_analysis.rules.out_of_bounds.untested_entries import untested_entries
 from tile_analysis.rules.out_of_bounds.wrong_axis import with_wrong_axis_named
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.terms import ONE, TRUE, ZERO, Term, constant
-from tile_analysis.text.spans import Span
+from tile_analysis.text.spans import Span, covers
 from tile_analysis.verify.aliasing import layout_of, layouts_of, reached
 from tile_analysis.verify.contracts.sizes import fits_under_contract
 from tile_analysis.verify.counterexample.choosable_sizes import CHOOSABLE
@@ -43,8 +48,13 @@ def judge_bounds(inquiry: Inquiry, solver: Solver, why_no_proof: Note | None) ->
         findings = list(by_place.values())
     else:
         findings, reason = _under_launch(inquiry, solver, why_no_proof)
+        placed = {(finding.span, finding.calls) for finding in findings}
+        for access in reached(inquiry.trace) if findings or reason else ():
+            if (access.span, access.calls) not in placed:
+                findings += unsafe_fast_paths(inquiry, access, solver)
     findings = [with_wrong_axis_named(inquiry.trace, finding) for finding in findings]
     findings += untested_entries(inquiry.trace)
+    findings += padded_entries(inquiry, solver)
     if findings:
         return Judgement(findings, Verdict(Outcome.FOUND, Note(f"{STRAY_LANE}, at {{place}}", findings[0].span)))
     return Judgement(verdict=Verdict(Outcome.UNKNOWN, reason) if reason else proved(inquiry))
@@ -146,7 +156,18 @@ def _stray_lane(inquiry: Inquiry, original: Access, layout: Layout, solver: Solv
     if is_rank_guessed and _may_be_far_outside(access, length, solver):
         return None
     lacked = sizes_masked_elsewhere(inquiry.trace, original)
-    return _finding(access, length, witness, cause=lacked[0] if lacked else _unmasked_tiles(original))
+    finding = _finding(access, length, witness, cause=lacked[0] if lacked else _unmasked_tiles(original))
+    return replace(finding, notes=_where_mask_is_made(inquiry.trace, original))
+
+
+def _where_mask_is_made(trace: Trace, access: Access) -> tuple[Note, ...]:
+    """A note on the expression that gives the mask, if that is not in the access's own call."""
+    for event in trace.events:
+        if event.kind is EventKind.OP and (event.span, event.calls) == (access.span, access.calls):
+            makers = graph_of(trace).makers(event.argument("mask"))
+            elsewhere = [maker.span for maker in makers if not covers(access.span, maker.span)]
+            return tuple(Note("its mask is made at {place}", span) for span in elsewhere[:1])
+    return ()
 
 
 def _unmasked_tiles(access: Access) -> Hashable:

@@ -12,6 +12,7 @@ from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.atoms import Load
 from tile_analysis.symbolic.operations import Op
 from tile_analysis.symbolic.terms import FALSE, TRUE, Atom, Term, constant, of_atom
+from tile_analysis.text.memos import once_per_object
 from tile_analysis.text.spans import Span
 from tile_analysis.verify.aliasing import reached
 from tile_analysis.verify.prove.polynomials import coefficient, split_multiples
@@ -27,22 +28,54 @@ class _Test(NamedTuple):
 
 
 def untested_entries(trace: Trace) -> Iterator[Finding]:
-    accesses = [access for access in reached(trace) if access.offset and access.offset.mentions(Op.DATA)]
-    tested: dict[str, _Test] = {}
-    for access in accesses:
-        for entry in _entries(access):
-            if entry.padding != -1 and _skips_minus_one(access, entry):
-                tested.setdefault(entry.region, _Test(-1, access.span, access.guard))
+    accesses, tested = _indirect_accesses(trace), _skipped_entries(trace)
     compared = dict(_compared_entries(trace)) if accesses else {}
     for access in accesses if tested or compared else ():
-        conditions = (access.guard, access.mask, access.path, *(loop.running for loop in access.loops))
-        if any(condition.mentions(Op.DATA) for condition in conditions):
+        if _may_test_data(access):
             continue
         for entry in _entries(access):
             test = tested.get(entry.region) or compared.get(entry)
             if test and test.guard in (access.guard, TRUE) and not _is_made_up_for(access, entry, test.number):
                 yield _finding(access, entry, test)
                 break
+
+
+@once_per_object
+def tested_tables(trace: Trace) -> dict[str, Span]:
+    """The index tensors in which the kernel expects a negative entry, each with a place that shows it."""
+    compared = {entry.region: test.span for entry, test in _compared_entries(trace)}
+    return compared | {table: test.span for table, test in _skipped_entries(trace).items()}
+
+
+@once_per_object
+def uses_without_test(trace: Trace) -> list[tuple[Access, str]]:
+    """Each access that an entry of -1 takes outside, with the index tensor that the entry is from."""
+    accesses = (access for access in _indirect_accesses(trace) if not _may_test_data(access))
+    return [
+        (access, entry.region)
+        for access in accesses
+        for entry in _entries(access)
+        if not _is_made_up_for(access, entry, -1)
+    ]
+
+
+def _indirect_accesses(trace: Trace) -> list[Access]:
+    return [access for access in reached(trace) if access.offset and access.offset.mentions(Op.DATA)]
+
+
+def _may_test_data(access: Access) -> bool:
+    conditions = (access.guard, access.mask, access.path, *(loop.running for loop in access.loops))
+    return any(condition.mentions(Op.DATA) for condition in conditions)
+
+
+def _skipped_entries(trace: Trace) -> dict[str, _Test]:
+    """The index tensors for whose entry -1 some access is skipped."""
+    tested: dict[str, _Test] = {}
+    for access in _indirect_accesses(trace):
+        for entry in _entries(access):
+            if entry.padding != -1 and _skips_minus_one(access, entry):
+                tested.setdefault(entry.region, _Test(-1, access.span, access.guard))
+    return tested
 
 
 def _compared_entries(trace: Trace) -> Iterator[tuple[Load, _Test]]:

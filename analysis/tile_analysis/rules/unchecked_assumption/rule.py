@@ -20,6 +20,7 @@ from tile_analysis.rules.allocations import allocations, on_default_device
 from tile_analysis.rules.rule import Page, Rule
 from tile_analysis.rules.stride_mismatch import expects_strided
 from tile_analysis.rules.unchecked_assumption import UNCHECKED_ASSUMPTION
+from tile_analysis.rules.unchecked_assumption.shared_tables import untested_beside_tested
 from tile_analysis.symbolic.operations import Kind, Op
 from tile_analysis.text.spans import Span
 from tile_analysis.text.wording import listed, shortened
@@ -37,7 +38,8 @@ PAGE = Page(
         "The condition is of a kind that bites: a dense layout, a dtype that compiles, a size that is a power of two "
         "or that one tile covers or that `tl.dot` takes, an integer other than 1, an aligned descriptor, "
         "a buffer on the input's device, whole tiles, an input that is not empty, a slot to write to that is not -1. "
-        "Conditions that only say that shapes agree get no hint; hover and `inspect` list them all."
+        "So is a table with no negative entry, where another kernel of the file tests a parameter of that name "
+        "for one. Conditions that only say that shapes agree get no hint; hover and `inspect` list them all."
     ),
     wrong="""
         @triton.jit
@@ -196,6 +198,7 @@ RULE = Rule(
     code=UNCHECKED_ASSUMPTION,
     page=PAGE,
     in_launches=_hints,
+    after_others=untested_beside_tested,
     merge=one_for_each_message,
     fixes=(ensure_needs.add_asserts, ensure_needs.make_contiguous, pass_stride.actions),
 )

@@ -17,7 +17,7 @@ from tile_analysis.ops.elementwise import WIDE_FLOATS
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.atoms import DTypeOf, element_size
 from tile_analysis.symbolic.facts import Facts
-from tile_analysis.symbolic.operations import QUOTIENTS, Kind, Op
+from tile_analysis.symbolic.operations import QUOTIENTS, REMAINDERS, Kind, Op
 from tile_analysis.symbolic.terms import ONE, Term, constant, of_atom
 from tile_analysis.text.memos import once_per_object
 from tile_analysis.text.spans import Span
@@ -41,7 +41,7 @@ def compile_needs(trace: Trace) -> list[Need]:
         if event.kind is not EventKind.OP or not event.operands or event.result is None:
             continue
         if event.op == "arange":
-            needs += _power_of_two(event, facts)
+            needs += [*_power_of_two(event, facts), *_not_empty(trace, event, facts)]
         elif event.op == "cast":
             needs += _not_one(event, facts)
         elif event.op == "dot":
@@ -69,10 +69,30 @@ def _power_of_two(event: Event, facts: Facts) -> Iterator[Need]:
     verdict = facts.decide(condition)
     if values := few_values(facts, size):
         verdict = all(value.bit_count() == 1 for value in values) or None
-    is_of_tensor = size.mentions(Kind.SIZE) and not size.mentions(Op.NEXT_POWER_OF_2 | Op.SELECT)
+    is_of_tensor = _follows_a_tensor(size, facts) and not size.mentions(Op.NEXT_POWER_OF_2 | Op.SELECT)
     consequence = "tl.arange does not compile" if is_of_tensor else ""
     template = "{0} == triton.next_power_of_2({0})"
     yield Need(Topic.TILE, template, (size,), "", event.span, status_of(verdict or None), consequence)
+
+
+def _follows_a_tensor(size: Term, facts: Facts) -> bool:
+    """Whether it is made of tensors' sizes, or the wrapper asserts an equation between it and some."""
+    equations = (test.atom.args[0] for test in facts.conditions if test.atom and test.atom.op is Op.EQ)
+    ties = (gap for gap in equations if size.leaves <= gap.leaves and not gap.mentions(REMAINDERS))
+    return any(term.mentions(Kind.SIZE) for term in (size, *ties))
+
+
+def _not_empty(trace: Trace, event: Event, facts: Facts) -> Iterator[Need]:
+    """A tile that is rounded up from the count of programs. A launch with none is harmless, but 0 is no tile's size."""
+    if not isinstance(event.result, Tensor) or not event.result.shape:
+        return
+    rounded = event.result.shape[0].term.atom
+    if rounded is None or rounded.op is not Op.NEXT_POWER_OF_2:
+        return
+    count = rounded.args[0]
+    if count.atom and count.atom.op is Kind.SIZE and count in (trace.specialization.grid or ()):
+        status = status_of(facts.assume(event.guard).decide(algebra.truth(count)) or None)
+        yield Need(Topic.TILE, "{} > 0", (count,), "", event.span, status, "tl.arange does not compile")
 
 
 def _is_rounded(size: Term) -> bool:

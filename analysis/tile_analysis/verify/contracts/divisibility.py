@@ -45,12 +45,13 @@ def _whole_tiles(trace: Trace, facts: Facts) -> Iterator[Need]:
         for lane, count in _unmasked_counts(trace, access):
             if (
                 count.size.value is not None
-                or not count.size.mentions(Kind.SIZE)
+                or not count.size.mentions(Kind.SIZE | Kind.INPUT if count.rounds_up else Kind.SIZE)
                 or count.size.mentions(Op.NEXT_POWER_OF_2 | Op.SELECT)
             ):
                 continue
             offset = on_last_axis(access.offset, lane)
             is_own_size = not count.size.leaves.isdisjoint((layout.likely or layout).elements.leaves)
+            is_own_size &= not count.step.mentions(Kind.INPUT)  # No witness picks a tile that the caller gives.
             if count.rounds_up and (
                 is_own_size
                 or any(
@@ -127,7 +128,13 @@ def _some_tile(trace: Trace, facts: Facts) -> Iterator[Need]:
     passed = [value.term for _, value in launch.arguments if isinstance(value, Tensor | Symbolic) and value.term]
     for divisor in dict.fromkeys(fixed_divisors((*(launch.grid or ()), *passed))):
         count = _as_count(divisor)
-        if count and count.rounds_up and count.step.value and count.size.atom and count.size.atom.op is Kind.SIZE:
+        if (
+            count
+            and count.rounds_up
+            and not count.step.mentions(Kind.SIZE)
+            and count.size.atom
+            and count.size.atom.op is Kind.SIZE
+        ):
             is_ensured = facts.decide(algebra.truth(count.size)) or facts.decide(algebra.truth(divisor))
             consequence = "the wrapper divides by a count of 0 tiles"
             yield Need(

@@ -6,14 +6,14 @@ from functools import cached_property
 from tile_analysis.kernel.interpreter import Trace
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.branch_merging import alternatives
-from tile_analysis.model.needs import Need, Status, Topic, tensor_for
+from tile_analysis.model.needs import Need, Status, Topic, status_of, tensor_for
 from tile_analysis.model.specializations import Layout, contiguous_strides, span_of
 from tile_analysis.model.storages import Maker
 from tile_analysis.model.values import Const, Descriptor, Symbolic, Tensor
 from tile_analysis.symbolic import algebra, atoms
 from tile_analysis.symbolic.atoms import Data, Numel, Stride, TensorProperty
 from tile_analysis.symbolic.facts import Facts
-from tile_analysis.symbolic.operations import Kind, Op
+from tile_analysis.symbolic.operations import QUOTIENTS, Kind, Op
 from tile_analysis.symbolic.terms import ONE, ZERO, Atom, Term, of_atom
 from tile_analysis.text.memos import once_per_object
 from tile_analysis.verify.aliasing import layouts_of, reached
@@ -37,6 +37,8 @@ class Addressing:
         offsets = dict.fromkeys(self.facts.simplify(access.offset) for access in accesses if access.offset)
         self.steps = list(dict.fromkeys(step for offset in offsets for step in _steps(offset)))
         self.strides_used = {stride for offset in offsets for stride in _strides_in(offset)}
+        # `offset // group` numbers the groups of another tensor, and says nothing of this one's strides.
+        self._strides_stepped = {stride for offset in offsets for stride in _strides_in(offset, skipped=QUOTIENTS)}
 
     @cached_property
     def own_strides(self) -> dict[int, Term]:
@@ -58,7 +60,7 @@ class Addressing:
         own = {leaf for stride in self.own_strides.values() for leaf in stride.leaves}
         for choice in layouts_of(self._trace, self.layout.parameter):
             own.update(leaf for stride in (*(choice.strides or ()), *choice.asked_strides) for leaf in stride.leaves)
-        return sorted(self.strides_used - own)
+        return sorted(stride for stride in self._strides_stepped - own if stride.tensor != self.layout.name)
 
     @cached_property
     def dense_steps(self) -> list[Term]:
@@ -73,7 +75,7 @@ class Addressing:
 
     def need(self) -> Need | None:
         """That the tensor is contiguous, or has dense rows, if the kernel takes it to."""
-        if not self.dense_steps or self.layout.elements == ONE:
+        if not (self.dense_steps or self._skips_outer_axis()) or self.layout.elements == ONE:
             return None
         if self.is_contiguous:
             is_up_to_caller = self.layout.storage.maker is Maker.CALLER or self.layout.storage.may_be
@@ -152,6 +154,25 @@ class Addressing:
             return any(divided(step, stride) is not None for step in self.steps)
         return stride in self.steps or stride in passed_numbers(self._trace)
 
+    def folded_axes(self) -> Iterator[Need]:
+        """That an axis lies right beside the next, where it is stepped as in `(page * PAGE + row) * row_stride`."""
+        layout = self.layout
+        if self.is_contiguous or layout.storage.maker is not Maker.CALLER or self._skips_outer_axis():
+            return
+        sizes = dict(enumerate(layout.sizes)) if layout.sizes else dict(layout.asked_sizes)
+        used = {stride.axis for stride in self.strides_used if stride.tensor == layout.name}
+        for axis, stride in self.own_strides.items():
+            if axis < 1 or axis not in sizes or axis not in used or axis - 1 in used:
+                continue
+            whole = self.facts.simplify(sizes[axis]) * stride
+            if whole in self.steps:
+                outer = of_atom(atoms.stride(layout.name, axis - 1))
+                verdict = any(self.facts.decide(algebra.equal(outer, own)) for own in (whole, sizes[axis] * stride))
+                consequence = "" if layout.has_lost_strides else _MISREAD
+                template, terms = f"{{}}.stride({axis - 1}) == {{}}", (tensor_for(layout.parameter), whole)
+                span, status = self.accesses[0].span, status_of(verdict or None)
+                yield Need(Topic.SHARED_STRIDE, template, terms, layout.parameter, span, status, consequence)
+
     def shared_strides(self) -> Iterator[Need]:
         """That the tensor has each stride that it borrows."""
         parameter = self.layout.parameter
@@ -162,14 +183,16 @@ class Addressing:
             yield Need(Topic.SHARED_STRIDE, template, terms, parameter, self.accesses[0].span, consequence=consequence)
 
 
-def _strides_in(term: Term) -> Iterator[Stride]:
+def _strides_in(term: Term, skipped: int = 0) -> Iterator[Stride]:
     """Those that a term computes with. One that is only tested, to choose between two values, is left out."""
     for atom in term.atoms:
         if isinstance(atom, Stride):
             yield atom
+        elif atom.op & skipped and atom.varies:
+            continue
         elif atom.mentions(Kind.STRIDE) and atom.op not in (Op.DATA, Op.CELL):
             for argument in atom.args[atom.op is Op.SELECT :]:
-                yield from _strides_in(argument)
+                yield from _strides_in(argument, skipped)
 
 
 def _steps(offset: Term) -> Iterator[Term]:
@@ -237,6 +260,6 @@ def layout_needs(trace: Trace) -> list[tuple[Layout, Need]]:
     """What the trace needs of each tensor's strides."""
     found = []
     for addressing in addressings(trace):
-        needs = [addressing.need(), *addressing.shared_strides()]
+        needs = [addressing.need(), *addressing.shared_strides(), *addressing.folded_axes()]
         found += [(addressing.layout, need) for need in needs if need]
     return found

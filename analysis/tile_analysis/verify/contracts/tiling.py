@@ -9,7 +9,7 @@ from tile_analysis.model.accesses import Access, Role
 from tile_analysis.model.needs import Need, Status, Topic, status_of
 from tile_analysis.model.shapes import MOST_ELEMENTS, element_count
 from tile_analysis.symbolic import algebra
-from tile_analysis.symbolic.atoms import GRID_SIZES, PROGRAM_IDS, Dim, Numel, lane_leaf
+from tile_analysis.symbolic.atoms import GRID_SIZES, PROGRAM_IDS, Dim, Load, Numel, lane_leaf
 from tile_analysis.symbolic.facts import Facts
 from tile_analysis.symbolic.operations import QUOTIENTS, Kind, Op
 from tile_analysis.symbolic.terms import Atom, Term, constant
@@ -33,8 +33,19 @@ def grid_needs(trace: Trace) -> Iterator[tuple[int, Need]]:
     for axis in (1, 2):
         extent = grid[axis]
         verdict = facts.decide(algebra.at_most(extent, constant(MOST_PROGRAMS)))
-        if verdict is False or (extent.value is None and may_be_large(trace, extent)):
+        if verdict is False or (extent.value is None and (may_be_large(trace, extent) or _counts_tokens(trace, axis))):
             yield axis, Need(Topic.LIMIT, f"{{}} <= {MOST_PROGRAMS}", (extent,), status=status_of(verdict))
+
+
+def _counts_tokens(trace: Trace, axis: int) -> bool:
+    """Whether the id on this axis is held against a loaded length as it is, so that each token has a program."""
+    program = PROGRAM_IDS[axis]
+    for access in reached(trace):
+        for test in algebra.operands(access.path):
+            gap = test.atom.args[0] if test.atom and test.atom.op is Op.LE else None
+            if gap and dict(gap.parts).get((program,)) == 1 and any(isinstance(atom, Load) for atom in gap.atoms):
+                return True
+    return False
 
 
 def may_be_large(trace: Trace, extent: Term) -> bool:
