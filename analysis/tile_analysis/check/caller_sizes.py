@@ -5,10 +5,10 @@ from tile_analysis.check.judgements import judgements_of
 from tile_analysis.check.kernels import KernelReport, Scenario
 from tile_analysis.launch.records import Role
 from tile_analysis.model.findings import Note
-from tile_analysis.model.needs import Topic
+from tile_analysis.model.needs import Need, Topic
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.facts import Facts
-from tile_analysis.symbolic.terms import ZERO, of_atom
+from tile_analysis.symbolic.terms import ZERO, Term, of_atom
 from tile_analysis.verify.contracts.naming import passed_as, passed_terms
 
 
@@ -38,11 +38,19 @@ def _falls_short(main: Scenario, example: Scenario) -> bool:
     values = {leaf: theirs[key] for leaf, key in passed_as(main.trace.specialization).items() if key in theirs}
     facts = Facts.of(example.trace.conditions)
     for need in needs:
-        size, extent = need.terms
-        if all(leaf in values for leaf in size.leaves | extent.leaves):
-            condition = algebra.substitute(algebra.at_most(extent, size), values)
+        needed = _condition_of(need)
+        if all(leaf in values for leaf in needed.leaves):
+            condition = algebra.substitute(needed, values)
             sizes = algebra.conjunction(*[algebra.less(ZERO, of_atom(leaf)) for leaf in sorted(condition.leaves)])
             is_made = any(access.span == need.span for access in example.trace.accesses)
             if is_made and facts.assume(sizes).decide(condition) is False:
                 return True
     return False
+
+
+def _condition_of(need: Need) -> Term:
+    """A need on sizes is either one condition, or a size and the extent that it must reach."""
+    if len(need.terms) == 1:
+        return need.terms[0]
+    size, extent = need.terms
+    return algebra.at_most(extent, size)

@@ -46,7 +46,7 @@ from tile_analysis.model.values import (
     static_truth,
 )
 from tile_analysis.symbolic import algebra
-from tile_analysis.symbolic.operations import Kind
+from tile_analysis.symbolic.operations import Kind, Op
 from tile_analysis.symbolic.terms import FALSE, TRUE, Term, constant
 
 _CONTAINERS = (HostList, HostDict, Extents, PartialShape)
@@ -157,7 +157,8 @@ def _on_numbers(host: Host, sign: str, left: Value, right: Value) -> Value:
     if isinstance(left, Untraced) or isinstance(right, Untraced):
         return UNKNOWN  # It may as well be a tuple.
     try:
-        result = fold_binary(sign, left, right, host.opaque)
+        one, other = _short_enough(host, left, right)
+        result = fold_binary(sign, one, other, host.opaque)
     except (Rejected, limits.LimitExceeded):
         return UNKNOWN
     # An operand of unknown type may be a tensor, and then so is the result.
@@ -167,6 +168,17 @@ def _on_numbers(host: Host, sign: str, left: Value, right: Value) -> Value:
     if sign in COMPARISONS and isinstance(result, Const) and left != right:
         return result  # Except for `x != x`, which finds the NaNs of a tensor.
     return _number_or_tensor(host, sign, result, untyped)
+
+
+def _short_enough(host: Host, *operands: Value) -> list[Value]:
+    """The operands, condensed as a launch would do it if their result might else be too long to keep at all."""
+    weight = sum(operand.term.weight for operand in operands if isinstance(operand, Symbolic))
+    shortened = list(operands)
+    for at, operand in enumerate(operands if weight > limits.TERM_WEIGHT // 8 else ()):
+        if isinstance(operand, Symbolic) and operand.type is not bool and operand.term.mentions(Op.SELECT):
+            term = host.condensed(host.facts.simplify(operand.term))
+            shortened[at] = replace(operand, term=term, spelling=term) if term.value is None else of_term(term)
+    return shortened
 
 
 def _number_or_tensor(host: Host, sign: str, result: Value, untyped: list[Symbolic]) -> Value:

@@ -12,6 +12,7 @@ from tile_analysis.host.tensors import (
     extents,
     is_contiguous,
     named_stride,
+    partial_numel,
     size_of,
     surely_tensor,
     with_last_size,
@@ -120,6 +121,8 @@ def _is_computed(term: Term) -> bool:
 
 def count_of_shape(host: Host, shape: Value) -> Term | None:
     """The product of a sequence of sizes that cannot be listed: `[1] * x.ndim`, a counted shape, or an unknown one."""
+    if isinstance(shape, PartialShape):
+        return partial_numel(host, shape)
     if isinstance(shape, HostList):
         return ONE if shape.has_only_ones else edited_count(host, shape)
     if isinstance(shape, Symbolic) and shape.term in host.shapes.products:

@@ -7,6 +7,7 @@ from tile_analysis.db.objects import ConstexprFunction, JitFunction, NamedTupleT
 from tile_analysis.kernel import attributes, builtins, function_choices, names
 from tile_analysis.kernel.assertions import static_assert
 from tile_analysis.kernel.events import Event, EventKind
+from tile_analysis.kernel.optional_masks import evaluate_mask
 from tile_analysis.kernel.state import KernelState
 from tile_analysis.model import dtypes
 from tile_analysis.model.findings import Code, Cure, Rejected, Remedy, Severity
@@ -31,6 +32,8 @@ from tile_analysis.ops.access_log import record_unseen
 from tile_analysis.ops.arguments import Call, is_untyped
 from tile_analysis.text.wording import shortened
 
+_MASK_POSITIONS: dict[str | None, int] = {"load": 1, "store": 2}
+
 
 class Arguments(NamedTuple):
     """The values of a call's arguments, with any `*` spread out."""
@@ -43,8 +46,11 @@ class Arguments(NamedTuple):
         return (*self.positional, *self.keywords.values())
 
 
-def evaluate_arguments(state: KernelState, node: ast.Call, takes_pointer: bool = False) -> Arguments | None:
-    """Evaluate a call's arguments in order. None if a `*` leaves their number unknown."""
+def evaluate_arguments(state: KernelState, node: ast.Call, access: str | None = None) -> Arguments | None:
+    """Evaluate a call's arguments in order. None if a `*` leaves their number unknown.
+
+    `access` is the name of the op, if it is one whose first argument is a pointer.
+    """
     positional: list[Value] = []
     is_complete = True
     for argument in node.args:
@@ -55,8 +61,10 @@ def evaluate_arguments(state: KernelState, node: ast.Call, takes_pointer: bool =
                 positional += spread.items
             else:
                 is_complete = False
-        elif takes_pointer and not positional:
+        elif access and not positional:
             positional.append(names.evaluate_operand(state, argument))
+        elif len(positional) == _MASK_POSITIONS.get(access):
+            positional.append(evaluate_mask(state, argument))
         else:
             positional.append(state.evaluate(argument))
     for keyword in node.keywords:
@@ -64,7 +72,8 @@ def evaluate_arguments(state: KernelState, node: ast.Call, takes_pointer: bool =
             raise Rejected(Code.UNSUPPORTED_SYNTAX, "`**` in a call is not supported", help="name each argument")
     keywords = {}
     for keyword in node.keywords:
-        keywords[keyword.arg or ""] = state.evaluate(keyword.value)
+        is_mask = access is not None and keyword.arg == "mask"
+        keywords[keyword.arg or ""] = evaluate_mask(state, keyword.value) if is_mask else state.evaluate(keyword.value)
     return Arguments(positional, keywords) if is_complete else None
 
 
@@ -75,7 +84,8 @@ def evaluate_call(state: KernelState, node: ast.Call, discarded: bool = False) -
     if name == "static_assert":
         return static_assert(state, node)
     op = dispatch.find_op(name) if name else None
-    arguments = evaluate_arguments(state, node, op is not None and op.takes_pointer and isinstance(function, External))
+    is_access = op is not None and op.takes_pointer and isinstance(function, External)
+    arguments = evaluate_arguments(state, node, name if is_access else None)
     state.span = state.at(node)
     if arguments is None:
         record_unseen(state)

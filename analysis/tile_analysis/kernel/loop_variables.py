@@ -108,6 +108,8 @@ class Carried:
                 results.append(None)
                 continue
             step = end and end - placeholder.term
+            if end is not None and algebra.substitute(end, {placeholder.atom: placeholder.start}) == placeholder.start:
+                step = ZERO  # The body assigns it what it held before, as `at = tl.arange(0, 64)` does again.
             if step is not None and step.leaves.isdisjoint(varying) and step.weight < limits.TERM_WEIGHT // 4:
                 forms[placeholder.atom] = placeholder.start + step * of_atom(passes)
                 count = trips or state.unknown_data()

@@ -27,6 +27,7 @@ from tile_analysis.kernel.type_agreement import (
 )
 from tile_analysis.model import dtypes
 from tile_analysis.model.accesses import Loop, Pipelining, Role
+from tile_analysis.model.branch_merging import differs_in_rank, narrow
 from tile_analysis.model.dtype_promotion import promote_all
 from tile_analysis.model.dtypes import INTEGERS, DTypes
 from tile_analysis.model.findings import Code, Note, Rejected
@@ -236,15 +237,15 @@ def _never_known(state: KernelState) -> Test:
 class _Variable:
     """A name that a loop carries. It may be an optional pointer: None or unassigned under some constexprs."""
 
-    def __init__(self, state: KernelState, node: ast.For | ast.While, name: str) -> None:
-        self._state, self.name = state, name
-        self._held = state.frame.names[name]
+    def __init__(self, state: KernelState, node: ast.For | ast.While, name: str, held: Value) -> None:
+        self._state, self.name, self._held = state, name, held
         self.before = settled(state, self._held) or UNKNOWN
         self._pointer = present(state, self._held) if self.before is UNKNOWN else None
         self.carried = Carried(state, self._pointer or self.before)
         self._event = state.record(EventKind.CARRY, name, (self._held,), node)
         self._event.result = self.carried.inside
         self.inside = self._as_declared(self.carried.inside)
+        self.parts = [self.carried]
 
     def _as_declared(self, value: Value) -> Value:
         """The value, as optional as the name was before the loop."""
@@ -261,6 +262,32 @@ class _Variable:
         return forms, self._as_declared(state.record_merge(event.node, event.operands, after))
 
 
+class _VariableOfTwoRanks:
+    """A name that a loop carries, and that a constexpr makes a scalar or a tile. Each of the two is carried apart."""
+
+    def __init__(self, state: KernelState, node: ast.For | ast.While, name: str, held: Choice) -> None:
+        self._state, self.name, self._condition = state, name, held.condition
+        self._arms = [_Variable(state, node, name, arm) for arm in (held.when_true, held.when_false)]
+        self.before = settled(state, held) or UNKNOWN
+        self.inside: Value = Choice(held.condition, *[arm.inside for arm in self._arms])
+        self.parts = [arm.carried for arm in self._arms]
+
+    def close(self, at_end: Value, ending: Ending) -> tuple[dict[Atom, Term], Value]:
+        """As `_Variable.close`."""
+        ways = self._condition, algebra.negation(self._condition)
+        ends = [narrow(at_end, self._state.facts.assume(way)) for way in ways]
+        (forms, one), (more_forms, other) = (arm.close(end, ending) for arm, end in zip(self._arms, ends, strict=True))
+        return forms | more_forms, Choice(self._condition, one, other)
+
+
+def _variable(state: KernelState, node: ast.For | ast.While, name: str) -> _Variable | _VariableOfTwoRanks:
+    held = state.frame.names[name]
+    choice = narrow(held, state.facts)
+    if isinstance(choice, Choice) and differs_in_rank(choice):
+        return _VariableOfTwoRanks(state, node, name, choice)
+    return _Variable(state, node, name, held)
+
+
 def _one_pass(
     state: KernelState,
     node: ast.For | ast.While,
@@ -272,13 +299,14 @@ def _one_pass(
     """Interpret the body once, then put closed forms in place of the placeholders in all that it has recorded."""
     frame, outer_names, outer_loops, log = state.frame, state.frame.names, state.loops, state.log
     first_access, first_barrier = len(log.accesses), len(log.barriers)
-    variables = [_Variable(state, node, name) for name in carried_names]
+    variables = [_variable(state, node, name) for name in carried_names]
+    parts = [part for variable in variables for part in variable.parts]
     frame.names = outer_names | {variable.name: variable.inside for variable in variables}
 
     passes, span = atoms.leaf(Kind.PASS, state.fresh_name("pass")), _header(state, node)
     state.loops = (*outer_loops, Loop(passes, TRUE, span, is_testing=True))
     running, sources = test(of_atom(passes))
-    path, tokens = state.path, frozenset(variable.carried.token for variable in variables)
+    path, tokens = state.path, frozenset(part.token for part in parts)
     is_while = isinstance(node, ast.While)
     loop = Loop(passes, running, span, is_while=is_while, pipelining=pipelining, path=path, carried=tokens)
     state.loops = (*outer_loops, loop)
@@ -288,7 +316,7 @@ def _one_pass(
     if state.path != path:  # Some pass may have returned.
         state.path = algebra.conjunction(path, state.unknown_data())
 
-    varying = frozenset([passes]).union(*[variable.carried.atoms for variable in variables])
+    varying = frozenset([passes]).union(*[part.atoms for part in parts])
     ending = Ending(passes, trips, varying, sources)
     forms: dict[Atom, Term] = {}
     after = {}

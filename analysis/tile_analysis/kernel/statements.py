@@ -7,9 +7,10 @@ from typing import Any
 from tile_analysis.kernel import assertions, assignments, branches, calls, loops, names
 from tile_analysis.kernel.arithmetic import operate
 from tile_analysis.kernel.state import KernelState, Returned
+from tile_analysis.model.branch_merging import differs_in_rank
 from tile_analysis.model.constant_folding import SIGNS
 from tile_analysis.model.findings import Code, Rejected
-from tile_analysis.model.values import NONE, UNKNOWN, External
+from tile_analysis.model.values import NONE, UNKNOWN, Choice, External, Tensor
 from tile_analysis.model.versions import Feature
 from tile_analysis.symbolic.terms import FALSE
 from tile_analysis.syntax.trees import target_names
@@ -53,11 +54,17 @@ def _expression(state: KernelState, node: ast.Expr) -> None:
 
 
 def _augmented(state: KernelState, node: ast.AugAssign) -> None:
-    if isinstance(node.target, ast.Name):
-        left, right = names.evaluate_operand(state, node.target), state.evaluate(node.value)
-        assignments.assign(state, node.target, operate(state, node, SIGNS[type(node.op)], left, right))
-    else:
+    if not isinstance(node.target, ast.Name):
         assignments.assign(state, node.target, UNKNOWN)
+        return
+    sign, choice = SIGNS[type(node.op)], names.alternatives(state, node.target)
+    left, right = names.evaluate_operand(state, node.target), state.evaluate(node.value)
+    is_scalar = not isinstance(right, Tensor) or right.shape == ()
+    if choice and differs_in_rank(choice) and is_scalar:  # As in `p += step`, where a flag makes `p` one or many.
+        arms = [operate(state, node, sign, arm, right) for arm in (choice.when_true, choice.when_false)]
+        assignments.assign(state, node.target, Choice(choice.condition, *arms))
+    else:
+        assignments.assign(state, node.target, operate(state, node, sign, left, right))
 
 
 def _return(state: KernelState, node: ast.Return) -> None:

@@ -180,3 +180,10 @@ def alternatives(value: Value) -> list[Value]:
     if isinstance(value, Choice):
         return alternatives(value.when_true) + alternatives(value.when_false)
     return [] if isinstance(value, Unbound) else [value]
+
+
+def differs_in_rank(choice: Choice) -> bool:
+    """Whether it is between two tensors of different ranks, whose lanes no merged term can describe."""
+    shapes = [arm.shape for arm in (choice.when_true, choice.when_false) if isinstance(arm, Tensor)]
+    ranks = {len(shape) for shape in shapes if shape is not None}
+    return len(ranks) == 2

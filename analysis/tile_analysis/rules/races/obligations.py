@@ -12,6 +12,7 @@ from tile_analysis.rules.races.between_programs import race_between_programs
 from tile_analysis.rules.races.between_threads import hazard_of, race_between_threads
 from tile_analysis.verify.inquiry import Inquiry
 from tile_analysis.verify.ordering import Exposure, exposures_in
+from tile_analysis.verify.prove.footprints import Scene
 from tile_analysis.verify.prove.race_freedom import keep_their_position, stay_in_one_program
 from tile_analysis.verify.solver import Solver
 from tile_analysis.verify.thread_layouts import may_have_copies_in_use, obstacle_in_threads
@@ -25,7 +26,7 @@ class Obligation:
 
     code: str  # That of the finding, if it fails.
     accesses: Pair
-    prove: Callable[[Solver | None], bool]  # With no solver, by algebra alone.
+    prove: Callable[[Scene, Solver | None], bool]  # With no solver, by algebra alone.
     refute: Callable[[Solver], Finding | None]
     is_between_programs: bool = False
     may_have_witness: bool | None = None  # None if it can have one whenever both accesses can be searched.
@@ -55,7 +56,7 @@ def _between_programs(inquiry: Inquiry, pair: Pair) -> Obligation:
     return Obligation(
         code=READ_WRITE_RACE if any(access.effect is Effect.READ for access in pair) else STORE_RACE,
         accesses=pair,
-        prove=lambda solver: stay_in_one_program(inquiry.scene, *pair, solver),
+        prove=lambda scene, solver: stay_in_one_program(scene, *pair, solver),
         refute=partial(race_between_programs, inquiry, *pair),
         is_between_programs=True,
     )
@@ -70,7 +71,7 @@ def _between_lanes(inquiry: Inquiry, pair: Pair, exposure: Exposure, is_reduced:
     return Obligation(
         code=STORE_RACE if is_one_store else MISSING_BARRIER,
         accesses=pair,
-        prove=lambda solver: keep_their_position(inquiry.scene, exposure, solver),
+        prove=lambda scene, solver: keep_their_position(scene, exposure, solver),
         refute=partial(race_within_program, inquiry, searched),
     )
 
@@ -84,7 +85,7 @@ def _between_threads(inquiry: Inquiry, pair: Pair, exposure: Exposure) -> Obliga
     return Obligation(
         code=MISSING_BARRIER,
         accesses=pair,
-        prove=lambda solver: keep_their_position(inquiry.scene, exposure, solver, may_meet=obstacle is None),
+        prove=lambda scene, solver: keep_their_position(scene, exposure, solver, may_meet=obstacle is None),
         refute=partial(race_between_threads, inquiry, exposure, hazard),
         may_have_witness=hazard is not None,
         obstacle=exposure.leak or obstacle or "",

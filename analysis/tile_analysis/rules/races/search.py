@@ -17,6 +17,7 @@ from tile_analysis.text.spans import Span
 from tile_analysis.verify.aliasing import conflicts, may_share, overlaps, possible_alias, possible_regions, reached
 from tile_analysis.verify.counterexample.collisions import meetings
 from tile_analysis.verify.inquiry import Inquiry
+from tile_analysis.verify.prove.agreeing_sizes import holds_for_agreeing_sizes
 from tile_analysis.verify.proved import proved
 from tile_analysis.verify.refutation import holds_at
 from tile_analysis.verify.solver import Solver
@@ -42,7 +43,7 @@ class _RaceSearch:
     def go_through(self, pairs: list[Pair]) -> None:
         unproved = 0
         for obligation in obligations(self._inquiry, pairs):
-            if not self._is_worth_a_look(obligation) or obligation.prove(None):
+            if not self._is_worth_a_look(obligation) or obligation.prove(self._inquiry.scene, None):
                 continue
             self._search_or_solve(obligation)
             unproved += 1
@@ -69,8 +70,15 @@ class _RaceSearch:
                 self._reported.update((access.span, access.calls) for access in obligation.accesses)
         elif obligation.is_between_programs and self._inquiry.locks.may_order(first, second):
             self.reasons.append(Note("a lock or a wait for other programs, at {place}", second.span))
-        elif self._may_be_proved and not obligation.prove(self._solver):
+        elif self._may_be_proved and not self._is_proved_at_last(obligation):
             self.reasons.append(_reason(self._inquiry, obligation, self._solver))
+
+    def _is_proved_at_last(self, obligation: Obligation) -> bool:
+        """By the solver, or else for sizes that agree."""
+        scene = self._inquiry.scene
+        if obligation.prove(scene, self._solver):
+            return True
+        return holds_for_agreeing_sizes(scene, obligation.accesses, lambda case: obligation.prove(case, None))
 
 
 def judge_races(inquiry: Inquiry, solver: Solver, why_no_proof: Note | None) -> Judgement:
@@ -176,7 +184,7 @@ def _cannot_race(inquiry: Inquiry, code: str, accesses: list[Access], partners: 
         is_meant = first is second or obligation.is_between_programs == (code != MISSING_BARRIER)
         if obligation.may_have_witness is False:
             continue  # Which thread holds a lane is left open, but the launch's options leave no hazard to report.
-        if is_meant and not (obligation.prove(None) or obligation.prove(solver)):
+        if is_meant and not (obligation.prove(inquiry.scene, None) or obligation.prove(inquiry.scene, solver)):
             return False
     return True
 

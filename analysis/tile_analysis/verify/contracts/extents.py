@@ -7,6 +7,7 @@ from tile_analysis.symbolic.atoms import PROGRAM_IDS, Cell
 from tile_analysis.symbolic.names import Name
 from tile_analysis.symbolic.operations import Kind, Op
 from tile_analysis.symbolic.terms import ZERO, Atom, Term, of_atom, of_parts
+from tile_analysis.verify.contracts.digits import is_natural_by_digits, limit_by_digits
 from tile_analysis.verify.prove.footprints import Footprint, Scene
 from tile_analysis.verify.prove.index_tables import outer_cells
 from tile_analysis.verify.prove.inequalities import Prover
@@ -72,7 +73,7 @@ class Extents:
     def lowest(self, index: Term) -> Term | None:
         """A lower bound. It is 0 if that is proved, and otherwise has a program's own entries in it."""
         frozen = self._with_symbols(index)
-        if self._prover.is_natural(frozen):
+        if is_natural_by_digits(self._prover, frozen):
             return ZERO
         fixed = [part for part in frozen.parts if not has_varying_atom(part[0])]
         for candidate in (of_parts(tuple(fixed)), *(monomial_term(*part) for part in fixed)):
@@ -94,6 +95,11 @@ class Extents:
         for prover in (self._by_masks(), self._prover):
             if prover and (top := _ceiling(prover, frozen)) is not None:
                 yield self._thawed(top)
+
+    def highest_in_whole_rows(self, index: Term) -> Term | None:
+        """An upper bound that takes each digit but the leading one to the end of its radix."""
+        limit = limit_by_digits(self._prover, self._with_symbols(index))
+        return limit and self._thawed(limit) - 1
 
     def _digit_by_digit(self, index: Term) -> Term | None:
         """The sum of a bound for each digit of an address, such as `(batch * T + row) * H + head`.

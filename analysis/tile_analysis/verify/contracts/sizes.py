@@ -4,25 +4,27 @@ A contract may never excuse a fault. So a size is only ever tied to an extent th
 to one that is rounded up to whole tiles, or that the visible code decides.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 
-from tile_analysis.model.accesses import Access
+from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.needs import Need, Topic, tensor_for
-from tile_analysis.model.specializations import Layout, contiguous_strides, span_of
+from tile_analysis.model.specializations import Layout
 from tile_analysis.model.storages import Maker
-from tile_analysis.symbolic import algebra, atoms
-from tile_analysis.symbolic.atoms import PROGRAM_IDS, Cell, Dim, LargestEntry, Numel, Stride, owner
+from tile_analysis.symbolic import algebra
+from tile_analysis.symbolic.atoms import PROGRAM_IDS, Cell, Dim, LargestEntry, Load, Numel, owner
 from tile_analysis.symbolic.operations import QUOTIENTS, REMAINDERS, Kind, Op
 from tile_analysis.symbolic.terms import ONE, TRUE, ZERO, Atom, Term, constant, of_atom
 from tile_analysis.verify.aliasing import known_fills
 from tile_analysis.verify.contracts.extents import Extents
 from tile_analysis.verify.contracts.naming import can_be_written, program_variable
+from tile_analysis.verify.contracts.readings import Readings
 from tile_analysis.verify.prove import table_needs
+from tile_analysis.verify.prove.agreeing_sizes import holds_for_agreeing_sizes
 from tile_analysis.verify.prove.footprints import Footprint, Scene
-from tile_analysis.verify.prove.polynomials import collected, common_factor, divided, monomial_term
+from tile_analysis.verify.prove.in_bounds import assume_rank
+from tile_analysis.verify.prove.polynomials import common_factor, divided, monomial_term
 from tile_analysis.verify.variables import has_varying_atom
 
-_Axes = list[tuple[Term, Term]]  # Each index, with the size that it must stay below.
 _SAMPLE, _AMPLE = 128, 2**60
 
 
@@ -33,10 +35,21 @@ def fits_under_contract(scene: Scene, access: Access, layout: Layout) -> bool:
     if layout.has_lost_sizes and not _is_counted_and_flat(access, layout):
         return False
 
-    def holds(case: Scene) -> bool:
-        return all(_fits(case, access, footprint, layout) for footprint in case.footprints(access))
+    def fits(case: Scene, tensor: Layout) -> bool:
+        return all(_fits(case, access, footprint, tensor) for footprint in case.footprints(access))
 
-    return scene.case(layout.when).proves([access], holds, layout.elements)
+    def holds(case: Scene) -> bool:
+        if fits(case, layout):
+            return True
+        if layout.likely is None or len(layout.likely.sizes or ()) < 2 or not fits(case, layout.likely):
+            return False
+        assume_rank(case, layout.likely)
+        return True
+
+    def holds_in_each_case(start: Scene) -> bool:
+        return start.case(layout.when).proves([access], holds, layout.elements)
+
+    return holds_in_each_case(scene) or holds_for_agreeing_sizes(scene, [access], holds_in_each_case)
 
 
 def _fits(scene: Scene, access: Access, footprint: Footprint, layout: Layout) -> bool:
@@ -78,9 +91,7 @@ class _Fit:
 
     def require(self) -> bool:
         """Add the needs of the first way of reading the address that gives sensible ones."""
-        if self._footprint.offset.mentions(Op.DATA):
-            return False
-        for axes, takes_dense in self._readings():
+        for axes, takes_dense in Readings(self._scene, self._access, self._footprint, self._layout):
             found = [self.needs(index, size) for index, size in axes]
             if None in found:
                 continue
@@ -97,60 +108,6 @@ class _Fit:
 
     def _prepared(self, term: Term) -> Term:
         return self._scene.prepared(term, self._access)
-
-    def _readings(self) -> Iterator[tuple[_Axes, bool]]:
-        """Index by index, and then as a whole; each with whether it takes the tensor for contiguous."""
-        layout, offset = self._layout, self._footprint.offset
-        sizes = [self._prepared(size) for size in layout.sizes or ()]
-        strides = [self._prepared(stride) for stride in layout.strides or ()]
-        by_stride = self._sizes_by_stride(sizes, strides)
-        if not by_stride.keys().isdisjoint(offset.leaves) and (axes := self._by_axis(by_stride, sizes)):
-            yield axes, False
-        if layout.sizes is None:
-            if layout.storage.maker is not Maker.TORCH or not self._borrows_strides(by_stride):
-                yield [(offset, self._prepared(layout.elements))], True
-        elif not by_stride:
-            if layout.storage.maker is not Maker.TORCH or not offset.mentions(Kind.STRIDE):
-                yield [(offset, span_of(sizes, strides))], False
-        else:
-            dense = dict(zip((stride.atom for stride in strides), contiguous_strides(sizes), strict=True))
-            values = {stride: dense[stride] for stride in by_stride}
-            if [algebra.substitute(stride, values) for stride in strides] == list(contiguous_strides(sizes)):
-                yield [(algebra.substitute(offset, values), self._prepared(layout.elements))], True
-
-    def _borrows_strides(self, own: dict[Atom, Term]) -> bool:
-        return any(isinstance(leaf, Stride) and leaf not in own for leaf in self._footprint.offset.leaves)
-
-    def _sizes_by_stride(self, sizes: Sequence[Term], strides: Sequence[Term]) -> dict[Atom, Term]:
-        """The size of each axis whose stride is a symbol of its own."""
-        pairs = list(zip(strides, sizes, strict=False))
-        asked = dict(self._layout.asked_sizes)
-        for stride in sorted(self._layout.asked_strides, key=str):
-            if isinstance(stride.atom, Stride) and stride.atom.axis in asked:
-                pairs.append((self._prepared(stride), self._prepared(asked[stride.atom.axis])))
-        return {stride.atom: size for stride, size in pairs if isinstance(stride.atom, Stride)}
-
-    def _by_axis(self, by_stride: dict[Atom, Term], sizes: Sequence[Term]) -> _Axes | None:
-        """What has no stride is the index on the last axis, unless that has one already."""
-        indices = collected(self._footprint.offset, by_stride.__contains__)
-        rest = indices.pop((), ZERO)
-        if any(len(stride) != 1 for stride in indices) or rest.mentions(Kind.STRIDE):
-            return None
-        axes = [(index, by_stride[stride[0]]) for stride, index in indices.items()]
-        if rest == ZERO:
-            return axes
-        used = [stride[0] for stride in indices if isinstance(stride[0], Stride)]
-        last = sizes[-1] if sizes else self._last_size(used[0])
-        if last is None or any(stride.axis == -1 or stride.axis == len(sizes) - 1 for stride in used):
-            return None
-        return [*axes, (rest, last)]
-
-    def _last_size(self, stride: Stride) -> Term | None:
-        """For a tensor of unknown rank."""
-        if (asked := dict(self._layout.asked_sizes).get(-1)) is not None:
-            return self._prepared(asked)
-        is_input = self._layout.storage.maker is Maker.CALLER and stride.tensor == self._layout.storage.name
-        return self._prepared(of_atom(atoms.dim(stride.tensor, -1))) if is_input else None
 
     def needs(self, index: Term, size: Term) -> list[Need] | None:
         """What makes one index stay on its axis; None if nothing that is fair does."""
@@ -171,7 +128,16 @@ class _Fit:
         low = extents.lowest(index)
         if low is None:
             return None
-        for top in extents.highest(index):
+        found = self._needs_between(extents, index, size, low, extents.highest(index))
+        if found is None and (top := extents.highest_in_whole_rows(index)) is not None:
+            return self._needs_between(extents, index, size, low, [top])
+        return found
+
+    def _needs_between(
+        self, extents: Extents, index: Term, size: Term, low: Term, tops: Iterable[Term]
+    ) -> list[Need] | None:
+        """By the first of these upper bounds that can be written."""
+        for top in tops:
             if low == ZERO and not top.varies and not top.mentions(Op.CELL) and self._is_below(top, size):
                 return []
             has_entries = (top + low).mentions(Op.CELL) or top.varies
@@ -182,7 +148,7 @@ class _Fit:
                 return None
             if has_entries:
                 return None if _is_rounded_up(top, size) else self._for_each_program(extents, low, top + 1, size)
-            extent = _with_ceilings(top + 1)
+            extent = self._with_ceilings(top + 1)
             if self._is_fair(index, extent, size):
                 return [self._at_least(extent, size)]
             return self._for_whole_steps(index, top, size)  # A looser bound would only be less fair.
@@ -199,11 +165,23 @@ class _Fit:
         last_row = divided(top, step)
         if step == ONE or step.mentions(Kind.STRIDE) or last_row is None:
             return None
-        count = _with_ceilings(last_row + 1)
+        count = self._with_ceilings(last_row + 1)
         # Rows of no width all start at the first element, which every tensor has.
         least_step = 0 if isinstance(size.atom, Numel) else 1
         is_fair = count.offset <= 0 and self._scene.prover.is_natural(step - least_step)
         return [self._at_least(count * step, size)] if is_fair and self._is_fair(index, count * step, size) else None
+
+    def _with_ceilings(self, extent: Term) -> Term:
+        """The extent with `cdiv(n, b) - 1` for each `(n - 1) // b`, the number of the last of some blocks."""
+
+        def replace(atom: Atom) -> Term:
+            if atom.op is not Op.FLOORDIV or atom.args[0].offset != -1 or atom.varies:
+                return of_atom(atom)
+            last, block = atom.args
+            is_count = self._footprint.prover.less(ZERO, block) and not block.leaves & last.leaves
+            return algebra.floordiv(last + block, block) - 1 if is_count else of_atom(atom)
+
+        return algebra.map_atoms(extent, replace)
 
     def _lets_its_limit_by(self, index: Term) -> bool:
         """Whether a lane of the index is masked as in `row <= rows`. One more row would only excuse that."""
@@ -220,6 +198,8 @@ class _Fit:
     def _is_below(self, top: Term, size: Term) -> bool:
         """No size is 0, so a tensor also has as many elements as any few of its axes."""
         extent = top + 1 - min(top.offset + 1, 0)
+        if extent.atom and extent.atom.op is Op.FLOORDIV and (extent.atom.args[1].value or 0) > 0:
+            extent = extent.atom.args[0]
         return _is_product_of_own_axes(extent, size) or self._scene.prover.less(top, size)
 
     def _is_contradicted(self, index: Term, top: Term, size: Term) -> bool:
@@ -237,7 +217,8 @@ class _Fit:
         """Whether `extent <= size` is up to a caller, who would also keep to it."""
         has_table = any(isinstance(leaf, LargestEntry) for leaf in extent.leaves)
         # `offsets[i + 1]` may need one more element than there are programs. An index that a `<=` lets by may not.
-        allowed = 0 if self._footprint.offset.mentions(Kind.LANE) else max(index.offset, 0)
+        has_lanes = self._footprint.offset.mentions(Kind.LANE)
+        allowed = 0 if has_lanes and not self._follows_a_first_element() else max(index.offset, 0)
         is_one_too_far = extent.offset > allowed and extent.leaves
         if _is_rounded_up(extent, size) or (is_one_too_far and not has_table and not extent.mentions(Kind.STRIDE)):
             return False
@@ -248,8 +229,24 @@ class _Fit:
         ):
             return False  # The wrapper has chosen these sizes itself.
         if has_one_owner and (extent.leaves or not size.leaves):
-            return False
+            return self._is_table_of_records(extent, size)
         return _can_hold(algebra.at_most(extent, size), size.leaves - extent.leaves, extent.leaves - size.leaves)
+
+    def _follows_a_first_element(self) -> bool:
+        """Whether the kernel stores element 0 apart, and every tile after it, as it does for running totals."""
+        own = [access for access in self._scene.trace.accesses if access.region == self._access.region]
+        are_stores = all(access.effect is Effect.WRITE for access in own)
+        offsets = [access.offset for access in own]
+        return are_stores and ZERO in offsets and all(offset in (ZERO, self._access.offset) for offset in offsets)
+
+    def _is_table_of_records(self, extent: Term, size: Term) -> bool:
+        """For `table[2 * i + 1]` with `i < len(table)`: an index tensor whose rank is open has several columns."""
+        rows = divided(extent - extent.offset, constant(extent.parts[-1][1])) if extent.atoms else None
+        is_first_axis = rows is not None and isinstance(rows.atom, Dim) and rows.atom.axis == 0
+        offsets = (access.offset for access in self._scene.trace.accesses if access.offset)
+        loads = (atom for offset in offsets for atom in offset.walk(Op.DATA) if isinstance(atom, Load))
+        is_table = any(load.region == self._access.region for load in loads)
+        return is_first_axis and isinstance(size.atom, Numel) and extent.offset <= 0 and is_table
 
     def _at_least(self, extent: Term, size: Term) -> Need:
         shared = common_factor([extent, size]) if extent.parts and size.parts else ONE
@@ -287,17 +284,6 @@ def _is_product_of_own_axes(extent: Term, size: Term) -> bool:
     factors = extent.parts[0][0]
     axes = {atom.axis for atom in factors if isinstance(atom, Dim) and atom.tensor == whole.tensor}
     return len(axes) == len(factors) and len({axis < 0 for axis in axes}) == 1
-
-
-def _with_ceilings(extent: Term) -> Term:
-    """The extent with `cdiv(n, b) - 1` for each `(n - 1) // b`, the number of the last of some blocks."""
-
-    def replace(atom: Atom) -> Term:
-        if atom.op is not Op.FLOORDIV or atom.args[0].offset != -1 or (atom.args[1].value or 0) < 2:
-            return of_atom(atom)
-        return algebra.floordiv(atom.args[0] + atom.args[1], atom.args[1]) - 1
-
-    return algebra.map_atoms(extent, replace)
 
 
 def _with_entries(term: Term, table: str, entry: Term) -> Term:

@@ -23,7 +23,8 @@ def known_sizes(trace: Trace) -> tuple[Term, ...]:
     leaves = sorted({leaf for term in terms_of(trace) for leaf in term.leaves if leaf.op is Kind.SIZE})
     sizes = [of_atom(leaf) for leaf in leaves if not isinstance(leaf, Rank)]
     for layout in trace.specialization.layouts:
-        sizes += [size for size in layout.sizes or () if size.atom and not size.atom.args]
+        own = [*(layout.sizes or ()), *(size for _, size in layout.asked_sizes)]
+        sizes += [size for size in own if size.atom and not size.atom.args]
     sizes += _tile_sizes(trace)
     return tuple(size for size in dict.fromkeys(sizes) if size.value is None and not size.varies)
 

@@ -45,8 +45,17 @@ class CanonicalForm:
             if atom.op & DIVISIONS:
                 self._atoms[atom] = self.division(atom.op, self._reassembled(arguments[0]), arguments[1])
             else:
-                self._atoms[atom] = algebra.rebuild(atom, arguments)
+                self._atoms[atom] = self._decided(algebra.rebuild(atom, arguments))
         return self._atoms[atom]
+
+    def _decided(self, term: Term) -> Term:
+        """The number, if the term is the least of a number and a size that is known to reach it."""
+        atom = term.atom
+        if atom is not None and atom.op is Op.MIN and not atom.varies:
+            for number, other in (atom.args, atom.args[::-1]):
+                if number.value is not None and len(other.parts) == 1 and self._prover.at_most(number, other):
+                    return number
+        return term
 
     def division(self, op: Kind | Op, dividend: Term, divisor: Term) -> Term:
         """A quotient or a remainder of two terms that are in canonical form already."""

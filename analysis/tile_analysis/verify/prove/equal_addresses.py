@@ -209,12 +209,12 @@ class Agreement:
         return self._split_computed_segments(left, right)
 
     def _split_computed_segments(self, left: Term, right: Term) -> bool:
-        """As `_split_counted_segments`, where a loop's count is worked out from another table, as that of chunks is."""
+        """As `_split_counted_segments`, where a length is worked out from other tables, as a count of chunks is."""
         if left != right:
             return False
         for start in (atom for atom in left.atoms if isinstance(atom, Cell) and not self._knows(atom)):
             within = left - of_atom(start)
-            for count in _counts_of_passes(within, self.footprints[0].conditions):
+            for count in dict.fromkeys(_lengths_around(within, self.footprints[0].conditions)):
                 need = table_needs.room_for(self._scene.trace, start, count)
                 if need and all(prover.within(within, ZERO, count) for prover in self._provers):
                     self._scene.assumptions.update(dict.fromkeys([need, table_needs.in_order(start.region)]))
@@ -341,16 +341,18 @@ class Agreement:
         return False
 
 
-def _counts_of_passes(position: Term, conditions: Iterable[Term]) -> Iterator[Term]:
-    """The count of each loop through whose passes a position goes one by one, forwards or backwards."""
+def _lengths_around(position: Term, conditions: Iterable[Term]) -> Iterator[Term]:
+    """What a mask or a loop may keep a position below, going forwards or backwards. None is proved to."""
     for condition in conditions:
         if condition.atom is None or condition.atom.op is not Op.LE:
             continue
         gap = condition.atom.args[0]
+        lengths = [position + 1 - gap]
         for counter in (of_atom(atom) for atom in gap.atoms if atom.op is Kind.PASS):
-            count = counter + 1 - gap
-            if position in (counter, count - 1 - counter):
-                yield count
+            if position == -gap:  # It is the number of passes that are left.
+                lengths.append(counter + 1 - gap)
+        # Room for one more than a count would only excuse a position that is one too far.
+        yield from (length for length in lengths if length.offset <= 0 and not length.mentions(Kind.LANE | Kind.PASS))
 
 
 def _magnitude(radix: Term) -> tuple[int, int, str]:
@@ -369,11 +371,17 @@ class _Halves(NamedTuple):
 def _halves(parts: _Parts, radix: Term) -> _Halves:
     upper, lower = split_multiples(parts.get((), ZERO), radix)
     for monomial, factor in parts.items():
-        if monomial and (steps := divided(factor, radix)) is not None:
+        if monomial:
+            # A variable may be in both, as the number of a block on the diagonal is in its row and in its column.
+            steps, rest = split_multiples(factor, radix) if len(factor.parts) > 1 else _all_or_none(factor, radix)
             upper += steps * monomial_term(monomial)
-        elif monomial:
-            lower += factor * monomial_term(monomial)
+            lower += rest * monomial_term(monomial)
     return _Halves(upper, lower)
+
+
+def _all_or_none(factor: Term, radix: Term) -> tuple[Term, Term]:
+    steps = divided(factor, radix)
+    return (ZERO, factor) if steps is None else (steps, ZERO)
 
 
 def _fitted(prover: Prover, halves: _Halves, low: Term, radix: Term, carries: Sequence[int]) -> _Halves | None:

@@ -19,7 +19,7 @@ from tile_analysis.model.storages import Maker
 from tile_analysis.symbolic import algebra, atoms
 from tile_analysis.symbolic.atoms import Coordinate, Stride
 from tile_analysis.symbolic.names import Origin
-from tile_analysis.symbolic.operations import Kind, Op
+from tile_analysis.symbolic.operations import QUOTIENTS, Kind, Op
 from tile_analysis.symbolic.terms import ONE, ZERO, Atom, Monomial, Term
 from tile_analysis.text.wording import shortened
 from tile_analysis.verify.aliasing import layout_of, layouts_of
@@ -238,9 +238,27 @@ def _has_loose_lane(scene: Scene, footprint: Footprint, index: Term) -> bool:
         tile = footprint.tile[lane.axis]
         is_exact = tile.mentions(Kind.SIZE) and not tile.mentions(_ROUNDING)
         is_whole = len(variables) == 1 and not any(atom.args for atom in tile.atoms)
-        if not (is_exact or (is_whole and not scene.masks_tiles_of(tile))):
+        is_one_of_few = not tile.mentions(_ROUNDING) and _counts_whole_tiles(footprint, index, lane)
+        if not (is_exact or ((is_whole or is_one_of_few) and not scene.masks_tiles_of(tile))):
             return True
     return False
+
+
+def _counts_whole_tiles(footprint: Footprint, index: Term, lane: Coordinate) -> bool:
+    """Whether the rest of an index steps over whole tiles, as many as there are heads or slots in a page.
+
+    That is not so if their number is rounded up, as by `cdiv`, or comes from code that cannot be followed.
+    """
+    steps = collected(index, lambda atom: atom.varies)
+    span = steps.pop((lane,), ZERO) * footprint.tile[lane.axis]
+    steps.pop((), None)
+    for variables, step in steps.items():
+        top = footprint.prover.ceiling(monomial_term(variables))
+        if top is None or top.mentions(QUOTIENTS | _ROUNDING | Kind.OPAQUE | Kind.GRID):
+            return False
+        if not footprint.prover.at_most(span, step):
+            return False
+    return bool(steps)
 
 
 def is_masked(footprint: Footprint, lane: Coordinate) -> bool:

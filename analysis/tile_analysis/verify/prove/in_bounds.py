@@ -25,7 +25,7 @@ def stays_inside(scene: Scene, access: Access, layout: Layout, solver: Solver | 
             return True
         if layout.likely is None or layout.likely.sizes is None:
             return False
-        case.assumptions[f"`{access.region}` has {counted(len(layout.likely.sizes), 'axis', 'axes')}"] = None
+        assume_rank(case, layout.likely)
         if is_inside(case, layout.likely):
             return True
         # A vector's `numel()` is its one size.
@@ -34,6 +34,11 @@ def stays_inside(scene: Scene, access: Access, layout: Layout, solver: Solver | 
         return is_inside(case.case(algebra.equal(layout.elements, layout.likely.elements)), layout.likely)
 
     return scene.case(layout.when).proves([access], holds, layout.elements)
+
+
+def assume_rank(scene: Scene, likely: Layout) -> None:
+    """Take a tensor of open rank to have just the axes that the code asks for."""
+    scene.assumptions[f"`{likely.parameter}` has {counted(len(likely.sizes or ()), 'axis', 'axes')}"] = None
 
 
 def _is_inside(scene: Scene, access: Access, footprint: Footprint, layout: Layout, solver: Solver | None) -> bool:

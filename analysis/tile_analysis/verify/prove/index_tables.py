@@ -11,7 +11,7 @@ from tile_analysis.kernel.interpreter import Trace
 from tile_analysis.symbolic import algebra, atoms
 from tile_analysis.symbolic.atoms import Cell, Load
 from tile_analysis.symbolic.operations import Op
-from tile_analysis.symbolic.terms import TRUE, Atom, Term, of_atom
+from tile_analysis.symbolic.terms import TRUE, Atom, Term, constant, of_atom
 from tile_analysis.verify.aliasing import changed_regions
 
 
@@ -54,7 +54,10 @@ class Tables:
         return self._read[atom]
 
     def read_where(self, term: Term, conditions: Collection[Term]) -> Term:
-        """The term with a `Cell` for each masked load too, if these conditions keep to lanes that it reads."""
+        """The term with a `Cell` for each masked load too, if these conditions keep to lanes that it reads.
+
+        Where they do not, a load with an `other` becomes a choice between the two.
+        """
 
         def replace(atom: Atom) -> Term:
             if not atom.mentions(Op.DATA):
@@ -64,6 +67,9 @@ class Tables:
             arguments = [self.read_where(argument, conditions) for argument in atom.args]
             if isinstance(atom, Load) and is_read:
                 return of_atom(atoms.cell(atom.region, arguments[0]))
+            if isinstance(atom, Load) and is_steady and atom.padding is not None:
+                entry = of_atom(atoms.cell(atom.region, arguments[0]))
+                return algebra.select(arguments[1], entry, constant(atom.padding))
             return algebra.rebuild(atom, arguments)
 
         return algebra.map_atoms(term, replace) if term.mentions(Op.DATA) else term

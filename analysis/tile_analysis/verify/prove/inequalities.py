@@ -74,7 +74,7 @@ class Prover:
             return
         gap = atom.args[0]
         self._add(-gap)
-        if len(gap.parts) <= 2:
+        if len((gap - gap.offset).parts) <= 2:
             self._assume_of_each_arm(gap)
         if atom.op is Op.EQ:
             self._add(gap)
@@ -388,11 +388,17 @@ class Prover:
             return []
         left_over = dividend - divisor * _quotient(atom)
         remainder = left_over if atom.op & QUOTIENTS else of_atom(atom)
-        is_natural = atom.op & FLOORED or self.is_natural(dividend)
+        is_natural = atom.op & FLOORED or self._has_positive_quotient(atom) or self.is_natural(dividend)
         facts = [divisor - 1 - remainder, remainder if is_natural else remainder + divisor - 1]
         if atom.op & REMAINDERS:
             facts += [left_over - remainder, remainder - left_over]
         return facts
+
+    def _has_positive_quotient(self, division: Atom) -> bool:
+        """Whether one fact shows that, as a loop over `cdiv(n, 64)` passes does. The dividend is then positive too."""
+        quotient = _quotient(division)
+        facts = self._facts.get(quotient.atom, ()) if quotient.atom else ()
+        return any(self._is_plain(quotient - 1 - fact) for fact in facts)
 
     def _definition_of_power(self, power: Term, number: Term) -> list[Term]:
         """`next_power_of_2(n)` is from `n` to `2 * n`, and at most the power that a bound on `n` rounds up to."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tile_analysis.host import tensors
 from tile_analysis.host.containers import items_of
-from tile_analysis.host.libraries.torch.arguments import FALSE_VALUE, FIRST_AXIS, axis_of, number_type
+from tile_analysis.host.libraries.torch.arguments import FALSE_VALUE, FIRST_AXIS, LAST_AXIS, axis_of, number_type
 from tile_analysis.host.libraries.torch.promotion import broadcast
 from tile_analysis.host.libraries.torch.registry import Call, Form, torch_op
 from tile_analysis.host.shapes import size_terms
@@ -13,7 +13,7 @@ from tile_analysis.host.values import HostList, HostTensor
 from tile_analysis.model import dtypes
 from tile_analysis.model.specializations import contiguous_strides
 from tile_analysis.model.storages import Fill
-from tile_analysis.model.values import NONE, TupleValue, Value
+from tile_analysis.model.values import NONE, TupleValue, Value, as_size
 from tile_analysis.symbolic.terms import ONE, ZERO, Term, constant
 
 _INT64 = tensors.dtype_term(dtypes.INT64)
@@ -45,9 +45,13 @@ def _sort(call: Call, input: HostTensor, dim: Value = NONE, descending: Value = 
     return indices if call.name == "argsort" else TupleValue((values, indices), ("values", "indices"))
 
 
-@torch_op("topk", ignores=("k", "dim", "largest", "sorted"))
-def _topk(call: Call, input: HostTensor, *how: Value) -> Value:
-    return TupleValue((_unshaped(call, input.dtype), _unshaped(call, _INT64)), ("values", "indices"))
+@torch_op("topk", ignores=("largest", "sorted"))
+def _topk(call: Call, input: HostTensor, k: Value = NONE, dim: Value = LAST_AXIS, *how: Value) -> Value:
+    host, count = call.host, as_size(k)
+    parts = [_unshaped(call, dtype) for dtype in (input.dtype, _INT64)]
+    if count and dim == LAST_AXIS and sizes_of(host, input) != ():
+        parts = [tensors.shaped_as(part, tensors.with_last_size(host, input, count.term)) for part in parts]
+    return TupleValue(tuple(parts), ("values", "indices"))
 
 
 @torch_op("index_select", "gather", "masked_select", ignores=("dim", "index", "mask", "sparse_grad"))

@@ -11,7 +11,6 @@ from tile_analysis.host.shapes import extent, is_number, size_terms
 from tile_analysis.host.state import Host
 from tile_analysis.host.tensors import numel, product, sizes_of
 from tile_analysis.host.values import Extents, HostTensor
-from tile_analysis.model import dtypes
 from tile_analysis.model.specializations import contiguous_strides
 from tile_analysis.model.values import NONE, Symbolic, Value
 from tile_analysis.symbolic import algebra
@@ -62,10 +61,9 @@ def _is_counted_shape(host: Host, value: Value) -> bool:
 
 def _reinterpreted(host: Host, tensor: HostTensor, dtype: Term) -> HostTensor:
     """`tensor.view(dtype)`. A dtype of another width changes the sizes."""
-    old, new = (dtypes.sole(tensors.possible_dtypes(host, term)) for term in (tensor.dtype, dtype))
+    widths = {own.bits for term in (tensor.dtype, dtype) for own in tensors.possible_dtypes(host, term)}
     host.contents.forget(tensor.storage.candidates)  # Its bits are other numbers now.
-    is_as_wide = old and new and old.bits == new.bits
-    return replace(tensor if is_as_wide else unknown_view(host, tensor), dtype=dtype)
+    return replace(tensor if len(widths) == 1 else unknown_view(host, tensor), dtype=dtype)
 
 
 @torch_op("view", forms=Form.METHOD, implies_tensor=True)
