@@ -9,7 +9,7 @@ from tile_analysis.symbolic.operations import Kind, Op
 from tile_analysis.symbolic.terms import ZERO, Atom, Term, of_atom, of_parts
 from tile_analysis.verify.contracts.digits import is_natural_by_digits, limit_by_digits
 from tile_analysis.verify.prove.footprints import Footprint, Scene
-from tile_analysis.verify.prove.index_tables import outer_cells
+from tile_analysis.verify.prove.index_tables import neighbour, outer_cells
 from tile_analysis.verify.prove.inequalities import Prover
 from tile_analysis.verify.prove.polynomials import collected, divided, monomial_term
 from tile_analysis.verify.variables import has_varying_atom
@@ -72,6 +72,16 @@ class Extents:
 
     def lowest(self, index: Term) -> Term | None:
         """A lower bound. It is 0 if that is proved, and otherwise has a program's own entries in it."""
+        low = self._lowest(index)
+        return None if low is None or self._is_before_a_segment(low) else low
+
+    def _is_before_a_segment(self, low: Term) -> bool:
+        """Whether it lies before `starts[i]`. The first segment starts at 0, so no caller would keep to that."""
+        cells = [cell for cell in self._frozen if isinstance(cell, Cell)]
+        has_start = any(cell in low.atoms and neighbour(cell, 1) in cells for cell in cells)
+        return has_start and any(factor < 0 and set(monomial).isdisjoint(cells) for monomial, factor in low.parts)
+
+    def _lowest(self, index: Term) -> Term | None:
         frozen = self._with_symbols(index)
         if is_natural_by_digits(self._prover, frozen):
             return ZERO

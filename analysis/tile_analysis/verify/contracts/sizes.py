@@ -16,7 +16,7 @@ from tile_analysis.symbolic.operations import QUOTIENTS, REMAINDERS, Kind, Op
 from tile_analysis.symbolic.terms import ONE, TRUE, ZERO, Atom, Term, constant, of_atom
 from tile_analysis.verify.aliasing import known_fills
 from tile_analysis.verify.contracts.extents import Extents
-from tile_analysis.verify.contracts.naming import can_be_written, program_variable
+from tile_analysis.verify.contracts.naming import can_be_written, passed_terms, program_variable
 from tile_analysis.verify.contracts.readings import Readings
 from tile_analysis.verify.prove import table_needs
 from tile_analysis.verify.prove.agreeing_sizes import holds_for_agreeing_sizes
@@ -222,6 +222,8 @@ class _Fit:
         is_one_too_far = extent.offset > allowed and extent.leaves
         if _is_rounded_up(extent, size) or (is_one_too_far and not has_table and not extent.mentions(Kind.STRIDE)):
             return False
+        if self._is_false_for_groups(extent, size):
+            return False
         leaves = extent.leaves | size.leaves
         has_one_owner = len({owner(leaf) for leaf in leaves}) < 2
         if self._layout.storage.maker is Maker.TORCH and (
@@ -231,6 +233,15 @@ class _Fit:
         if has_one_owner and (extent.leaves or not size.leaves):
             return self._is_table_of_records(extent, size)
         return _can_hold(algebra.at_most(extent, size), size.leaves - extent.leaves, extent.leaves - size.leaves)
+
+    def _is_false_for_groups(self, extent: Term, size: Term) -> bool:
+        """Whether it asks for as many key heads as query heads, of a launch that passes the quotient of the two."""
+        for passed in passed_terms(self._scene.trace.specialization).values():
+            if passed.atom and passed.atom.op is Op.FLOORDIV and isinstance(many := passed.atom.args[0].atom, Dim):
+                doubled = algebra.substitute(extent - size, {many: passed.atom.args[1] * 2})
+                if many in extent.leaves and self._scene.prover.less(ZERO, doubled):
+                    return True
+        return False
 
     def _follows_a_first_element(self) -> bool:
         """Whether the kernel stores element 0 apart, and every tile after it, as it does for running totals."""

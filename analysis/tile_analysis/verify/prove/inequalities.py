@@ -34,6 +34,7 @@ _COST_OF_VARYING_OBSTACLE = 5
 _COST_OF_FIXED_OBSTACLE = 3
 # The integers that a caller passes, which are taken not to be negative.
 ARGUMENTS = Kind.INPUT | Kind.OPAQUE | Kind.PARAMETER | Kind.CONSTEXPR
+_LOADED = Op.DATA | Op.CELL
 
 
 class Prover:
@@ -65,6 +66,8 @@ class Prover:
             prover._assume(member)
         for gap in filter(None, map(said_not_zero, members)):
             prover._assume_not_zero(gap)
+        for member in members:
+            prover._assume_whole_divisor(member)
         return prover
 
     def _assume(self, condition: Term) -> None:
@@ -92,11 +95,23 @@ class Prover:
     def _assume_not_zero(self, gap: Term) -> None:
         """What is not 0, and not negative, is at least 1."""
         for signed_gap in (gap, -gap):
-            if self._is_obvious(signed_gap):
-                self._add(signed_gap - 1)
-                self._floors.clear()
-                self._obvious.clear()
-                self._samples = None
+            is_a_count = signed_gap.mentions(QUOTIENTS) and signed_gap.varies and not signed_gap.mentions(_LOADED)
+            if self.is_natural(signed_gap) if is_a_count else self._is_obvious(signed_gap):
+                self._add_derived(signed_gap - 1)
+
+    def _assume_whole_divisor(self, condition: Term) -> None:
+        """From `chunk < cdiv(length, 64)`: that a length which was loaded is positive."""
+        gap = condition.atom.args[0] if condition.atom and condition.atom.op is Op.LE else None
+        for atom in gap.atoms if gap and gap.mentions(Op.DIV) else ():
+            if atom.op is Op.DIV and self._has_positive_quotient(atom) and self._is_obvious(atom.args[1] - 1):
+                self._add_derived(atom.args[0] - atom.args[1])
+
+    def _add_derived(self, fact: Term) -> None:
+        """Add a fact that some questions have led to, and forget their answers."""
+        self._add(fact)
+        for answers in (self._floors, self._obvious, self._proved, self._definitions):
+            answers.clear()
+        self._samples = None
 
     def _add(self, fact: Term) -> None:
         for atom in fact.atoms:
