@@ -161,6 +161,11 @@ def test_a_wrappers_comment_has_its_own_parameters():
     assert found[0] == "width" and "grid" not in found
 
 
+@pytest.mark.parametrize("header", ["def scaled(self, width):", "@staticmethod\n    def scaled(width):"])
+def test_a_method_s_comment_has_the_parameters_that_a_caller_gives(header):
+    assert labels(top=f"class Layer:\n    # tile-lsp: run §\n    {header}\n        pass")[0] == "width"
+
+
 @pytest.mark.parametrize(
     "body", ["    tl.arange(0, 3)  # tile-lsp: ignore[§", "    # tile-lsp: ignore[§]\n    tl.arange(0, 3)"]
 )

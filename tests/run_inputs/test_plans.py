@@ -261,3 +261,19 @@ def test_a_descriptor_s_block_tells_the_rank_of_its_tensor():
         """)
     )
     assert len(planned.shapes["weights"]) == 2
+
+
+def test_a_float_in_place_of_one_integer_tensor_leaves_the_other_integers():
+    text = source("""
+        @triton.jit
+        def kernel(x_ptr, index_ptr):
+            tl.store(x_ptr + tl.load(index_ptr), 0)
+
+        # tile-lsp: run x=fp16[8]
+        def clear(x, index):
+            kernel[(1,)](x, index)
+
+        def test_clear():
+            clear(torch.ones(8, dtype=torch.int32), torch.zeros(1, dtype=torch.int32))
+        """)
+    assert [tensor["dtype"] for tensor in Planned(text).plan["tensors"]] == ["fp16", "int32"]

@@ -19,7 +19,7 @@ class Completion(NamedTuple):
     """One item of the list."""
 
     label: str
-    sort: CompletionKind
+    kind: CompletionKind
     detail: str = ""  # Its parameters or its type.
     markdown: str = ""
     # A name in a string or a comment replaces what is `typed` of it, which an editor would not take for one word.

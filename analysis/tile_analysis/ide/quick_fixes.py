@@ -29,10 +29,12 @@ def fixes_for(
     """Each diagnostic's actions, as its rule gives them. `only_safe` leaves out the fixes that are never safe."""
     for cursor, finding, diagnostic in findings_behind(report, shown):
         rule = RULE_BY_CODE[finding.code]
-        fixes = rule.safe_fixes if only_safe else (*rule.safe_fixes, *rule.fixes)
+        fixes = list(rule.safe_fixes if only_safe else (*rule.safe_fixes, *rule.fixes))
         if finding.other_end is not None:  # What is to mend lies in another file, which offers that itself.
-            fixes = ()
-        for fix in fixes if only_safe else (*fixes, suppress.actions):
+            fixes = []
+        if not only_safe:
+            fixes.append(suppress.actions)
+        for fix in fixes:
             for action in fix(cursor, finding):
                 yield action, diagnostic
 

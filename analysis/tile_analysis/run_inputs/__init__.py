@@ -11,5 +11,5 @@ value is *open* while it still has unknowns in it, and to *choose* is to give ea
    evaluated again with them.
 3. `scalars`, `grids` and `tensor_plans` choose what the kernel still needs: numbers, dtypes, sizes and index values.
 4. `function_arguments` reads those choices back into the arguments of the functions that `called_functions` allows.
-5. `function_plans` and `launch_plans` spell the result for the job.
+5. `call_plans`, with `function_plans` and `given_arguments`, and `launch_plans` spell the result for the job.
 """

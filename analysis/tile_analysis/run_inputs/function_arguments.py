@@ -96,8 +96,9 @@ class FunctionArguments:
 
     def _all(self) -> Iterator[tuple[str, str]]:
         signature = self._definition.signature
-        for name, value in self._entry.built_with.inputs.items() if self._entry.built_with else ():
-            yield CONSTRUCTOR_PREFIX + name, self._spelt(CONSTRUCTOR_PREFIX + name, value)
+        if self._entry.built_with:
+            for name, value in self._entry.built_with.inputs.items():
+                yield CONSTRUCTOR_PREFIX + name, self._spelt(CONSTRUCTOR_PREFIX + name, value)
         implicit = set(signature.positional) - set(caller_parameters(self._definition))
         for name, value in self._entry.inputs.items():
             if name in implicit:
@@ -169,12 +170,13 @@ class FunctionArguments:
         known_strides = [stride for stride in strides if stride is not None]
         dtype = dtypes.sole(tensors.possible_dtypes(choices.host, tensor.dtype))
         model = passed or choices.main
+        likely_dtype = model["dtype"] if model else dtypes.FP32.name
         given = self._given_fill(tensor)
         fill = given or (Fill(passed["fill"], tuple(passed["numbers"])) if passed else Fill("randn"))
         is_of_indices = passed["is_made_up"] if passed else dtype is not None and dtype.is_int
         return TensorPlan(
             name=name,
-            dtype=dtype.name if dtype else model["dtype"] if model else dtypes.FP32.name,
+            dtype=dtype.name if dtype else likely_dtype,
             shape=shape,
             strides=known_strides if len(known_strides) == len(shape) else dense_strides(shape),
             storage=f"{tensor.storage.name} {dtype}" if tensor.start.value is not None else name,
@@ -201,7 +203,8 @@ def _completed(sizes: list[int | None] | None, own: TensorPlan | None, main: Ten
         return list(model["shape"]) if model else [_OPEN_SIZE]
     if model and len(model["shape"]) == len(sizes):
         return [other if size is None else size for size, other in zip(sizes, model["shape"], strict=True)]
-    shape = [(1 if own else _OPEN_SIZE) if size is None else size for size in sizes]
+    open_size = 1 if own else _OPEN_SIZE
+    shape = [open_size if size is None else size for size in sizes]
     if own and None in sizes:  # The first open axis makes room for all the cells.
         shape[sizes.index(None)] = -(-span_of_tensor(own) // max(prod(shape), 1))
     return shape

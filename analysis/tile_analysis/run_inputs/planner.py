@@ -8,33 +8,27 @@ from typing import NamedTuple
 
 from tile_analysis.check.files import FileReport
 from tile_analysis.db.definitions import Definition
-from tile_analysis.db.modules import Module
 from tile_analysis.host.globals import GlobalValues
 from tile_analysis.host.values import HostTensor
 from tile_analysis.launch.run_comment import CommentedTensor, RunComment, read_function_comment, read_run_comment
 from tile_analysis.limits import LimitExceeded
-from tile_analysis.lookup.cursor import located
-from tile_analysis.model.accesses import Effect
 from tile_analysis.model.findings import Finding, Severity
 from tile_analysis.model.storages import Maker, Storage
-from tile_analysis.model.values import Symbolic, Value
+from tile_analysis.model.values import Value
 from tile_analysis.rules.out_of_bounds import OUT_OF_BOUNDS
 from tile_analysis.rules.undefined_lanes import UNDEFINED_LANES
-from tile_analysis.run_inputs.access_terms import reached_accesses
 from tile_analysis.run_inputs.argument_parts import integer_of
+from tile_analysis.run_inputs.blank_plans import blank_plan, traits_of
+from tile_analysis.run_inputs.call_plans import CallPlanner, module_of, usable_comment
 from tile_analysis.run_inputs.called_functions import (
-    can_be_called,
     is_test,
     name_with_class,
-    qualified_name,
     wrappers_among,
 )
-from tile_analysis.run_inputs.calls import Call, Entry, Recorder
+from tile_analysis.run_inputs.calls import Call, Recorder
 from tile_analysis.run_inputs.chosen_values import values_under
 from tile_analysis.run_inputs.drafts import Draft, make_draft
-from tile_analysis.run_inputs.function_arguments import FunctionArguments, LaunchChoices
-from tile_analysis.run_inputs.function_plans import agrees_with_comment, described_function, with_function_comment
-from tile_analysis.run_inputs.index_tensors import has_lost_address, steering_regions
+from tile_analysis.run_inputs.function_plans import described_function, with_function_comment
 from tile_analysis.run_inputs.integer_roles import TILE, Sizing
 from tile_analysis.run_inputs.launch_plans import cut_at_witness, with_launch
 from tile_analysis.run_inputs.obstacles import CannotPlan, ValueNeeded
@@ -47,7 +41,6 @@ from tile_analysis.run_inputs.wrapper_launches import WrapperLaunch
 from tile_analysis.run_inputs.wrapper_ranks import give_ranks
 from tile_analysis.run_inputs.wrapper_sizes import launch_with_chosen_sizes
 from tile_analysis.symbolic.names import Name
-from tile_analysis.symbolic.operations import Op
 from tile_analysis.symbolic.terms import Atom
 
 _MOST_GPU_CELLS, _MOST_CELLS = 1 << 28, 1 << 30
@@ -102,15 +95,17 @@ def main_kernel_of(report: FileReport, function: Definition, name: str | None) -
         if host.launched:
             break
     found = [*host.launched]
-    found += [kernel.definition for kernel in report.kernels if any(function in each.path for each in kernel.launches)]
+    for checked in report.kernels:
+        if any(function in launch.path for launch in checked.launches):
+            found.append(checked.definition)
     found = [kernel for kernel in found if name in (None, kernel.name)]
     return max(found, key=lambda kernel: len(kernel.signature.names), default=None)
 
 
 def plan_without_kernel(report: FileReport, function: Definition) -> Plan:
     """For a function whose launches cannot be followed. Its arguments are a test's, or its comment's."""
-    comment = _usable(report, read_function_comment(report.module, function))
-    plan = _blank_plan(RunComment(), KernelTraits(written=[], steered_by={}, padded_tiles=[]))
+    comment = usable_comment(report, read_function_comment(report.module, function))
+    plan = blank_plan(RunComment(), KernelTraits(written=[], steered_by={}, padded_tiles=[]))
     plan["function"] = described_function(report.module, function)
     plan = with_function_comment(plan, comment, RunComment(), "launch")
     signature = function.signature
@@ -138,7 +133,9 @@ class _Planner:
         definition, function, finding = subject
         self._report, self._finding, self._purpose = report, finding, purpose
         self._world = world = GlobalValues(report.files.project())
-        comment = _usable(report, read_run_comment(self._module(definition), definition, world.parameters(definition)))
+        comment = usable_comment(
+            report, read_run_comment(module_of(report, definition), definition, world.parameters(definition))
+        )
         if finding and not any(note.span == comment.span for note in finding.notes if note.span):
             comment = RunComment(seed=comment.seed)
         if not (function or finding or comment.call or comment.values):
@@ -149,14 +146,13 @@ class _Planner:
         if self._through:
             comment = replace(comment, values={}, grid=(), texts={})
         self._witness: Mapping[Atom, int] = dict(finding.witness or ()) if finding else {}
-        self._kernel = PlannedKernel(world, definition, report.options, comment, _has_errors(report, definition))
+        self._kernel = PlannedKernel(
+            world, definition, report.options, comment, is_rejected=_has_errors(report, definition)
+        )
         if self._through and not function:
             function = next((own for own in report.module.definitions if name_with_class(own) == self._through), None)
         roots = starting_roots(report, definition, finding, function)
         self._start = starting_launch(self._kernel, roots, finding, self._through)
-
-    def _module(self, definition: Definition) -> Module:
-        return self._report.files.modules.get(definition.chunk.path, self._report.module)
 
     def plans(self) -> Plans:
         call, wrapper, is_example = self._start
@@ -170,7 +166,9 @@ class _Planner:
         is_runnable = example.cells <= _MOST_GPU_CELLS and self._purpose is Purpose.RUN
         large = self._plans(example, self._start.general, "launch") if is_runnable else []
         small = self._plans_with_chosen_sizes()
-        what = "the interpreter" if large else "a sweep" if self._purpose is Purpose.SWEEP else "a run"
+        what = "a sweep" if self._purpose is Purpose.SWEEP else "a run"
+        if large:
+            what = "the interpreter"
         for plan in small:
             plan["notes"].append(f"The sizes that the file uses are too large for {what}, so smaller ones were chosen.")
         return self._with_variations(small)._replace(on_gpu=large)
@@ -245,14 +243,15 @@ class _Planner:
             )
         if self._finding:
             cut_at_witness(draft, self._finding)
-        blank = _blank_plan(self._kernel.comment, _traits(draft, general))
+        blank = blank_plan(self._kernel.comment, traits_of(draft, general))
         code = self._finding and self._finding.code
         blank["is_strict"] = code not in (None, OUT_OF_BOUNDS, UNDEFINED_LANES)
         blank["is_scrutinised"] = code == UNDEFINED_LANES
         blank["is_rejected"] = self._kernel.is_rejected
+        call_planner = CallPlanner(self._report, self._kernel)
         if self._through:
-            return [self._call_of_named_function(blank, draft, origin)]
-        calls = list(self._calls(blank, draft, origin))
+            return [call_planner.of_named_function(self._through, blank, draft, origin)]
+        calls = list(call_planner.of_wrappers(blank, draft, origin))
         try:
             blank["comment"] = comment_for(self._kernel, general, draft)
             launch = with_launch(blank, self._kernel, draft, general, origin)
@@ -267,56 +266,6 @@ class _Planner:
             if tensor["shape"] in open_shapes and tensor["fill"] != "empty":
                 tensor["may_gain_axis"] = True
         return [*calls, launch]
-
-    def _calls(self, blank: Plan, draft: Draft, origin: Origin) -> Iterator[Plan]:
-        """A plan for each wrapper whose arguments can be derived. One that has a comment of its own is the only one."""
-        choices = LaunchChoices(self._kernel, draft)
-        if not agrees_with_comment(self._kernel, choices):
-            return
-        wrappers = wrappers_among(draft.call.entries)
-        for entry in [entry for entry in wrappers if self._comment_of(entry).texts][:1] or wrappers:
-            with contextlib.suppress(CannotPlan):
-                yield self._call(blank, choices, entry, origin)
-
-    def _call_of_named_function(self, blank: Plan, draft: Draft, origin: Origin) -> Plan:
-        for entry in draft.call.entries:
-            if qualified_name(entry) != self._through:
-                continue
-            if not can_be_called(entry):
-                raise CannotPlan(f"`{self._through}` cannot be called, since no code in sight builds its object.")
-            try:
-                return self._call(blank, LaunchChoices(self._kernel, draft), entry, origin)
-            except ValueNeeded:
-                raise
-            except CannotPlan as reason:
-                raise CannotPlan(f"`{self._through}` cannot be called: {reason}. Give it in a run comment.") from None
-        raise CannotPlan(
-            f"No call of `{self._through}` that leads to `{self._kernel.definition.name}` can be followed."
-        )
-
-    def _comment_of(self, entry: Entry) -> RunComment:
-        definition = entry.function.definition
-        assert definition is not None
-        return _usable(self._report, read_function_comment(self._module(definition), definition))
-
-    def _call(self, blank: Plan, choices: LaunchChoices, entry: Entry, origin: Origin) -> Plan:
-        definition, entries, own = entry.function.definition, choices.draft.call.entries, self._comment_of(entry)
-        assert definition is not None
-        call = own.call or self._kernel.comment.call
-        given = own.values.keys() | (call.values.keys() if call else set())
-        derived = {name: value for name, value in entry.inputs.items() if name not in given or _is_plain(value)}
-        arguments = FunctionArguments(choices, entry._replace(inputs=derived), definition, origin == "launch")
-        inner = entries[next(at for at, other in enumerate(entries) if other is entry) :]
-        plan: Plan = {
-            **blank,
-            "function": described_function(self._module(definition), definition, inner),
-            "arguments": arguments.texts,
-            "tensors": arguments.tensors,
-            "notes": [],
-        }
-        if self._kernel.comment.values and origin == "launch":
-            origin = "comment"
-        return with_function_comment(plan, own, self._kernel.comment, origin)
 
     def _with_variations(self, plans: list[Plan]) -> Plans:
         """The plans, with those of the further inputs that can be derived."""
@@ -334,8 +283,10 @@ class _Planner:
         if self._purpose is Purpose.RUN or self._is_sized_by_user() or first["is_scrutinised"]:
             return
         if self._purpose is Purpose.COMPILE:
-            if wrapper or call.site is None:
-                yield launch_with_chosen_sizes(wrapper, _RAGGED[0], {}) if wrapper else call, _RAGGED[0], {}
+            if wrapper:
+                yield launch_with_chosen_sizes(wrapper, _RAGGED[0], {}), _RAGGED[0], {}
+            elif call.site is None:
+                yield call, _RAGGED[0], {}
         elif first["function"] is None:
             bare = self._without_sizes(call) if call.site and not count_unknowns(call) else call
             chosen = make_draft(self._kernel, bare, _RAGGED[1], {}).scalars.chosen
@@ -358,61 +309,9 @@ class _Planner:
         return complete
 
 
-def _blank_plan(comment: RunComment, traits: KernelTraits) -> Plan:
-    """A plan with the comment's settings, and no arguments yet."""
-    return Plan(
-        function=None,
-        traits=traits,
-        arguments={},
-        pinned=[],
-        tensors=[],
-        grid=[],
-        seed=comment.seed,
-        reference=comment.reference,
-        is_reference_of_function=False,
-        rtol=comment.rtol,
-        atol=comment.atol,
-        is_scrutinised=False,
-        is_rejected=False,
-        is_strict=False,
-        is_misfit=False,
-        inputs=[],
-        comment="",
-        notes=[],
-    )
-
-
-def _traits(draft: Draft, general: Call) -> KernelTraits:
-    accesses = [access for access in reached_accesses(draft.scalars.trace) if access.region]
-    steered_by: dict[str, set[str]] = {}
-    for access in accesses:
-        steered_by.setdefault(str(access.region), set()).update(steering_regions(access))
-        if has_lost_address(access):
-            steered_by[str(access.region)].update(tensor["name"] for tensor in draft.tensors if tensor["is_made_up"])
-    rounded = {name: value.term.atom for name, value in general.values.items() if isinstance(value, Symbolic)}
-    return KernelTraits(
-        written=sorted({str(access.region) for access in accesses if access.effect is not Effect.READ}),
-        steered_by={name: sorted(indices) for name, indices in steered_by.items() if indices},
-        padded_tiles=[name for name, atom in rounded.items() if atom and atom.op is Op.NEXT_POWER_OF_2],
-    )
-
-
-def _usable(report: FileReport, comment: RunComment) -> RunComment:
-    """Raises `CannotPlan` if the comment has a mistake."""
-    for span, message, meant in comment.mistakes:
-        advice = f"; did you mean `{meant}`?" if meant else "."
-        raise CannotPlan(f"The run comment at line {located(report, span).line} cannot be used: {message}{advice}")
-    return comment
-
-
 def _has_errors(report: FileReport, definition: Definition) -> bool:
     kernels = [kernel for kernel in report.kernels if kernel.definition.span == definition.span]
     return any(finding.severity is Severity.ERROR for kernel in kernels for finding in kernel.findings)
-
-
-def _is_plain(value: Value) -> bool:
-    """Whether it is a tensor or a number, whose size others may follow when a comment changes it."""
-    return isinstance(value, HostTensor) or type(value) is Symbolic or integer_of(value) is not None
 
 
 def _is_size(value: Value) -> bool:

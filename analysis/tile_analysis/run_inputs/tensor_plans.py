@@ -128,7 +128,8 @@ class TensorPlanner:
         known = {name: fill for name, fill in self._fills.items() if fill.kind not in ("randn", "rand", "empty")}
         strides = self._dense_strides()
         accesses = [access.substituted(strides) for access in self._accesses]
-        self._fills |= IndexRanges(accesses, grid.sizes, fixed_lengths, lengths, known).fills()
+        ranges = IndexRanges(accesses, grid.sizes, fixed_lengths=fixed_lengths, index_lengths=lengths, known=known)
+        self._fills |= ranges.fills()
         return Lanes(grid.sizes, {name: contents_of(self._fills[name], length) for name, length in lengths.items()})
 
     def _plan(self, name: str) -> TensorPlan:

@@ -26,8 +26,11 @@ def parse_around_edits(chunk: Chunk, earlier: Chunk) -> None:
 
 
 def _is_sound(line: str) -> bool:
+    statement = line.strip()
+    if statement.endswith(":"):
+        statement += " pass"
     try:
-        parse(line.strip() + " pass" * line.rstrip().endswith(":"))
+        parse(statement)
     except (SyntaxError, RecursionError, MemoryError):
         return False
     return True

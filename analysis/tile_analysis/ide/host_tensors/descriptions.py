@@ -11,7 +11,7 @@ from tile_analysis.model.values import Choice, Symbolic, Value
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.atoms import symbol
 from tile_analysis.symbolic.operations import Kind
-from tile_analysis.symbolic.terms import Term, of_atom
+from tile_analysis.symbolic.terms import Atom, Term, of_atom
 from tile_analysis.text.wording import shortened
 
 UNKNOWN_PART = "?"
@@ -103,10 +103,9 @@ class _Describer:
     def _by_names(self, term: Term) -> Term:
         if term in self._names:
             return self._names[term]
-        return algebra.map_atoms(
-            term,
-            lambda atom: (
-                self._names.get(of_atom(atom))
-                or (algebra.rebuild(atom, list(map(self._by_names, atom.args))) if atom.args else of_atom(atom))
-            ),
-        )
+        return algebra.map_atoms(term, self._atom_by_names)
+
+    def _atom_by_names(self, atom: Atom) -> Term:
+        if named := self._names.get(of_atom(atom)):
+            return named
+        return algebra.rebuild(atom, list(map(self._by_names, atom.args))) if atom.args else of_atom(atom)

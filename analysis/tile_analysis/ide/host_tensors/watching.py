@@ -92,7 +92,7 @@ class _Watcher(LaunchInterpreter):
 
     def evaluate(self, node: ast.expr) -> Value:
         value = super().evaluate(node)
-        if node in self._watch.nodes and not isinstance(getattr(node, "ctx", None), ast.Store):
+        if node in self._watch.nodes and not _is_target(node):
             self._see(node, value)
         return value
 
@@ -128,7 +128,7 @@ class _Watcher(LaunchInterpreter):
 
     def _see_targets(self) -> None:
         for node in self._watch.nodes:
-            if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store):
+            if isinstance(node, ast.Name | ast.Attribute) and _is_target(node):
                 self._see(node, super().evaluate(node))
 
     def _see(self, node: Watched, value: Value) -> None:
@@ -154,6 +154,10 @@ class _Watcher(LaunchInterpreter):
             return {}
         bindings = function.local_bindings
         return {name: value for name, value in names.items() if _is_steady(name, bindings.get(name, ()))}
+
+
+def _is_target(node: Watched) -> bool:
+    return isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store)
 
 
 def _is_steady(name: str, bindings: Sequence[ast.stmt]) -> bool:

@@ -33,8 +33,9 @@ def of_host_code(cursor: Cursor) -> tuple[Span, list[str]] | None:
     own, called = _sightings(cursor, subjects) if subjects else ([], [])
     for subject in subjects:
         title = subject.arg if isinstance(subject, ast.arg) else shortened(chunk.source(subject), 40)
-        found = ([one for one in sightings if one.node is subject] for sightings in (own, called))
-        if paragraphs := list(_paragraphs(cursor, title, *found)):
+        in_general = [sighting for sighting in own if sighting.node is subject]
+        under_callers = [sighting for sighting in called if sighting.node is subject]
+        if paragraphs := list(_paragraphs(cursor, title, in_general, under_callers)):
             return chunk.span(subject), [*paragraphs, binding if subject is argument else ""]
     return (chunk.span(argument), [binding]) if argument else None
 
@@ -90,7 +91,10 @@ def _sightings(cursor: Cursor, subjects: Sequence[Watched]) -> tuple[list[Sighti
 
 
 def _is_complete(description: Description) -> bool:
-    return bool(description.dtypes) and all(size.isdigit() for size in description.sizes or UNKNOWN_PART)
+    """Whether it has a dtype and a number for each size, so that no caller could add to it."""
+    if not description.dtypes or description.sizes is None:
+        return False
+    return all(size.isdigit() for size in description.sizes)
 
 
 def _callers(cursor: Cursor, function: Definition) -> Iterator[Definition | Module]:
@@ -165,7 +169,8 @@ def _remarks(general: Sequence[Description]) -> Iterator[str]:
     if not general:
         return
     layout = [_strides(_agreed([description.strides for description in general]))]
-    layout += ["contiguous"] if all(description.is_contiguous for description in general) else []
+    if all(description.is_contiguous for description in general):
+        layout.append("contiguous")
     if any(layout):
         yield f"**Strides:** {', '.join(filter(None, layout))}"
     for heading, names in (

@@ -54,7 +54,9 @@ def _codes(cursor: Cursor, ignore: re.Match[str], reported: Collection[str]) -> 
     for rule in sorted(RULES, key=lambda rule: rule.code not in reported):
         if rule.code not in listed:
             markdown = f"{where}.\n\n{rule.page.explanation}" if rule.code in reported else rule.page.explanation
-            found.append(Completion(rule.code, CompletionKind.STRING, rule.page.summary, markdown, ignore["typed"]))
+            found.append(
+                Completion(rule.code, CompletionKind.STRING, rule.page.summary, markdown, typed=ignore["typed"])
+            )
     return found
 
 

@@ -29,6 +29,7 @@ class HalfTyped(NamedTuple):
 
 
 def half_typed(cursor: Cursor, state: TypingState) -> HalfTyped | None:
+    """The name at the cursor, if it starts an item of a list, a dict or a subscript, or is the key of a lookup."""
     quote, closers = state.open_text[:1], state.closers
     word = _WORD_AT_END.search(cursor.line_before)
     if not closers or word is None or (state.in_string and state.open_text[1:] != word[0]):
@@ -41,13 +42,17 @@ def half_typed(cursor: Cursor, state: TypingState) -> HalfTyped | None:
     if callee and not is_keyword and not callee.endswith((".get", ".pop", ".setdefault")):
         return None
     after = re.sub(rf"\A\w*{quote}{'?' * len(quote)}", "", cursor.span.fragment.text[len(cursor.before) :], count=1)
-    return HalfTyped(before, word[0], after, closers, bool(quote), is_keyword)
+    return HalfTyped(before, typed=word[0], after=after, closers=closers, is_quoted=bool(quote), is_keyword=is_keyword)
 
 
 def _endings(half: HalfTyped) -> Iterator[str]:
     """The texts that may follow the name, those that change least first."""
     rest_of_line, newline, below = half.after.partition("\n")
-    value = "=0" if half.is_keyword else ": 0" if half.closers[0] == "}" else ""
+    value = ""
+    if half.is_keyword:
+        value = "=0"
+    elif half.closers[0] == "}":
+        value = ": 0"
     yield half.after if rest_of_line.lstrip().startswith((":", "=")) else value + half.after
     for rest in dict.fromkeys([half.after, newline + below]):
         for count in range(len(half.closers) + 1):
@@ -71,15 +76,24 @@ def mended(cursor: Cursor, half: HalfTyped) -> tuple[Module, Place] | None:
     """The file with a stand-in for the name and its brackets closed, and the stand-in's string or keyword."""
     start = half.before + (STAND_IN if half.is_keyword else f'"{STAND_IN}"')
     endings = list(dict.fromkeys(_endings(half)))
+    sound = next((ending for ending in endings if _parses(start + ending)), None)
     # If none will do, another statement is damaged too, and the chunk's own repair has to deal with that.
-    ending = next((ending for ending in endings if _parses(start + ending)), None)
-    for tried in endings[:1] + endings[-2:-1] if ending is None else [ending]:
+    worth_trying = endings[:1] + endings[-2:-1] if sound is None else [sound]
+    for tried in worth_trying:
         old = cursor.report.module
         pieces = (start + tried if chunk is cursor.span.fragment else chunk.text for chunk in old.first_lines)
         module = Module(old.path, "".join(pieces), old)
-        for index in module.indexes:
-            for node in index.nodes if STAND_IN in index.chunk.text else ():
-                match node:
-                    case ast.Constant(value=name) | ast.keyword(arg=name) if name == STAND_IN:
-                        return module, Place(index, node)
+        if place := _stand_in_of(module):
+            return module, place
+    return None
+
+
+def _stand_in_of(module: Module) -> Place | None:
+    for index in module.indexes:
+        if STAND_IN not in index.chunk.text:
+            continue
+        for node in index.nodes:
+            match node:
+                case ast.Constant(value=name) | ast.keyword(arg=name) if name == STAND_IN:
+                    return Place(index, node)
     return None

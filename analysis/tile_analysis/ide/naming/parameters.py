@@ -46,6 +46,8 @@ def _offers(cursor: Cursor, flow: Flow, half: HalfTyped, word: Place) -> list[Co
     kernels = Mentions(flow, STAND_IN, enters_kernels=False).from_word(word).kernels
     if not kernels and (kernel := _kernel_of_unused_grid(cursor, flow, word)):
         kernels = {kernel: [options.GRID]}
+    if not kernels:
+        return []
     offers = []
     for kernel, slots in kernels.items():
         definition = kernel.owner.definitions[kernel.node]
@@ -55,13 +57,19 @@ def _offers(cursor: Cursor, flow: Flow, half: HalfTyped, word: Place) -> list[Co
         offers.append({parameter.name: definition for parameter in fitting})
     listed = _names_beside(word)
     completions = []
-    for name, definition in offers[0].items() if offers else ():
+    for name, definition in offers[0].items():
         if name not in listed and all(name in offer for offer in offers):
-            inserted = name if half.is_quoted else f"{name}=" if half.is_keyword else f'"{name}"'
+            inserted = _as_inserted(name, half)
             annotation = annotation_text(annotations(definition).get(name))
             detail = f"{annotation or 'parameter'} of {definition.name}"
             completions.append(Completion(name, CompletionKind.STRING, detail, typed=half.typed, inserted=inserted))
     return completions
+
+
+def _as_inserted(name: str, half: HalfTyped) -> str:
+    if half.is_quoted:
+        return name
+    return f"{name}=" if half.is_keyword else f'"{name}"'
 
 
 def unread_kernel(cursor: Cursor) -> str | None:

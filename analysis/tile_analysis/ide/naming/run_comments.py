@@ -10,6 +10,7 @@ from tile_analysis.ide.typing_state import typing_state
 from tile_analysis.launch.run_comment import DTYPE_WORDS, comments_of
 from tile_analysis.lookup.cursor import Cursor
 from tile_analysis.model import dtypes
+from tile_analysis.run_inputs.calls import caller_parameters
 
 _SETTINGS = {
     "grid": "The grid, as in `grid=(cdiv(n, BLOCK), auto)`",
@@ -93,7 +94,7 @@ def _is_kernel(cursor: Cursor, function: Definition) -> bool:
 
 def _keywords(function: Definition) -> list[Completion]:
     found = []
-    for name in function.signature.names[bool(function.class_name) :]:
+    for name in (*caller_parameters(function), *function.signature.keyword_only):
         detail = f"{annotation_text(annotations(function).get(name)) or 'parameter'} of {function.name}"
         found.append(Completion(name, CompletionKind.KEYWORD, detail, inserted=f"{name}="))
     return found

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tile_analysis.db.definitions import ChunkIndex, Definition
 from tile_analysis.db.project import Project
 from tile_analysis.host.launch_options import OPTIONS
+from tile_analysis.ide.carets import caret_at, located_in
 from tile_analysis.ide.flow import calls
 from tile_analysis.ide.flow.flow import Flow
 from tile_analysis.ide.flow.places import AnyFunction, Part, Place
@@ -21,7 +22,7 @@ from tile_analysis.ide.parameter_names.mentions import Mentions
 from tile_analysis.syntax.comments import may_have_directives
 from tile_analysis.syntax.trees import all_parameters, walk
 from tile_analysis.text.file_names import distinct_file_name
-from tile_analysis.text.spans import Location, Span, covers, locate
+from tile_analysis.text.spans import Location, Span, covers
 
 _TAKEN_BY_LAUNCHES = OPTIONS | {"grid", "warmup", "self"}
 _MOST_STEPS = 150_000
@@ -57,21 +58,17 @@ class Renamer:
         self._is_jit = Mentions(self._flow, "", enters_kernels=False).is_jit
 
     def located(self, span: Span) -> Location:
-        module = self._project.module(span.fragment.path)
-        return locate(span, module.first_lines[span.fragment] if module else 1)
+        return located_in(self._project, span)
 
     def target_at(self, path: str, line: int, column: int) -> Target | None:
         """None unless the word there names a jit function's parameter. Both numbers count from 1."""
         module = self._project.module(path)
-        above = [index for index in module.indexes if module.first_lines[index.chunk] <= line] if module else []
-        if module is None or not above:
+        found_caret = caret_at(module, line, column) if module else None
+        if module is None or found_caret is None:
             return None
-        index = above[-1]
-        line = min(line - module.first_lines[index.chunk] + 1, len(index.chunk.lines))
-        text = index.chunk.lines[line - 1]
-        offset = len(text[: column - 1].encode())
-        caret = Span(index.chunk, line, offset, line, offset)
-        if may_have_directives(text) and (target := self._target_in_comment(module.definitions, caret)):
+        index, caret = found_caret
+        has_directive = may_have_directives(index.chunk.lines[caret.line - 1])
+        if has_directive and (target := self._target_in_comment(module.definitions, caret)):
             return target
         for name, word, place in _words_around(index, caret):
             for kernel in self._kernels_meant(place, name):
@@ -114,11 +111,9 @@ class Renamer:
             )
         for other, slots in mentions.kernels.items():
             if other in mentions.functions and not _are_versions(other, target.kernel):
-                shared = (
-                    _SHARED_AS.get(slots[0].option, f"its `{slots[0].option}`")
-                    if slots
-                    else "a call or a dict of keywords"
-                )
+                shared = "a call or a dict of keywords"
+                if slots:
+                    shared = _SHARED_AS.get(slots[0].option, f"its `{slots[0].option}`")
                 raise Refusal(
                     f"`{name_of(target.kernel.node)}` shares {shared} with {_described(other, target)}, which also has "
                     f"a parameter `{target.name}`. Give each its own first"
@@ -215,11 +210,10 @@ def _are_versions(one: Place, other: Place) -> bool:
 
 def _described(function: Place, target: Target) -> str:
     name = f"`{name_of(function.node)}`" if name_of(function.node) else "a lambda"
-    return (
-        name
-        if function.path == target.word.fragment.path
-        else f"{name} in {distinct_file_name(function.path, [target.word.fragment.path])}"
-    )
+    home = target.word.fragment.path
+    if function.path == home:
+        return name
+    return f"{name} in {distinct_file_name(function.path, [home])}"
 
 
 def _keys_beside(word: Place, name: str) -> list[Place]:
@@ -256,4 +250,4 @@ def _word_of(place: Place, name: str) -> Span | None:
     if spelt is None:
         return None
     start = span.column + spelt.start("word")
-    return Span(span.fragment, span.line, start, span.line, start + len(name.encode()))
+    return span._replace(column=start, end_line=span.line, end_column=start + len(name.encode()))

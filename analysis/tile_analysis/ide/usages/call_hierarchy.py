@@ -29,6 +29,8 @@ class Address(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """A function or a statement of a script, as the hierarchy lists it."""
+
     name: str
     kind: EntryKind
     extent: Location
@@ -88,13 +90,14 @@ class CallHierarchy:
         name = ".".join(filter(None, (function.class_name, function.name)))
         word = self._uses.located(function.span)
         address = Address(word.path, _qualified_name(function), word.line)
-        return Entry(name, kind, self._uses.located(extent_of(function)), word, address)
+        return Entry(name, kind, extent=self._uses.located(extent_of(function)), word=word, address=address)
 
     def _of_script(self, scope: Scope) -> Entry:
         chunk = scope.owner.chunk
         extent = self._uses.located(chunk.span(chunk.statements[0]))
         start = extent._replace(end_line=extent.line, end_column=extent.column)
-        return Entry(module_name(chunk.path), EntryKind.SCRIPT, extent, start, Address(chunk.path, "", extent.line))
+        address = Address(chunk.path, function="", near=extent.line)
+        return Entry(module_name(chunk.path), EntryKind.SCRIPT, extent=extent, word=start, address=address)
 
 
 def _qualified_name(function: Definition) -> str:

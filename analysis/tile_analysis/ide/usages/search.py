@@ -69,11 +69,15 @@ def _with_aliases(module: Module, words: frozenset[str]) -> frozenset[str]:
 
 
 def _names_made(node: ast.AST, words: frozenset[str]) -> list[str]:
+    """The names that a node binds to something which mentions one of the words."""
     sources: list[ast.expr]
+    names: list[str]
     match node:
         case ast.Assign():
             sources = [node.value]
-            names = [last_name(part) for target in node.targets for part in getattr(target, "elts", [target])]
+            names = []
+            for target in node.targets:
+                names += map(last_name, target.elts if isinstance(target, ast.Tuple | ast.List) else [target])
         case ast.AnnAssign(value=ast.expr() as value):
             sources, names = [value], [last_name(node.target)]
         case ast.ClassDef():

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from tile_analysis.db.definitions import ChunkIndex, Definition
 from tile_analysis.db.project import Project
+from tile_analysis.ide.carets import caret_at, located_in
 from tile_analysis.ide.usages.meanings import Meanings, Scope, is_wrapping, scope_of
 from tile_analysis.ide.usages.search import evaluated_launches, is_jit_function, suspects
 from tile_analysis.lookup.calls import all_arguments
 from tile_analysis.syntax.trees import last_name
-from tile_analysis.text.spans import Location, Span, covers, locate
+from tile_analysis.text.spans import Location, Span, covers
 
 _Named = ast.Name | ast.Attribute
 
@@ -30,19 +31,15 @@ class Uses:
         self._meanings = Meanings(project)
 
     def located(self, span: Span) -> Location:
-        module = self._project.module(span.fragment.path)
-        return locate(span, module.first_lines.get(span.fragment, 1) if module else 1)
+        return located_in(self._project, span)
 
     def functions_at(self, path: str, line: int, column: int) -> list[Definition]:
         """Those that the word at a place defines or may stand for. Both numbers count from 1."""
         module = self._project.module(path)
-        above = [index for index in module.indexes if module.first_lines[index.chunk] <= line] if module else []
-        if module is None or not above:
+        found_caret = caret_at(module, line, column) if module else None
+        if found_caret is None:
             return []
-        index = above[-1]
-        line = min(line - module.first_lines[index.chunk] + 1, len(index.chunk.lines))
-        offset = len(index.chunk.lines[line - 1][: column - 1].encode())
-        caret = Span(index.chunk, line, offset, line, offset)
+        index, caret = found_caret
         if defined := [function for function in index.definitions.values() if covers(function.span, caret)]:
             return defined
         for node in index.nodes:

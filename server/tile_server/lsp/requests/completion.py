@@ -50,15 +50,15 @@ def answer(
     items = []
     found = completion.completions(cursor, files)
     # An editor sorts by label, which suits members. Among names and keywords, the likeliest come first.
-    is_ranked = any(offer.sort is CompletionKind.VARIABLE or offer.typed is not None for offer in found)
+    is_ranked = any(offer.kind is CompletionKind.VARIABLE or offer.typed is not None for offer in found)
     for rank, offer in enumerate(found):
         item = types.CompletionItem(
-            offer.label, kind=_KINDS[offer.sort], detail=offer.detail or None, documentation=markup(offer.markdown)
+            offer.label, kind=_KINDS[offer.kind], detail=offer.detail or None, documentation=markup(offer.markdown)
         )
         if is_ranked:
             item.sort_text = f"{rank:05}"
         typed = offer.typed
-        if typed is None and offer.sort is CompletionKind.STRING:
+        if typed is None and offer.kind is CompletionKind.STRING:
             # An editor would not take the dot of ".cg" for a part of the word.
             typed = cursor.before[max(map(cursor.before.rfind, "\"'")) + 1 :]
         if typed is not None:
