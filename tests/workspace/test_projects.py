@@ -132,6 +132,7 @@ def test_a_context_that_has_seen_changes_answers_as_a_new_one_in_any_order(tmp_p
     write_tree(tmp_path, {".git/": "", "sub/": ""})
     paths = [str(tmp_path / folder / f"m{number}.py") for folder in ("", "sub") for number in range(4)]
     texts = [KERNEL, *(f"from m{number} import k" for number in range(4)), "import m1\nm1.k", "from sub.m2 import *"]
+    texts += ["import m1\nm1.other", "import m1\nm1.k"]  # From one to the other, no import changes.
     files = ProjectContext()
     for _ in range(25):
         path, text, step = chance.choice(paths), chance.choice(texts), chance.randrange(6)

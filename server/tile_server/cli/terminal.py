@@ -1,6 +1,7 @@
 """Diagnostics for a person to read."""
 
 import os
+import re
 import sys
 import unicodedata
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from tile_server.cli.rows import Row
 _COLOURS = {Severity.ERROR: "1;31", Severity.WARNING: "1;33", Severity.HINT: "1;36"}
 _BOLD, _GUTTER = "1", "34"
 _WIDEST_LINE = 200
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def _wants_colour() -> bool:
@@ -22,9 +24,7 @@ def _wants_colour() -> bool:
 
 def printable(text: str) -> str:
     """Replace tabs and control characters, so that the user's text cannot drive the terminal."""
-    return "".join(
-        "\ufffd" if unicodedata.category(character) == "Cc" else character for character in text.replace("\t", "    ")
-    )
+    return _CONTROL_CHARACTER.sub("\ufffd", text.replace("\t", "    "))
 
 
 def _width(text: str) -> int:

@@ -19,15 +19,15 @@ class ImportGraph:
         self._whole_importers: dict[str, list[tuple[str, bool]]] = {}
         self._leading: dict[str, bool] = {}
 
-    def importers(self, path: str, name: str, read: Callable[[str], str | None]) -> tuple[str, ...]:
-        """See `Files.importers`."""
+    def importers(self, path: str, name: str, words_of: Callable[[str], str]) -> tuple[str, ...]:
+        """See `Files.importers`. `words_of` gives a text that has each of a file's names, dotted as it is there."""
         found = set()
         for importer in self._index.mentioning(name):
             named = (item for item in self._index.imports[importer] if item.name == name)
             if any(path in (item.module, self._resolve(importer, item.module, item.level)) for item in named):
                 found.add(importer)
         for importer, spelling in self._reaching_module(path, name):
-            if importer not in found and spelling in (read(importer) or ""):
+            if importer not in found and spelling in words_of(importer):
                 found.add(importer)
         return tuple(sorted(found - {path}))
 

@@ -108,7 +108,12 @@ class ProjectContext(WorkspaceFiles):
 
     def importers(self, path: str, name: str) -> tuple[str, ...]:
         graph = self._current_graph()
-        return graph.importers(path, name, self.read) if graph else ()
+        return graph.importers(path, name, self._words_of) if graph else ()
+
+    def _words_of(self, path: str) -> str:
+        if path in self.buffers or self._index is None:
+            return self.read(path) or ""
+        return self._index.dotted_words(path, self.read)
 
     def is_reported(self, path: str) -> bool:
         return path in self.reported and not self.traces_every_caller

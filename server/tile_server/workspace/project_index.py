@@ -1,6 +1,7 @@
 """The Python files of one project and their imports, kept in step with the disk and the editor."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -16,6 +17,7 @@ from tile_server.workspace.settings import Settings
 # Is told how many of how many files have been read, or how many of 0 have been listed. It may raise, and the next scan
 # then goes on from there.
 OnProgress = Callable[[int, int], None]
+_DOTTED_WORD = re.compile(r"[\w.]+")
 
 
 class ProjectIndex(ImportIndex):
@@ -29,6 +31,7 @@ class ProjectIndex(ImportIndex):
         self._is_saved = False
         self.updates = 0  # How many texts it has taken.
         self._updated_at: dict[str, int] = {}
+        self._dotted_words: dict[str, str] = {}
         self.distrust_disk()
 
     def distrust_disk(self) -> None:
@@ -68,7 +71,17 @@ class ProjectIndex(ImportIndex):
         """The files whose texts may have changed since `updates` had this value."""
         return [path for path, count in self._updated_at.items() if count > updates]
 
+    def dotted_words(self, path: str, read: Callable[[str], str | None]) -> str:
+        """The distinct words of a file on disk, such as `ops.scan`, which are kept until its stamp changes.
+
+        A file that imports its whole package is searched for every name of that. These are far shorter than its text.
+        """
+        if path not in self._dotted_words:
+            self._dotted_words[path] = " ".join(set(_DOTTED_WORD.findall(read(path) or "")))
+        return self._dotted_words[path]
+
     def _take(self, path: str, version: str | Stamp | None) -> None:
+        self._dotted_words.pop(path, None)
         self.updates = self._updated_at[path] = self.updates + 1
         if version is None:
             del self._versions[path]
