@@ -61,7 +61,16 @@ def over_choices(host: Host, value: Value, operation: Callable[[Value], Value]) 
         if not isinstance(arm, Unbound):
             with host.assuming(Branch(condition, is_choice=True)):
                 results.append(over_choices(host, arm, operation))
-    return choose(value.condition, *results) if len(results) == 2 else next(iter(results), UNKNOWN)
+    if len(results) == 2 and not _are_one_shape(host, *results):
+        return choose(value.condition, *results)
+    return next(iter(results), UNKNOWN)
+
+
+def _are_one_shape(host: Host, one: Value, other: Value) -> bool:
+    """Whether both are the `.shape` of tensors that surely have the same, as a tensor and its contiguous copy do."""
+    if not isinstance(one, Extents) or not isinstance(other, Extents) or one.are_strides or other.are_strides:
+        return False
+    return tensors.have_same_shape(host, one.tensor, other.tensor)
 
 
 def truth(host: Host, value: Value) -> Term:

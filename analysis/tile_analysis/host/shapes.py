@@ -12,14 +12,17 @@ from tile_analysis.host.tensors import (
     extents,
     is_contiguous,
     named_stride,
+    numel,
     partial_numel,
+    product,
     size_of,
     surely_tensor,
     with_last_size,
 )
 from tile_analysis.host.values import Extents, HostList, PartialShape
 from tile_analysis.model.branch_merging import settle
-from tile_analysis.model.values import UNKNOWN, Const, SliceValue, Symbolic, TupleValue, Value, as_size, of_term
+from tile_analysis.model.values import UNKNOWN, Choice, Const, SliceValue, Symbolic, TupleValue, Value, as_size, of_term
+from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.operations import Kind, Op
 from tile_analysis.symbolic.terms import ONE, Term
 
@@ -121,6 +124,9 @@ def _is_computed(term: Term) -> bool:
 
 def count_of_shape(host: Host, shape: Value) -> Term | None:
     """The product of a sequence of sizes that cannot be listed: `[1] * x.ndim`, a counted shape, or an unknown one."""
+    if isinstance(shape, Choice):
+        one, other = (_count_of_any_shape(host, arm) for arm in (shape.when_true, shape.when_false))
+        return one and other and algebra.select(shape.condition, one, other)
     if isinstance(shape, PartialShape):
         return partial_numel(host, shape)
     if isinstance(shape, HostList):
@@ -130,6 +136,15 @@ def count_of_shape(host: Host, shape: Value) -> Term | None:
     if isinstance(shape, Symbolic) and not surely_tensor(host, shape):
         return host.reading(shape, ".numel()")
     return None
+
+
+def _count_of_any_shape(host: Host, shape: Value) -> Term | None:
+    """For one arm of a choice. Nothing may be learnt from it, so a part of a shape is not counted."""
+    if isinstance(shape, Extents) and not shape.are_strides:
+        return numel(host, shape.tensor)
+    if isinstance(shape, TupleValue) and (sizes := size_terms(host, [shape])) is not None:
+        return product(sizes)
+    return None if isinstance(shape, PartialShape) else count_of_shape(host, shape)
 
 
 def is_number(host: Host, value: Symbolic) -> bool:

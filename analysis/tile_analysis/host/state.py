@@ -2,7 +2,7 @@
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -290,6 +290,17 @@ class Host(LaunchHooks, ABC):
             return self._abridged[rebuilt]
 
         return algebra.map_atoms(term, replace) if term.mentions(Op.SELECT) else term
+
+    def condensed_in(self, terms: Iterable[Term]) -> tuple[tuple[Atom, Term], ...]:
+        """Each unknown number that `condensed` has put into these terms, with its selection. Inner ones come first."""
+        if not self._abridged:
+            return ()
+        wanted, found = {leaf for term in terms for leaf in term.leaves}, []
+        for selection, short in reversed(self._abridged.items()):
+            if short.atom in wanted and short.atom and not short.atom.args:
+                found.append((short.atom, selection))
+                wanted |= selection.leaves
+        return tuple(reversed(found))
 
     def owns(self, container: Mutable) -> bool:
         """Whether this evaluation has made a container, and so may change it."""

@@ -1,6 +1,6 @@
 """One `kernel[grid](...)`: its way through autotune and heuristics, down to the kernel's parameters."""
 
-from collections.abc import Container, Hashable, Mapping
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
 from itertools import dropwhile
@@ -33,7 +33,7 @@ from tile_analysis.launch.records import Case
 from tile_analysis.model.branch_merging import settle
 from tile_analysis.model.findings import Code, Finding, Note, Rejected, Severity
 from tile_analysis.model.specializations import DEFAULT_SCHEDULE, Layout, Schedule, Specialization
-from tile_analysis.model.values import UNKNOWN, Const, Symbolic, TupleValue, Value, as_size
+from tile_analysis.model.values import UNKNOWN, Const, Symbolic, Tensor, TupleValue, Value, as_size
 from tile_analysis.ops.dispatch import argument_fault
 from tile_analysis.symbolic.terms import ONE, Term
 from tile_analysis.syntax.signatures import Matched
@@ -317,6 +317,7 @@ class Binder:
             maybe_restricted=frozenset(host.maybe_restricted),
             signed=frozenset(host.signed),
             schedule=_schedule(state),
+            condensed=host.condensed_in(_terms_passed(arguments, grid, layouts)),
         )
         if config is None:
             return Case(specialization, may_be_pruned=state.may_be_pruned)
@@ -403,3 +404,14 @@ def cases_of(host: Host, kernel: Kernel, values: dict[str, Value]) -> list[Case]
 def grid_under(host: Host, kernel: Kernel, grid: Value, values: dict[str, Value]) -> tuple[Term, ...] | None:
     """The grid's sizes, if its function is given these values."""
     return Binder(host, kernel, grid, Arguments([]), findings=[]).sizes_of_grid(_Pending({}, is_open=True), values)
+
+
+def _terms_passed(
+    arguments: Sequence[tuple[str, Value]], grid: Sequence[Term] | None, layouts: Sequence[Layout]
+) -> Iterator[Term]:
+    yield from grid or ()
+    for _, value in arguments:
+        if isinstance(value, Tensor | Symbolic) and value.term:
+            yield value.term
+    for layout in layouts:
+        yield from (layout.elements, *(layout.strides or ()))

@@ -94,6 +94,8 @@ class Specialization:
     maybe_restricted: frozenset[Name] = frozenset()
     signed: frozenset[Atom] = frozenset()  # What the host code shows to be negative at times.
     schedule: Schedule = DEFAULT_SCHEDULE
+    # The unknown numbers that stand for long selections, each with its own. Under some conditions it may be short.
+    condensed: tuple[tuple[Atom, Term], ...] = ()
 
     @cached_property
     def _hash(self) -> int:

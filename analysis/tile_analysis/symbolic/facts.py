@@ -58,6 +58,14 @@ class Facts:
                 facts = facts._extended[member]
         return facts
 
+    def defining(self, leaf: Atom, value: Term) -> "Facts":
+        """These facts, where a leaf has a value that does not mention it. `assume` might solve for another leaf."""
+        facts = self._copy()
+        facts.conditions = (*self.conditions, algebra.equal(of_atom(leaf), value))
+        solved = {leaf: self.simplify(value)}
+        facts._values = {other: algebra.substitute(own, solved) for other, own in self._values.items()} | solved
+        return facts
+
     def _with(self, condition: Term) -> "Facts":
         """These facts and one more condition, which is no conjunction."""
         facts = self._copy()

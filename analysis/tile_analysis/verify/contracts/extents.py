@@ -6,13 +6,15 @@ from tile_analysis.symbolic import algebra, atoms
 from tile_analysis.symbolic.atoms import PROGRAM_IDS, Cell
 from tile_analysis.symbolic.names import Name
 from tile_analysis.symbolic.operations import Kind, Op
-from tile_analysis.symbolic.terms import ZERO, Atom, Term, of_atom, of_parts
+from tile_analysis.symbolic.terms import ZERO, Atom, Term, constant, of_atom, of_parts
 from tile_analysis.verify.contracts.digits import is_natural_by_digits, limit_by_digits
 from tile_analysis.verify.prove.footprints import Footprint, Scene
 from tile_analysis.verify.prove.index_tables import neighbour, outer_cells
 from tile_analysis.verify.prove.inequalities import Prover
 from tile_analysis.verify.prove.polynomials import collected, divided, monomial_term
 from tile_analysis.verify.variables import has_varying_atom
+
+_USUAL_SIZE = 128
 
 
 class Extents:
@@ -78,8 +80,16 @@ class Extents:
     def _is_before_a_segment(self, low: Term) -> bool:
         """Whether it lies before `starts[i]`. The first segment starts at 0, so no caller would keep to that."""
         cells = [cell for cell in self._frozen if isinstance(cell, Cell)]
-        has_start = any(cell in low.atoms and neighbour(cell, 1) in cells for cell in cells)
-        return has_start and any(factor < 0 and set(monomial).isdisjoint(cells) for monomial, factor in low.parts)
+        ends = {neighbour(cell, 1) for cell in cells if cell in low.atoms}.intersection(cells)
+        if not ends:
+            return False
+        # The first program, on the first chunk of a long segment.
+        frozen = self._with_symbols(low)
+        values = dict.fromkeys(frozen.leaves, constant(_USUAL_SIZE))
+        for atom, symbol in self._frozen.items():
+            values[symbol.atoms[0]] = constant(_USUAL_SIZE**2 if atom in ends else 0)
+        first = algebra.substitute(frozen, values).value
+        return first is None or first < 0
 
     def _lowest(self, index: Term) -> Term | None:
         frozen = self._with_symbols(index)

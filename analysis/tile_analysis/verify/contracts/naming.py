@@ -78,7 +78,15 @@ def can_be_written(trace: Trace, term: Term) -> bool:
     """Whether a condition on this term could be read. A proof may not rest on one that could not."""
     if term.mentions(Op.DATA | Op.AT | Kind.GRID | Kind.CARRIED | Kind.LANE | Kind.PASS):
         return False
-    return all(leaf.varies or own_name(leaf) or leaf in _passed_to(trace) for leaf in term.leaves)
+    return all(_has_text(trace, atom) for atom in term.atoms)
+
+
+def _has_text(trace: Trace, atom: Atom) -> bool:
+    if atom in _passed_to(trace):
+        return True
+    if atom.args:
+        return all(_has_text(trace, inner) for argument in atom.args for inner in argument.atoms)
+    return atom.varies or own_name(atom) is not None
 
 
 def program_variable(axis: int) -> str:
@@ -102,6 +110,12 @@ def written(need: Need, text_of: LeafText, named: Mapping[Term, str] | None = No
         return text
 
     def renamed(atom: Atom) -> Term:
+        try:
+            return by_its_parts(atom)
+        except _Unwritable:
+            return atoms.symbol(Kind.INPUT, leaf_text(atom))  # The launch may pass it whole.
+
+    def by_its_parts(atom: Atom) -> Term:
         if isinstance(atom, Cell):
             table, address = leaf_text(atoms.leaf(Kind.REGION, atom.region)), atom.address
             is_vector = len(address.atoms) == 1 and address.parts[-1][1] == 1

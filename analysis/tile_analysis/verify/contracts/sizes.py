@@ -11,7 +11,7 @@ from tile_analysis.model.needs import Need, Topic, tensor_for
 from tile_analysis.model.specializations import Layout
 from tile_analysis.model.storages import Maker
 from tile_analysis.symbolic import algebra
-from tile_analysis.symbolic.atoms import PROGRAM_IDS, Cell, Dim, LargestEntry, Load, Numel, owner
+from tile_analysis.symbolic.atoms import PROGRAM_IDS, Cell, Dim, LargestEntry, Load, Numel, Stride, owner
 from tile_analysis.symbolic.operations import QUOTIENTS, REMAINDERS, Kind, Op
 from tile_analysis.symbolic.terms import ONE, TRUE, ZERO, Atom, Term, constant, of_atom
 from tile_analysis.verify.aliasing import known_fills
@@ -72,7 +72,7 @@ def needs_to_stay_below(
 
 def _is_counted_and_flat(access: Access, layout: Layout) -> bool:
     """Whether its sizes do not matter: their product is known, and the address has no stride."""
-    has_strides = access.offset is None or access.offset.mentions(Kind.STRIDE)
+    has_strides = access.offset is None or any(isinstance(leaf, Stride) for leaf in access.offset.leaves)
     return layout.sizes is None and not layout.elements.mentions(Kind.OPAQUE) and not has_strides
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
+from tile_analysis import limits
 from tile_analysis.kernel.interpreter import Trace
 from tile_analysis.symbolic import algebra, atoms
 from tile_analysis.symbolic.atoms import Rank
@@ -154,3 +155,14 @@ def _compared_with_negative_numbers(term: Term) -> tuple[Atom, ...]:
         if leaf is not None and leaf.op & ARGUMENTS:
             found.append(leaf)
     return tuple(found)
+
+
+def with_short_selections(trace: Trace, facts: Facts) -> Facts:
+    """The facts, with the value of each unknown number that stands for a long selection which they make short."""
+    for leaf, selection in trace.specialization.condensed:
+        if facts.simplify(of_atom(leaf)).atom is leaf:
+            value = facts.simplify(selection)
+            is_short = value.weight <= limits.SELECTION_WEIGHT or not value.mentions(Op.SELECT)
+            if is_short and leaf not in value.leaves:
+                facts = facts.defining(leaf, value)
+    return facts

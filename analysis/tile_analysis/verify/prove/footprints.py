@@ -27,6 +27,7 @@ from tile_analysis.verify.prove.assumptions import (
     known_sizes,
     multiples,
     tested_for_sign,
+    with_short_selections,
 )
 from tile_analysis.verify.prove.canonical_form import CanonicalForm
 from tile_analysis.verify.prove.fuel import Fuel
@@ -76,7 +77,7 @@ class Scene:
         else:
             self.fuel, self.assumptions, self._tables = parent.fuel, parent.assumptions, parent._tables
             self._depth = parent._depth + 1
-            self._stated = parent._stated.assume(condition)
+            self._stated = with_short_selections(trace, parent._stated.assume(condition))
         self.facts: Facts = self._stated.assume(divisors_of_counts(trace, self._stated))
         self._multiples = {leaf: value for leaf, value in multiples(self.facts).items() if leaf not in self.signed}
         extents = [self._extent(axis) for axis in range(3)]
@@ -264,7 +265,14 @@ class Scene:
             return condition
         offsets = [footprint.offset for footprint in footprints]
         condition = _choice([*offsets, *map(self.facts.simplify, others)], must_vary=False)
-        return condition or _choice(self.grid, must_vary=False)
+        return condition or _choice(self.grid, must_vary=False) or self._choice_in_condensed([*offsets, *others])
+
+    def _choice_in_condensed(self, terms: Sequence[Term]) -> Term | None:
+        """A choice in a long selection that the launch has put an unknown number for."""
+        leaves = {leaf for term in (*terms, *self.grid) for leaf in self.facts.simplify(term).leaves}
+        long = [selection for leaf, selection in self.trace.specialization.condensed if leaf in leaves]
+        outermost = [atom for selection in long if (atom := self.facts.simplify(selection).atom)]
+        return next((atom.args[0] for atom in outermost if atom.op is Op.SELECT), None)
 
     def _values_before_rounding(self, accesses: Sequence[Access], others: Sequence[Term]) -> list[Term]:
         """A condition for each of the few values of a size under `next_power_of_2`, which proofs know only roughly."""

@@ -6,12 +6,15 @@ from tile_analysis.host import aliases, tensors
 from tile_analysis.host.libraries.torch import in_place, runtime
 from tile_analysis.host.libraries.torch.arguments import STRIDED
 from tile_analysis.host.libraries.torch.registry import OPS, Call, Form, TorchOp
+from tile_analysis.host.operators import over_choices
 from tile_analysis.host.state import Host
 from tile_analysis.host.values import Arguments, HostTensor
-from tile_analysis.model.values import NONE, UNKNOWN, Symbolic, Value
+from tile_analysis.model.branch_merging import alternatives
+from tile_analysis.model.values import NONE, UNKNOWN, Choice, Symbolic, Value
 from tile_analysis.symbolic import algebra
 
 _PREFIXES = {"nn.functional.": Form.FUNCTIONAL, "Tensor.": Form.METHOD}
+_MOST_ALTERNATIVES = 4
 _NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input", "x1": "input", "x2": "other"}
 
 
@@ -26,8 +29,19 @@ def call_function(host: Host, path: str, arguments: Arguments) -> Value:
     op = OPS.get((_PREFIXES.get(prefix, Form.FUNCTION), path.removeprefix(prefix)))
     if op is None and path.startswith("nn."):
         runtime.hand_to_module(host, arguments)
+    first, *rest = arguments.positional or [UNKNOWN]
+    if op and op.takes_tensor and _is_one_of_few_tensors(first) and "out" not in arguments.keywords:
+        return over_choices(
+            host, first, lambda arm: call_function(host, path, replace(arguments, positional=[arm, *rest]))
+        )
     result = op and _apply(host, op, arguments)
     return result or aliases.unmodelled_call(host, path, arguments)
+
+
+def _is_one_of_few_tensors(value: Value) -> bool:
+    """As after `if not x.is_contiguous(): x = x.contiguous()`."""
+    arms = alternatives(value) if isinstance(value, Choice) else []
+    return 0 < len(arms) <= _MOST_ALTERNATIVES and all(map(tensors.as_tensor, arms))
 
 
 def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:
