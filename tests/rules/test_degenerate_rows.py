@@ -95,3 +95,62 @@ def test_a_loaded_bias_may_mask_a_row(maximum, mark):
     bias = "tl.load(bias_ptr + rows[:, None] * n + keys, mask=keys[None, :] < n, other=0.0)"
     masking = f'tl.where(keys[None, :] < n, scores + {bias}, -float("inf"))'
     expect_hints_too(attention(masking, maximum, on_subtraction=mark))
+
+
+@pytest.mark.parametrize(
+    ("masked", "mark"), [("decay * below", f'{NAN} "inf * 0"'), ("tl.where(below, decay, 0.0)", "")]
+)
+def test_a_product_with_a_mask_does_not_clear_an_overflow(masked, mark):
+    expect_hints_too(f"""
+        @triton.jit
+        def k(g_ptr, out_ptr, B: tl.constexpr):
+            at = tl.arange(0, B)
+            g = tl.load(g_ptr + at).to(tl.float32)
+            decay, below = tl.exp(g[:, None] - g[None, :]), at[:, None] >= at[None, :]
+            tl.store(out_ptr + at, tl.sum({masked}, 1)){mark}
+    """)
+
+
+@pytest.mark.parametrize(
+    ("start", "mark"), [("tl.zeros([B], tl.float32)", f'{NAN} "starts at 0"'), ("tl.full([B], -1e30, tl.float32)", "")]
+)
+def test_the_maximum_of_a_softmax_starts_below_all_values(start, mark):
+    expect_hints_too(f"""
+        @triton.jit
+        def k(x_ptr, out_ptr, n, B: tl.constexpr):
+            at, top, total = tl.arange(0, B), {start}, tl.zeros([B], tl.float32)
+            for i in range(n):
+                x = tl.load(x_ptr + i * B + at).to(tl.float32)
+                new = tl.maximum(top, x){mark}
+                total = total * tl.exp(top - new) + tl.exp(x - new)
+                top = new
+            tl.store(out_ptr + at, total)
+    """)
+
+
+@pytest.mark.parametrize(("other", "mark"), [("0.0", "  # warning: padding-value"), ('-float("inf")', "")])
+@pytest.mark.parametrize("is_scalar", [False, True])
+def test_padding_gets_into_a_running_maximum(other, mark, is_scalar):
+    expect(f"""
+        @triton.jit
+        def k(x_ptr, out_ptr, n, B: tl.constexpr):
+            top = tl.full({[] if is_scalar else "[B]"}, -float("inf"), tl.float32)
+            for start in range(0, n, B):
+                at = start + tl.arange(0, B)
+                x = tl.load(x_ptr + at, mask=at < n, other={other}).to(tl.float32)
+                top = tl.maximum(top, {"tl.max(x)" if is_scalar else "x"}){mark * is_scalar}
+            tl.store(out_ptr + tl.program_id(0), {"top" if is_scalar else "tl.max(top)"}){mark * (not is_scalar)}
+    """)
+
+
+@pytest.mark.parametrize(
+    ("index", "mark"), [("at, mask=at < n, other=0.0", "  # warning: padding-value"), ("at % n", "")]
+)
+def test_padding_widens_a_range(index, mark):
+    expect(f"""
+        @triton.jit
+        def k(x_ptr, out_ptr, n, B: tl.constexpr):
+            at = tl.arange(0, B)
+            x = tl.load(x_ptr + {index}).to(tl.float32)
+            tl.store(out_ptr + tl.program_id(0), (tl.max(x) - tl.min(x)) / 15){mark}
+    """)

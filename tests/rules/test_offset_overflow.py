@@ -127,3 +127,18 @@ def test_a_flag_may_widen_the_index(other, count):
 def test_the_hint_names_where_the_index_comes_from():
     (hint,) = expect(rows("v = tl.load(p + row * stride)  # hint: offset-overflow", "pass")).diagnostics
     assert "the index to convert comes from line 7" in hint.notes
+
+
+@pytest.mark.parametrize(("cast", "count"), [("", 2), (".to(tl.int64)", 1)])
+def test_each_table_of_indices_has_its_own_hint(cast, count):
+    text = f"""
+        @triton.jit
+        def k(x, cache, starts, pages, stride, page_stride):
+            i = tl.program_id(0)
+            v = tl.load(x + tl.load(starts + i) * stride)
+            tl.store(cache + tl.load(pages + i){cast} * page_stride, v)
+
+        def host(x, cache, starts, pages):
+            k[(8,)](x, cache, starts, pages, x.stride(0), cache.stride(0))
+    """
+    assert len(analyse(source(text)).codes("offset-overflow")) == count

@@ -83,8 +83,8 @@ def test_an_index_that_wraps_takes_the_stride_of_its_axis(strides, mark):
         ("pass", "k[(triton.cdiv(n, 4),)](x, 4)", "n % 4 == 0"),
         ("pass", "k[(triton.cdiv(x.numel(), n),)](x, n)", "x.numel() % n == 0"),
         ("assert x.shape[1] == 8 * n", "k[(8,)](x, n)", "n == triton.next_power_of_2(n)"),
-        ("pass", "k[(x.shape[0],)](x, triton.next_power_of_2(x.shape[0]))", "x.shape[0] > 0"),
         ("pass", "k[(triton.cdiv(x.shape[0], triton.cdiv(x.shape[0], n)),)](x, 1)", "x.shape[0] > 0"),
+        ("pass", "k[(n // (16 // x.shape[1]),)](x, 1)", "x.shape[1] <= 16"),
     ],
 )
 def test_a_tile_needs_something_of_a_size(host, launch, condition):
@@ -102,8 +102,15 @@ def test_a_tile_needs_something_of_a_size(host, launch, condition):
     assert f"`{condition}`" not in messages(text.replace("ENSURE", f"assert {condition}"))
 
 
-@pytest.mark.parametrize(("mask", "mark"), [("", '  # hint: unchecked-assumption "slots"'), (", mask=slot >= 0", "")])
-def test_a_table_that_one_kernel_tests_is_tested_by_all(mask, mark):
+@pytest.mark.parametrize(
+    ("index", "mark"),
+    [
+        ("slot", '  # hint: unchecked-assumption "slots"'),
+        ("slot, mask=slot >= 0, other=0", ""),
+        ("slot + tl.where(slot < 0, 64, 0)", ""),
+    ],
+)
+def test_a_table_that_one_kernel_tests_is_tested_by_all(index, mark):
     result = expect(f"""
         @triton.jit
         def write(slots, cache):
@@ -114,7 +121,7 @@ def test_a_table_that_one_kernel_tests_is_tested_by_all(mask, mark):
         @triton.jit
         def read(slots, cache, out):
             slot = tl.load(slots + tl.program_id(0))
-            x = tl.load(cache + slot{mask}, other=0 if {bool(mask)} else None){mark}
+            x = tl.load(cache + {index}){mark}
             tl.store(out + tl.program_id(0), x)
     """)
     assert len(result.codes("unchecked-assumption")) == bool(mark)
@@ -211,3 +218,43 @@ def test_a_tile_that_is_cut_twice_is_taken_to_be_large_enough(last, mark):
         def k(K: tl.constexpr):
             x = tl.reshape(tl.arange(0, K // 32), (K // 32 // 8, {last})){mark}
     """)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_hinted"),
+    [("seed, at", True), ("seed, row * B + at", False), ("tl.load(seeds + row), at", False)],
+)
+def test_each_program_needs_random_numbers_of_its_own(arguments, is_hinted):
+    text = f"""
+        @triton.jit
+        def k(out, seeds, seed, B: tl.constexpr):
+            row, at = tl.program_id(0), tl.arange(0, B)
+            tl.store(out + row * B + at, tl.rand({arguments}))
+    """
+    assert bool(messages(text, "suspicious-expression")) == is_hinted
+
+
+def test_each_remedy_has_a_hint_of_its_own():
+    text = """
+        @triton.jit
+        def k(x, counts, E: tl.constexpr):
+            tl.store(x + tl.program_id(0) * 64 + tl.arange(0, 64), tl.max(tl.load(counts + tl.arange(0, E))))
+
+        def host(x, counts):
+            assert x.is_contiguous()
+            k[(x.numel() // 64,)](x, counts, counts.shape[0])
+    """
+    assert len(analyse(source(text)).codes("unchecked-assumption")) == 2
+
+
+@pytest.mark.parametrize(("programs", "is_hinted"), [("x.shape[0]", True), ("8", False)])
+def test_a_constexpr_that_counts_the_programs_recompiles(programs, is_hinted):
+    text = f"""
+        @triton.jit
+        def k(x, ROWS: tl.constexpr):
+            tl.store(x + tl.program_id(0), ROWS)
+
+        def host(x):
+            k[({programs},)](x, x.shape[0])
+    """
+    assert bool(messages(text, "recompiles")) == is_hinted

@@ -8,19 +8,22 @@ from tile_analysis.db.definitions import Definition
 from tile_analysis.db.modules import Module
 from tile_analysis.host.globals import GlobalValues
 from tile_analysis.host.values import Kernel
+from tile_analysis.kernel.interpreter import Trace
 from tile_analysis.model import dtypes
 from tile_analysis.model.findings import Finding, Severity
 from tile_analysis.model.values import Tensor
+from tile_analysis.rules.random_streams import repeated_streams
 from tile_analysis.rules.rule import Page, Rule
 from tile_analysis.text.wording import shortened
 
 SUSPICIOUS_EXPRESSION = "suspicious-expression"
 PAGE = Page(
     summary="An expression that is valid, and can hardly be what was meant",
-    severity="warning; hint for an operand that is repeated",
+    severity="warning; hint for an operand or random numbers that are repeated",
     explanation=(
         "`&` and `|` bind more tightly than a comparison, so `a & b < n` is `(a & b) < n`. In a function that launches "
-        "a kernel, `x.is_contiguous` with no call is always true. `a & a` usually means `a & b`."
+        "a kernel, `x.is_contiguous` with no call is always true. `a & a` usually means `a & b`. `tl.rand` gives all "
+        "programs the same numbers if neither its seed nor its offsets depend on a program id."
     ),
     wrong="""
         at = tl.arange(0, BLOCK)
@@ -81,6 +84,18 @@ def _repeated_operand(node: ast.AST) -> ast.expr | None:
     return None
 
 
+def _in_trace(kernel: Kernel, trace: Trace) -> Iterator[Finding]:
+    for draw in repeated_streams(trace):
+        yield Finding(
+            SUSPICIOUS_EXPRESSION,
+            Severity.HINT,
+            draw.span,
+            "every program draws the same random numbers",
+            help="add the program's own start to the offsets, or give it a seed of its own",
+            calls=draw.calls,
+        )
+
+
 def _in_wrappers(world: GlobalValues, module: Module, kernels: Collection[Definition]) -> Iterator[Finding]:
     for index in module.indexes:
         if not index.may_launch or not any(question in index.chunk.text for question in _QUESTIONS):
@@ -118,4 +133,4 @@ def _is_used_as_tensor(nodes: list[ast.AST], owner: ast.expr) -> bool:
     return isinstance(owner, ast.Name) and any(isinstance(other, ast.Name) and other.id == owner.id for other in asked)
 
 
-RULE = Rule(code=SUSPICIOUS_EXPRESSION, page=PAGE, in_definition=_in_kernel, in_file=_in_wrappers)
+RULE = Rule(code=SUSPICIOUS_EXPRESSION, page=PAGE, in_trace=_in_trace, in_definition=_in_kernel, in_file=_in_wrappers)

@@ -11,7 +11,7 @@ from tile_analysis.model.accesses import Access
 from tile_analysis.model.findings import Finding, Note, Severity
 from tile_analysis.model.sources import Base, Read
 from tile_analysis.model.values import Const, Tensor, Value, sources_of
-from tile_analysis.rules.numerics.large_exponentials import overflowing_formulas
+from tile_analysis.rules.numerics.large_exponentials import masked_by_product, maxima_from_zero, overflowing_formulas
 from tile_analysis.rules.numerics.padded_lanes import Junk, Padding, is_minus_infinity, number_of, spoilt_reductions
 from tile_analysis.rules.numerics.padding_value import ragged_sizes
 from tile_analysis.rules.numerics.zero_divisors import divisions_by_empty_totals, divisions_by_magnitudes
@@ -38,7 +38,8 @@ PAGE = Page(
         "subtracting that gives NaN. And in lanes padded with 0, `tl.exp(g - g_last)` is `exp(-g_last)`, which may be "
         "infinite; a product with other padded lanes does not clear it, and a sum or a dot spreads the NaN. Padded "
         "lanes may also make `0 / 0` or `0 * log(0)`. A quotient or a logarithm of `exp(x)`, for a loaded `x` that "
-        "nothing bounds, gets a hint. So does a loaded bias that may mask a row, a division by a row's largest "
+        "nothing bounds, gets a hint. So does an exponential that a product with a mask is to clear, a running "
+        "maximum that starts at 0, a loaded bias that may mask a row, a division by a row's largest "
         "magnitude or norm with no floor, and one by a total over a sequence that may be empty."
     ),
     wrong="""
@@ -107,6 +108,26 @@ def _large_inputs(trace: Trace) -> Iterator[Finding]:
             help="subtract the maximum first, or take another formula for large inputs",
             calls=event.calls,
             cause="a large input",
+        )
+    for product in masked_by_product(trace):
+        yield Finding(
+            NON_FINITE,
+            Severity.HINT,
+            product.span,
+            "the exponential may overflow in the lanes that this mask clears, and `inf * 0` is NaN",
+            help="select with tl.where",
+            calls=product.calls,
+            cause="a product with a mask",
+        )
+    for maximum, start in maxima_from_zero(trace):
+        yield Finding(
+            NON_FINITE,
+            Severity.HINT,
+            maximum.span,
+            "this maximum starts at 0, so the exponentials of a row whose values are all below -104 sum to 0",
+            help='start it at `-float("inf")`',
+            notes=(Note("it starts at {place}", start.span),),
+            calls=maximum.calls,
         )
 
 

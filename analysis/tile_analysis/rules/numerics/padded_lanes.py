@@ -189,12 +189,16 @@ class _PaddedLanes:
             yield from ((edge, _exponential(own, event)) for edge, own in self._of(first).items())
 
     def _running_maximum(self, event: Event) -> Iterator[tuple[Edge, Padding]]:
-        """A maximum for each lane that starts at `-inf`, and stays there in the lanes that the first tile pads so."""
+        """A maximum for each lane that starts at `-inf`, and stays there in the lanes that the first tile pads so.
+
+        Lanes that a tile pads with 0 hold at least that.
+        """
         for running, tile in (event.operands[:2], event.operands[1::-1]):
             carry = self._graph.producer(running)
             if carry and carry.kind is EventKind.CARRY and is_minus_infinity(self._graph, carry.operands[0]):
                 paddings = {edge: own for edge, own in self._of(tile).items() if own.held == -math.inf}
                 yield from ((edge, own._replace(is_first_pass=True)) for edge, own in paddings.items())
+                yield from ((edge, own) for edge, own in self._of(tile).items() if own.held == 0)
 
     def _normalized(self, event: Event, result: Tensor) -> Iterator[tuple[Edge, Padding]]:
         """`tl.softmax` of a vector, which sums the exponentials of all its lanes."""
@@ -207,6 +211,9 @@ class _PaddedLanes:
     def _merged(self, result: Tensor) -> Iterator[tuple[Edge, Padding]]:
         """After a loop, what its passes have added up. After a branch, what every arm leaves."""
         arms = [arm for arm in self._graph.alternatives(result) if not self._is_zeros(arm)]
+        if running := [arm for arm in arms if (maker := self._graph.producer(arm)) and self._starts_beyond(maker)]:
+            is_padded_with_zero = all(own.held == 0 for own in self._of(running[0]).values())
+            arms = [arm for arm in arms if not (is_padded_with_zero and is_minus_infinity(self._graph, arm))]
         causal = [maker for arm in arms if (maker := self._graph.producer(arm)) and self._is_causal_mask(maker)]
         if len(arms) == 2 and len(causal) == 1 and any(arm is causal[0].operands[1] for arm in arms):
             is_off = algebra.negation(causal[0].guard)
@@ -303,15 +310,39 @@ class _PaddedLanes:
     def _spoils(self, event: Event, operand: Value, padding: Padding) -> bool:
         if event.op == "sum":
             return padding.held not in (0, Junk.SOMETIMES)
-        # A maximum that is only subtracted again, as in a softmax, may be too large.
-        assert event.result is not None
-        is_result = event.op.startswith("arg") or all(
-            user.op in ("store", "cast", "atomic_max", "atomic_min") for user in self._graph.users(event.result)
-        )
-        makers = self._graph.makers(operand)
-        makers += [maker for cast in makers if cast.op == "cast" for maker in self._graph.makers(cast.operands[0])]
-        loads = [maker for maker in makers if maker.op == "load"]
-        return padding.held == 0 and is_result and any(python_type(load.argument("other")) is float for load in loads)
+        if padding.held != 0 or not (event.op.startswith("arg") or self._is_result(event)):
+            return False
+        return any(python_type(load.argument("other")) is float for load in self._loads_behind(operand))
+
+    def _is_result(self, extreme: Event) -> bool:
+        """Whether its very value counts. A maximum that is only subtracted again, as in a softmax, may be too large."""
+        assert extreme.result is not None
+        users = self._graph.users(extreme.result)
+        if any(user.op == "-" and self._is_range(user) for user in users):
+            return True
+        running = [user for user in users if self._starts_beyond(user) and user.result]
+        users += [later for user in running if user.result for later in self._graph.users(user.result)]
+        return all(user in running or user.op in ("store", "cast", "atomic_max", "atomic_min") for user in users)
+
+    def _is_range(self, difference: Event) -> bool:
+        """Whether it is `tl.max(x) - tl.min(x)`."""
+        high, low = map(self._graph.producer, difference.operands)
+        return bool(high and low and (high.op, low.op) == ("max", "min") and high.operands[0] is low.operands[0])
+
+    def _starts_beyond(self, event: Event) -> bool:
+        """Whether it is a running maximum that starts at `-inf`, and so expects negative values."""
+        carries = map(self._graph.producer, event.operands[:2] if event.op == "maximum" else ())
+        starts = (carry.operands[0] for carry in carries if carry and carry.kind is EventKind.CARRY)
+        return any(is_minus_infinity(self._graph, start) for start in starts)
+
+    def _loads_behind(self, value: Value) -> list[Event]:
+        """The loads that it is, but for casts and running maxima."""
+        makers = self._graph.makers(value)
+        for maker in makers:
+            if maker.op == "cast" or self._starts_beyond(maker):
+                earlier = (own for operand in maker.operands[:2] for own in self._graph.makers(operand))
+                makers += [own for own in earlier if own not in makers]
+        return [maker for maker in makers if maker.op == "load"]
 
     def _multiplied(self, event: Event) -> Iterator[tuple[Edge, Padding]]:
         left, right = map(self._of, event.operands[:2])

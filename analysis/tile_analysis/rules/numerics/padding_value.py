@@ -26,7 +26,7 @@ PAGE = Page(
     severity="warning",
     explanation=(
         "`other=0` is neutral in a sum only as long as it stays 0. After `x - mean` or `tl.exp(x)` it is not, and the "
-        "result then depends on the tile's size. Nor is it neutral in a maximum of floats, or in a softmax. "
+        "result then depends on the tile's size. Nor is it neutral in a maximum of floats, a range or a softmax. "
         "It is not reported if the wrapper's sizes leave no lane masked off."
     ),
     wrong="""
@@ -106,7 +106,7 @@ def _findings(inquiry: Inquiry, solver: Solver) -> Iterator[Finding]:
             help=f"set them to `{neutral}` with tl.where before this",
             notes=tuple(notes),
             calls=reduction.calls,
-            cause=(padding.since or reduction).span,
+            cause=(padding.since or padding.read).span,
         )
 
 

@@ -1,6 +1,7 @@
 """The 32-bit products that wrap first, where no visible size takes one to 2^31."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tile_analysis.kernel.event_graph import graph_of
 from tile_analysis.kernel.events import Event, EventKind
@@ -14,7 +15,7 @@ from tile_analysis.rules.offset_overflow import OFFSET_OVERFLOW
 from tile_analysis.rules.offset_overflow.magnitudes import Magnitudes
 from tile_analysis.rules.offset_overflow.narrow_parts import NarrowPart, fits
 from tile_analysis.symbolic.atoms import PROGRAM_IDS, lane_leaf
-from tile_analysis.symbolic.operations import Kind, Op
+from tile_analysis.symbolic.operations import QUOTIENTS, Kind, Op
 from tile_analysis.symbolic.terms import TRUE, ZERO, Atom, Monomial, Term, of_atom
 from tile_analysis.text.spans import Span, covers
 from tile_analysis.text.wording import shortened
@@ -25,12 +26,13 @@ from tile_analysis.verify.trace_terms import closed
 
 _MOST_TIMES_SMALLER = 64  # A product that is this much below the kernel's largest offset is not named.
 _MOST_PRODUCTS = 4
+_MOST_TABLES = 2
 _SMALLEST_TILE = 16
 ADVICE = "convert before multiplying, as in `tl.program_id(0).to(tl.int64)`"
 
 
 def first_to_wrap(inquiry: Inquiry, parts: list[NarrowPart]) -> Iterator[Finding]:
-    """The products that span a tensor, or nearly: one finding for those of ids, and one for those of loaded indices.
+    """The products that span a tensor, or nearly: one finding for those of ids, and one for each table of indices.
 
     The other products wrap only long after these.
     """
@@ -43,20 +45,46 @@ def first_to_wrap(inquiry: Inquiry, parts: list[NarrowPart]) -> Iterator[Finding
             if is_large and monomial not in products and not fits(inquiry, part):
                 products[monomial] = part
     products = {monomial: part for monomial, part in products.items() if not _is_widened_on_demand(trace, monomial)}
-    for is_loaded in (False, True):
-        own = {monomial: part for monomial, part in products.items() if _is_loaded(monomial) == is_loaded}
-        if own:
-            yield _finding(trace, magnitudes, own, parts)
+    for table, own in _by_table(magnitudes, products).items():
+        yield replace(_finding(trace, magnitudes, own, parts), cause=("products by", table))
 
 
-def _is_loaded(monomial: Monomial) -> bool:
-    return any(atom.op is Op.DATA for atom in monomial)
+def _by_table(magnitudes: Magnitudes, products: dict[Monomial, NarrowPart]) -> dict[str, dict[Monomial, NarrowPart]]:
+    """The products by the index tensor whose entries they scale, or by "" for ids. Each takes a cast of its own.
+
+    A table that only steps through tensors which an earlier one does, as a sequence's chunks do, joins that one.
+    """
+    groups: dict[str, dict[Monomial, NarrowPart]] = {}
+    for monomial in sorted(products, key=lambda monomial: -magnitudes.of_part(monomial, 1)):
+        groups.setdefault(_table_of(monomial), {})[monomial] = products[monomial]
+    kept: list[str] = []
+    for table in list(filter(None, groups)):
+        hosts = [earlier for earlier in kept if _regions_of(groups[table]) <= _regions_of(groups[earlier])]
+        if hosts or len(kept) == _MOST_TABLES:
+            groups[(hosts or kept)[0]] |= groups.pop(table)
+        else:
+            kept.append(table)
+    return groups
+
+
+def _table_of(monomial: Monomial) -> str:
+    """The name of the index tensor whose entry is a factor, as it is or as in `token // top_k`."""
+    factors = [*monomial, *(own for atom in monomial if atom.op & QUOTIENTS for own in atom.args[0].atoms)]
+    return next((factor.name.shown for factor in factors if factor.op is Op.DATA), "")
+
+
+def _regions_of(products: dict[Monomial, NarrowPart]) -> set[str | None]:
+    return {part.access.region for part in products.values()}
 
 
 def _finding(
     trace: Trace, magnitudes: Magnitudes, products: dict[Monomial, NarrowPart], parts: list[NarrowPart]
 ) -> Finding:
-    ranked = sorted(products, key=lambda monomial: -magnitudes.of_part(monomial, 1))
+    # A table of indices is smaller than what it points into.
+    tables = {atom.name.shown for access in trace.accesses if access.offset for atom in access.offset.walk(Op.DATA)}
+    ranked = sorted(
+        products, key=lambda monomial: (products[monomial].access.region in tables, -magnitudes.of_part(monomial, 1))
+    )
     signs = (
         (monomial, _sign_of_large_sizes(trace, magnitudes, monomial, products[monomial], parts)) for monomial in ranked
     )
@@ -70,7 +98,7 @@ def _finding(
         f"`{source}` is computed in 32 bits, so the address in {part.access.region} goes wrong "
         "once it reaches 2^31 (2,147,483,648 elements)"
     )
-    notes = [Note("the 32-bit arithmetic is at {place}", places[0]), *filter(None, [sign, _index_of(trace, first)])]
+    notes = [Note("the 32-bit arithmetic is at {place}", places[0]), *filter(None, [sign]), *_indices_of(trace, first)]
     notes += [Note("the product at {place} wraps about as soon", span) for span in places[1:_MOST_PRODUCTS]]
     region = part.access.region or ""
     return Finding(
@@ -82,7 +110,6 @@ def _finding(
         notes=tuple(notes),
         calls=part.access.calls,
         needs=(Need(Topic.LIMIT, "{}.numel() < 2**31", (tensor_for(region),), region, part.access.span),),
-        cause=_is_loaded(first),
     )
 
 
@@ -117,21 +144,20 @@ def _where_multiplied(trace: Trace, monomial: Monomial, part: NarrowPart) -> Spa
     return multiplication.span if multiplication else part.mark.span
 
 
-def _index_of(trace: Trace, monomial: Monomial) -> Note | None:
-    """A note on where the product's index is computed, if that is on another line. The cast belongs there."""
+def _indices_of(trace: Trace, monomial: Monomial) -> Iterator[Note]:
+    """Notes on where the product's index is computed, if that is on another line. The cast belongs there."""
     product, graph = _multiplication(trace, monomial), graph_of(trace)
     if product is None:
-        return None
-    for operand in product.operands:
-        if not (isinstance(operand, Tensor) and operand.term and closed(trace, operand.term).varies):
+        return
+    for index in product.operands:
+        if not (isinstance(index, Tensor) and index.term and closed(trace, index.term).varies):
             continue
-        maker = graph.producer(operand)
-        while maker and maker.op == "[]":
-            maker = graph.producer(maker.operands[0])
-        is_computed = maker is not None and maker.kind in (EventKind.OP, EventKind.OPERATOR)
-        if maker and is_computed and not covers(product.span, maker.span) and maker.span.line != product.span.line:
-            return Note("the index to convert comes from {place}", maker.span)
-    return None
+        makers = graph.makers(index)
+        while len(makers) == 1 and makers[0].op == "[]":
+            makers = graph.makers(makers[0].operands[0])
+        for maker in makers[:2]:
+            if not covers(product.span, maker.span) and maker.span.line != product.span.line:
+                yield Note("the index to convert comes from {place}", maker.span)
 
 
 def _is_widened_on_demand(trace: Trace, monomial: Monomial) -> bool:

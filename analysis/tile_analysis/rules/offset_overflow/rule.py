@@ -15,7 +15,7 @@ from tile_analysis.verify.verdicts import Judgement, Outcome, Question, Verdict
 
 PAGE = Page(
     summary="An offset does not fit in 32 bits",
-    severity="warning where the code makes or expects such sizes; else a hint, at most two per kernel",
+    severity="warning where the code makes or expects such sizes; else a hint, at most three per kernel",
     explanation=(
         "Program ids, `arange` and integer arguments below 2^31 have 32 bits, and so have their products, which wrap "
         "around silently. A size is visible if the code fixes it or asserts how large it may be. Converting the "

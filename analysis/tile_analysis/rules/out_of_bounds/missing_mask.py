@@ -163,6 +163,11 @@ def sizes_masked_elsewhere(trace: Trace, access: Access) -> list[Term]:
     return [lack.edge.size for lack in _lacks(trace, access, _all_edges(trace)) if lack.lane]
 
 
+def lanes_masked_elsewhere(trace: Trace, access: Access) -> list[tuple[Term, Term]]:
+    """As `sizes_masked_elsewhere`, each as the index of the lane with that size."""
+    return [(lack.position, lack.edge.size) for lack in _lacks(trace, access, _all_edges(trace)) if lack.lane]
+
+
 def bounds_lacked(trace: Trace, access: Access, neighbours: Collection[Access]) -> list[Term]:
     """The conditions that the neighbours' masks put on this access's indices, and its own does not."""
     edges = dict.fromkeys(edge for neighbour in neighbours for edge in _edges_of(neighbour))

@@ -13,6 +13,7 @@ from tile_analysis.model.storages import Maker
 from tile_analysis.rules.out_of_bounds import OUT_OF_BOUNDS
 from tile_analysis.rules.out_of_bounds.fast_paths import unsafe_fast_paths
 from tile_analysis.rules.out_of_bounds.missing_mask import sizes_masked_elsewhere, unmasked_beside_masked
+from tile_analysis.rules.out_of_bounds.needless_masks import lacks_no_mask
 from tile_analysis.rules.out_of_bounds.padded_entries import padded_entries
 from tile_analysis.rules.out_of_bounds.shifted_rows import before_first_row, beyond_last_row
 from tile_analysis.rules.out_of_bounds.untested_entries import untested_entries
@@ -89,7 +90,7 @@ def is_inside(inquiry: Inquiry, access: Access, solver: Solver | None) -> bool:
 def _is_inside_under_contract(inquiry: Inquiry, access: Access) -> bool:
     """Whether sizes that a caller can keep to make it so. No size makes up for a mask that the index has elsewhere."""
     layouts = dict.fromkeys(layouts_of(inquiry.trace, access.region))
-    if not layouts or access.offset is None or access.shape is None or sizes_masked_elsewhere(inquiry.trace, access):
+    if not layouts or access.offset is None or access.shape is None or not lacks_no_mask(inquiry, access):
         return False
     return all(fits_under_contract(inquiry.scene, access, layout) for layout in layouts)
 

@@ -64,8 +64,10 @@ def _indirect_accesses(trace: Trace) -> list[Access]:
 
 
 def _may_test_data(access: Access) -> bool:
+    """Whether loaded data decides if it is made, or picks a part of its address as `tl.where(i < 0, i + n, i)` does."""
     conditions = (access.guard, access.mask, access.path, *(loop.running for loop in access.loops))
-    return any(condition.mentions(Op.DATA) for condition in conditions)
+    choices = access.offset.walk(Op.SELECT) if access.offset else ()
+    return any(condition.mentions(Op.DATA) for condition in (*conditions, *(choice.args[0] for choice in choices)))
 
 
 def _skipped_entries(trace: Trace) -> dict[str, _Test]:

@@ -1,7 +1,7 @@
 """The rule: its page, and which of a launch's needs are worth a hint."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from tile_analysis.check.checks import one_for_each_message
 from tile_analysis.check.contracts import Speller
@@ -80,12 +80,21 @@ def _hints(kernel: KernelReport) -> Iterator[Finding]:
         if written is None:
             continue
         for choose in (_of_layouts, _of_dtypes, _of_sizes, _of_slots):
-            hints = (_hint(scenario, written, needs) for scenario in scenarios if (needs := choose(kernel, scenario)))
-            if hint := next(filter(None, hints), None):
-                yield hint
+            hints = (list(_hints_of(scenario, written, choose(kernel, scenario))) for scenario in scenarios)
+            yield from next(filter(None, hints), ())
         yield from (
             finding for finding in on_default_device(scenarios[0], written) if finding.severity is Severity.HINT
         )
+
+
+def _hints_of(scenario: Scenario, written: WrittenLaunch, needs: Sequence[Need]) -> Iterator[Finding]:
+    """One for each thing that goes wrong, since each has a remedy of its own."""
+    by_outcome: dict[Hashable, list[Need]] = {}
+    for need in needs:
+        by_outcome.setdefault(need.consequence if need.topic is Topic.TILE else need.topic, []).append(need)
+    for own in by_outcome.values():
+        if hint := _hint(scenario, written, own):
+            yield hint
 
 
 def _bites(need: Need) -> bool:

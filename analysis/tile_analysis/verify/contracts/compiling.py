@@ -41,7 +41,7 @@ def compile_needs(trace: Trace) -> list[Need]:
         if event.kind is not EventKind.OP or not event.operands or event.result is None:
             continue
         if event.op == "arange":
-            needs += [*_power_of_two(event, facts), *_not_empty(trace, event, facts)]
+            needs += _power_of_two(event, facts)
         elif event.op == "cast":
             needs += _not_one(event, facts)
         elif event.op == "dot":
@@ -80,19 +80,6 @@ def _follows_a_tensor(size: Term, facts: Facts) -> bool:
     equations = (test.atom.args[0] for test in facts.conditions if test.atom and test.atom.op is Op.EQ)
     ties = (gap for gap in equations if size.leaves <= gap.leaves and not gap.mentions(REMAINDERS))
     return any(term.mentions(Kind.SIZE) for term in (size, *ties))
-
-
-def _not_empty(trace: Trace, event: Event, facts: Facts) -> Iterator[Need]:
-    """A tile that is rounded up from the count of programs. A launch with none is harmless, but 0 is no tile's size."""
-    if not isinstance(event.result, Tensor) or not event.result.shape:
-        return
-    rounded = event.result.shape[0].term.atom
-    if rounded is None or rounded.op is not Op.NEXT_POWER_OF_2:
-        return
-    count = rounded.args[0]
-    if count.atom and count.atom.op is Kind.SIZE and count in (trace.specialization.grid or ()):
-        status = status_of(facts.assume(event.guard).decide(algebra.truth(count)) or None)
-        yield Need(Topic.TILE, "{} > 0", (count,), "", event.span, status, "tl.arange does not compile")
 
 
 def _is_rounded(size: Term) -> bool:

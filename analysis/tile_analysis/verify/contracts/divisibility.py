@@ -123,11 +123,15 @@ def _divides(facts: Facts, count: _Count) -> bool | None:
 
 
 def _some_tile(trace: Trace, facts: Facts) -> Iterator[Need]:
-    """For host code that divides by a count of tiles, which is 0 for an empty input."""
+    """For host code that divides by a count of tiles, which is 0 for an empty input, or by `16 // groups`."""
     launch = trace.specialization
     passed = [value.term for _, value in launch.arguments if isinstance(value, Tensor | Symbolic) and value.term]
     for divisor in dict.fromkeys(fixed_divisors((*(launch.grid or ()), *passed))):
         count = _as_count(divisor)
+        if count and not count.rounds_up and count.size.value and count.step.mentions(Kind.SIZE):
+            verdict = facts.decide(algebra.at_most(count.step, count.size))
+            terms, consequence = (count.step, count.size), "the quotient is 0, and the wrapper divides by it"
+            yield Need(Topic.TILE, "{} <= {}", terms, status=status_of(verdict or None), consequence=consequence)
         if (
             count
             and count.rounds_up

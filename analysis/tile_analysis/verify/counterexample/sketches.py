@@ -22,6 +22,7 @@ from tile_analysis.verify.solver import Solver
 from tile_analysis.verify.trace_terms import closed
 
 _GUESSED_TILE = 64
+_WITHIN_ONE_TILE = (48,)
 _LARGEST = 1 << 16
 _SIZES = Kind.SIZE | Kind.INPUT | Kind.PARAMETER | Kind.CONSTEXPR | Kind.OPAQUE
 
@@ -81,9 +82,11 @@ class Sketch:
         conditions += self._in_range(conditions)
         if not self._solve(conditions, solver):
             return False
-        wishes = [is_one_of(self._freed(size), EDGE_SIZES) for size in sizes]
-        if wishes:
-            self._solve([*conditions, *(wish for wish in wishes if wish.value is None)], solver)
+        freed = [self._freed(size) for size in sizes]
+        for plausible in (EDGE_SIZES, _WITHIN_ONE_TILE) if freed else ():
+            wishes = [is_one_of(size, plausible) for size in freed]
+            if self._solve([*conditions, *(wish for wish in wishes if wish.value is None)], solver):
+                break
         return True
 
     def _in_range(self, conditions: Sequence[Term]) -> list[Term]:
