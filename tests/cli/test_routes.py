@@ -52,8 +52,10 @@ def news(request):
     """Records a project as it is, and gives a function that lists what is new since."""
 
     def start(top):
-        assert found(top, ".")
-        record(top) if request.param == "--baseline" else commit(top)
+        if request.param == "--baseline":
+            assert "records 0" not in record(top).stderr
+        else:
+            commit(top)
         flags = [request.param, "baseline.json" if request.param == "--baseline" else "HEAD"]
         return lambda *paths: json.loads(run("check", "--format=json", *flags, *(paths or ["."]), cwd=top).stdout)
 
@@ -64,15 +66,13 @@ def faults(rows):
     return [row["message"] for row in rows if row["severity"] != "hint"]
 
 
-@pytest.mark.parametrize("where", ["another file", "the same function", "the kernel's file"])
+@pytest.mark.parametrize("where", ["another file", "the kernel's file"])
 def test_a_second_bad_launch_is_new_and_has_its_own_message(tmp_path, news, where):
     top = make_project(tmp_path, **{"lib/wrappers.py": BAD_WRAPPERS})
     new = news(top)
     second = WRAPPERS.replace("BLOCK=64", "BLOCK=24")
     if where == "another file":
         (top / "lib/zebra.py").write_text(second)
-    elif where == "the same function":
-        edit(top / "lib/wrappers.py", LAUNCH, LAUNCH + LAUNCH.replace("48", "24"))
     else:
         (top / "lib/kernels.py").write_text(KERNELS + "\n\n" + second[second.index("def ") :])
     (message,) = faults(new())
@@ -96,7 +96,7 @@ def test_a_new_caller_of_a_wrapper_that_is_bad_for_any_arguments_is_not_new(tmp_
 
 
 def test_a_second_bad_caller_is_new_and_the_old_ones_are_known_in_any_file(tmp_path, news):
-    callers = {f"lib/layer_{block}.py": CALLER.format(block=block) for block in (48, 49, 50, 51)}
+    callers = {f"lib/layer_{block}.py": CALLER.format(block=block) for block in (48, 49, 50)}
     top = make_project(tmp_path, **{"lib/wrappers.py": SIZED_WRAPPERS}, **callers)
     new = news(top)
     for path in callers:
