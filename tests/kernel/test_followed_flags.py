@@ -83,3 +83,19 @@ def test_offsets_that_a_loop_assigns_again(again, is_proved):
             clear[(1,)](torch.empty(n, 64), n)
         """
     assert (bounds(text) == "proved") is is_proved
+
+
+@pytest.mark.parametrize(("mask", "verdict"), [("at < n", "proved"), ("at <= n", "found")])
+def test_an_output_like_a_tensor_that_may_have_been_copied(mask, verdict):
+    text = f"""
+        @triton.jit
+        def clear(out, n):
+            at = tl.program_id(0) * 64 + tl.arange(0, 64)
+            tl.store(out + at, 0, mask={mask})
+
+        def run(x):
+            if not x.is_contiguous():
+                x = x.contiguous()
+            clear[(triton.cdiv(x.numel(), 64),)](torch.empty_like(x), x.numel())
+        """
+    assert bounds(text) == verdict

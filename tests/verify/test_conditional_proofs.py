@@ -185,3 +185,23 @@ def test_a_fixed_column_needs_rows_that_wide():
             heights[(n,)](points.contiguous(), torch.empty(n), width)
         """)
     assert summary.bounds == "found" or "points.shape[1] >= 3" in conditions(summary)
+
+
+@pytest.mark.parametrize(("stop", "is_proved"), [("tl.cdiv(n, 64) - 1", True), ("tl.cdiv(n, 64)", False)])
+def test_whole_tiles_before_a_masked_last_one(stop, is_proved):
+    summary = summary_of(f"""
+        @triton.jit
+        def total(x, out, n):
+            at, row = tl.arange(0, 64), x + tl.program_id(0) * n
+            summed = tl.zeros([64], tl.float32)
+            for tile in range({stop}):
+                summed += tl.load(row + tile * 64 + at)
+            for tile in range(tl.cdiv(n, 64) - 1, tl.cdiv(n, 64)):
+                summed += tl.load(row + tile * 64 + at, mask=tile * 64 + at < n, other=0.0)
+            tl.store(out + tl.program_id(0), tl.sum(summed))
+
+        def run(x, like):
+            rows, n = like.shape
+            total[(rows,)](x, torch.empty(rows), n)
+        """)
+    assert (summary.bounds == "proved") is is_proved

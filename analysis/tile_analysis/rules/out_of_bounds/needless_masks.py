@@ -3,7 +3,7 @@
 from tile_analysis.model.accesses import Access
 from tile_analysis.rules.out_of_bounds.missing_mask import lanes_masked_elsewhere
 from tile_analysis.symbolic.operations import Kind
-from tile_analysis.symbolic.terms import ZERO, Term
+from tile_analysis.symbolic.terms import ZERO, Term, of_atom
 from tile_analysis.verify.inquiry import Inquiry
 from tile_analysis.verify.prove.footprints import Footprint, Scene
 from tile_analysis.verify.prove.polynomials import coefficient, collected, common_factor, split_multiples
@@ -30,10 +30,15 @@ def _stays_below(footprint: Footprint, index: Term, size: Term) -> bool:
         return True
     lane = next((atom for atom in index.atoms if atom.op is Kind.LANE), None)
     step = ZERO if lane is None else coefficient(footprint.offset, lane)
-    if ZERO in (step, size):
+    if step == ZERO:
         return False
-    _, digit = split_multiples(split_multiples(footprint.offset, step)[0], size)
-    return lane in digit.atoms and footprint.prover.within(digit, ZERO, size)
+    # The size may be that of the last tile, which is what is left of the whole axis.
+    lengths = [size, *(of_atom(atom) for atom in size.atoms if not atom.args and not atom.varies)]
+    for length in (length for length in dict.fromkeys(lengths) if length not in (ZERO, *footprint.tile)):
+        _, digit = split_multiples(split_multiples(footprint.offset, step)[0], length)
+        if lane in digit.atoms and footprint.prover.within(digit, ZERO, length):
+            return True
+    return False
 
 
 def _has_room_in_its_row(footprint: Footprint, index: Term) -> bool:

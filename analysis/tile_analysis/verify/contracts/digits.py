@@ -51,9 +51,9 @@ def _limits(prover: Prover, digit: Term) -> Iterator[Term]:
             limit = of_parts(tuple(part for part in rest.parts if not has_varying_atom(part[0])))
             is_cancelled = not any(factor > 0 and variables.intersection(monomial) for monomial, factor in rest.parts)
             if limit.atoms and (is_cancelled or variables.isdisjoint(rest.atoms)):
+                yield from _without_whole_blocks(limit)
                 yield limit + 1
                 yield limit - limit.offset
-                yield from _lengths_counted_in(limit)
 
 
 def _scale_of(variable: Atom, digit: Term, fact: Term) -> Term:
@@ -62,11 +62,12 @@ def _scale_of(variable: Atom, digit: Term, fact: Term) -> Term:
     return scale if scale is not None and not scale.varies and all(factor > 0 for _, factor in scale.parts) else ONE
 
 
-def _lengths_counted_in(limit: Term) -> Iterator[Term]:
-    """The `n` of each `cdiv(n, b)`. The first elements of that many blocks are all below it."""
-    for atom in limit.atoms:
-        if atom.op & QUOTIENTS:
-            yield atom.args[0] - atom.args[1] + 1
+def _without_whole_blocks(top: Term) -> Iterator[Term]:
+    """A limit with `n` in the place of `cdiv(n, b) * b - b + 1`: the last block starts before `n`."""
+    for atom in top.atoms:
+        if atom.op & QUOTIENTS and coefficient(top, atom) == atom.args[1]:
+            dividend, block = atom.args
+            yield top - of_atom(atom) * block + dividend + 1
 
 
 def _radixes(index: Term) -> list[Term]:

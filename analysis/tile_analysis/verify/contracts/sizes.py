@@ -1,31 +1,24 @@
-"""The sizes that a tensor must have for an access to stay inside it, where the wrapper does not ensure them.
-
-A contract may never excuse a fault. So a size is only ever tied to an extent that the kernel itself uses, and never
-to one that is rounded up to whole tiles, or that the visible code decides.
-"""
+"""The sizes that a tensor must have for an access to stay inside it, where the wrapper does not ensure them."""
 
 from collections.abc import Iterable
 
-from tile_analysis.model.accesses import Access, Effect
+from tile_analysis.model.accesses import Access
 from tile_analysis.model.needs import Need, Topic, tensor_for
 from tile_analysis.model.specializations import Layout
 from tile_analysis.model.storages import Maker
 from tile_analysis.symbolic import algebra
-from tile_analysis.symbolic.atoms import PROGRAM_IDS, Cell, Dim, LargestEntry, Load, Numel, Stride, owner
-from tile_analysis.symbolic.operations import QUOTIENTS, REMAINDERS, Kind, Op
-from tile_analysis.symbolic.terms import ONE, TRUE, ZERO, Atom, Term, constant, of_atom
-from tile_analysis.verify.aliasing import known_fills
+from tile_analysis.symbolic.atoms import PROGRAM_IDS, Dim, LargestEntry, Numel, Stride
+from tile_analysis.symbolic.operations import Kind, Op
+from tile_analysis.symbolic.terms import ONE, ZERO, Atom, Term, constant, of_atom
 from tile_analysis.verify.contracts.extents import Extents
-from tile_analysis.verify.contracts.naming import can_be_written, passed_terms, program_variable
+from tile_analysis.verify.contracts.fair_sizes import Fairness, is_rounded_up
+from tile_analysis.verify.contracts.naming import can_be_written, program_variable
 from tile_analysis.verify.contracts.readings import Readings
 from tile_analysis.verify.prove import table_needs
 from tile_analysis.verify.prove.agreeing_sizes import holds_for_agreeing_sizes
 from tile_analysis.verify.prove.footprints import Footprint, Scene
 from tile_analysis.verify.prove.in_bounds import assume_rank
 from tile_analysis.verify.prove.polynomials import common_factor, divided, monomial_term
-from tile_analysis.verify.variables import has_varying_atom
-
-_SAMPLE, _AMPLE = 128, 2**60
 
 
 def fits_under_contract(scene: Scene, access: Access, layout: Layout) -> bool:
@@ -88,6 +81,7 @@ class _Fit:
     def __init__(self, scene: Scene, access: Access, footprint: Footprint, layout: Layout) -> None:
         self._scene, self._access, self._footprint, self._layout = scene, access, footprint, layout
         self._extents = Extents(scene, footprint)
+        self._fairness = Fairness(scene, access, footprint, layout)
 
     def require(self) -> bool:
         """Add the needs of the first way of reading the address that gives sensible ones."""
@@ -127,11 +121,22 @@ class _Fit:
     def _needs_by(self, extents: Extents, index: Term, size: Term) -> list[Need] | None:
         low = extents.lowest(index)
         if low is None:
-            return None
+            return self._needs_of_an_end(extents, index, size)
         found = self._needs_between(extents, index, size, low, extents.highest(index))
         if found is None and (top := extents.highest_in_whole_rows(index)) is not None:
             return self._needs_between(extents, index, size, low, [top])
         return found
+
+    def _needs_of_an_end(self, extents: Extents, index: Term, size: Term) -> list[Need] | None:
+        """For `width - 2`, which counts back from a size of an input."""
+        length = (index - index.offset).atom
+        if not isinstance(length, Dim) or length.op is not Kind.SIZE or index.offset >= 0:
+            return None
+        least = constant(-index.offset)
+        if self._scene.facts.decide(algebra.at_most(least, of_atom(length))) is False:
+            return None
+        found = self._needs_between(extents, index, size, ZERO, [index])
+        return None if found is None else [self._at_least(least, of_atom(length)), *found]
 
     def _needs_between(
         self, extents: Extents, index: Term, size: Term, low: Term, tops: Iterable[Term]
@@ -144,12 +149,12 @@ class _Fit:
             has_limit = can_be_written(self._scene.trace, size) or (has_entries and self._is_count(size))
             if not (has_limit and can_be_written(self._scene.trace, top + low)):
                 continue
-            if self._is_contradicted(index, top, size) or self._lets_its_limit_by(index):
+            if self._fairness.is_contradicted(index, top, size) or self._fairness.lets_its_limit_by(index):
                 return None
             if has_entries:
-                return None if _is_rounded_up(top, size) else self._for_each_program(extents, low, top + 1, size)
+                return None if is_rounded_up(top, size) else self._for_each_program(extents, low, top + 1, size)
             extent = self._with_ceilings(top + 1)
-            if self._is_fair(index, extent, size):
+            if self._fairness.allows(index, extent, size):
                 return [self._at_least(extent, size)]
             return self._for_whole_steps(index, top, size)  # A looser bound would only be less fair.
         return None
@@ -169,7 +174,11 @@ class _Fit:
         # Rows of no width all start at the first element, which every tensor has.
         least_step = 0 if isinstance(size.atom, Numel) else 1
         is_fair = count.offset <= 0 and self._scene.prover.is_natural(step - least_step)
-        return [self._at_least(count * step, size)] if is_fair and self._is_fair(index, count * step, size) else None
+        return (
+            [self._at_least(count * step, size)]
+            if is_fair and self._fairness.allows(index, count * step, size)
+            else None
+        )
 
     def _with_ceilings(self, extent: Term) -> Term:
         """The extent with `cdiv(n, b) - 1` for each `(n - 1) // b`, the number of the last of some blocks."""
@@ -183,81 +192,12 @@ class _Fit:
 
         return algebra.map_atoms(extent, replace)
 
-    def _lets_its_limit_by(self, index: Term) -> bool:
-        """Whether a lane of the index is masked as in `row <= rows`. One more row would only excuse that."""
-        for condition in self._footprint.conditions:
-            if condition.atom is None or condition.atom.op is not Op.LE or condition.mentions(Op.CELL):
-                continue
-            gap = condition.atom.args[0]
-            has_lane = any(atom.op is Kind.LANE and atom in index.atoms for atom in gap.atoms)
-            limit = [factor for monomial, factor in gap.parts if monomial and not has_varying_atom(monomial)]
-            if has_lane and gap.offset == 0 and limit == [-1]:
-                return True
-        return False
-
     def _is_below(self, top: Term, size: Term) -> bool:
         """No size is 0, so a tensor also has as many elements as any few of its axes."""
         extent = top + 1 - min(top.offset + 1, 0)
         if extent.atom and extent.atom.op is Op.FLOORDIV and (extent.atom.args[1].value or 0) > 0:
             extent = extent.atom.args[0]
         return _is_product_of_own_axes(extent, size) or self._scene.prover.less(top, size)
-
-    def _is_contradicted(self, index: Term, top: Term, size: Term) -> bool:
-        """Whether the visible code puts numbers into an index tensor that may take the index off its axis."""
-        for table in {cell.region for cell in index.walk(Op.CELL) if isinstance(cell, Cell)}:
-            for fill in known_fills(self._scene.trace, table):
-                if fill.bounds is None or fill.bounds[0] < 0:
-                    return True
-                largest = constant(int(min(fill.bounds[1], _AMPLE)))
-                if self._scene.facts.decide(algebra.less(_with_entries(top, table, largest), size)) is False:
-                    return True
-        return False
-
-    def _is_fair(self, index: Term, extent: Term, size: Term) -> bool:
-        """Whether `extent <= size` is up to a caller, who would also keep to it."""
-        has_table = any(isinstance(leaf, LargestEntry) for leaf in extent.leaves)
-        # `offsets[i + 1]` may need one more element than there are programs. An index that a `<=` lets by may not.
-        has_lanes = self._footprint.offset.mentions(Kind.LANE)
-        allowed = 0 if has_lanes and not self._follows_a_first_element() else max(index.offset, 0)
-        is_one_too_far = extent.offset > allowed and extent.leaves
-        if _is_rounded_up(extent, size) or (is_one_too_far and not has_table and not extent.mentions(Kind.STRIDE)):
-            return False
-        if self._is_false_for_groups(extent, size):
-            return False
-        leaves = extent.leaves | size.leaves
-        has_one_owner = len({owner(leaf) for leaf in leaves}) < 2
-        if self._layout.storage.maker is Maker.TORCH and (
-            has_one_owner or all(leaf.op is Kind.INPUT for leaf in leaves)
-        ):
-            return False  # The wrapper has chosen these sizes itself.
-        if has_one_owner and (extent.leaves or not size.leaves):
-            return self._is_table_of_records(extent, size)
-        return _can_hold(algebra.at_most(extent, size), size.leaves - extent.leaves, extent.leaves - size.leaves)
-
-    def _is_false_for_groups(self, extent: Term, size: Term) -> bool:
-        """Whether it asks for as many key heads as query heads, of a launch that passes the quotient of the two."""
-        for passed in passed_terms(self._scene.trace.specialization).values():
-            if passed.atom and passed.atom.op is Op.FLOORDIV and isinstance(many := passed.atom.args[0].atom, Dim):
-                doubled = algebra.substitute(extent - size, {many: passed.atom.args[1] * 2})
-                if many in extent.leaves and self._scene.prover.less(ZERO, doubled):
-                    return True
-        return False
-
-    def _follows_a_first_element(self) -> bool:
-        """Whether the kernel stores element 0 apart, and every tile after it, as it does for running totals."""
-        own = [access for access in self._scene.trace.accesses if access.region == self._access.region]
-        are_stores = all(access.effect is Effect.WRITE for access in own)
-        offsets = [access.offset for access in own]
-        return are_stores and ZERO in offsets and all(offset in (ZERO, self._access.offset) for offset in offsets)
-
-    def _is_table_of_records(self, extent: Term, size: Term) -> bool:
-        """For `table[2 * i + 1]` with `i < len(table)`: an index tensor whose rank is open has several columns."""
-        rows = divided(extent - extent.offset, constant(extent.parts[-1][1])) if extent.atoms else None
-        is_first_axis = rows is not None and isinstance(rows.atom, Dim) and rows.atom.axis == 0
-        offsets = (access.offset for access in self._scene.trace.accesses if access.offset)
-        loads = (atom for offset in offsets for atom in offset.walk(Op.DATA) if isinstance(atom, Load))
-        is_table = any(load.region == self._access.region for load in loads)
-        return is_first_axis and isinstance(size.atom, Numel) and extent.offset <= 0 and is_table
 
     def _at_least(self, extent: Term, size: Term) -> Need:
         shared = common_factor([extent, size]) if extent.parts and size.parts else ONE
@@ -295,37 +235,3 @@ def _is_product_of_own_axes(extent: Term, size: Term) -> bool:
     factors = extent.parts[0][0]
     axes = {atom.axis for atom in factors if isinstance(atom, Dim) and atom.tensor == whole.tensor}
     return len(axes) == len(factors) and len({axis < 0 for axis in axes}) == 1
-
-
-def _with_entries(term: Term, table: str, entry: Term) -> Term:
-    def replace(atom: Atom) -> Term:
-        return entry if isinstance(atom, Cell | LargestEntry) and atom.region == table else of_atom(atom)
-
-    return algebra.map_atoms(term, replace)
-
-
-def _is_rounded_up(extent: Term, size: Term) -> bool:
-    """Whether it ends with a tile, as `next_power_of_2(n)` and `cdiv(n, 64) * 64` do, and the size does not."""
-    in_size = set(size.walk(Op.NEXT_POWER_OF_2 | QUOTIENTS))
-    for monomial, factor in extent.parts:
-        for atom in monomial if factor > 0 else ():
-            if atom in in_size or atom.op is Op.MIN or (atom.varies and atom.op & REMAINDERS):
-                continue
-            if atom.op & QUOTIENTS:
-                dividend, divisor = atom.args
-                rounds_up = dividend.offset > 0 or (dividend.offset < 0 and divisor.value is None)
-                if rounds_up and dividend.atoms and divided(monomial_term(monomial, factor), divisor) is not None:
-                    return True
-            elif atom.op is not Op.CELL and atom.mentions(Op.NEXT_POWER_OF_2):
-                return True
-    return False
-
-
-def _can_hold(condition: Term, own: frozenset[Atom], others: frozenset[Atom]) -> bool:
-    """Whether it holds if all the sizes are equal, or the tensor's own are ample, or those of the others are small."""
-    for ours, theirs in ((_SAMPLE, _SAMPLE), (_AMPLE, _SAMPLE), (_SAMPLE, 2)):
-        values = dict.fromkeys(condition.leaves, constant(_SAMPLE))
-        values |= dict.fromkeys(own, constant(ours)) | dict.fromkeys(others, constant(theirs))
-        if algebra.substitute(condition, values) == TRUE:
-            return True
-    return False

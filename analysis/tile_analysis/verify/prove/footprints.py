@@ -16,7 +16,7 @@ from tile_analysis.model.needs import Need
 from tile_analysis.symbolic import algebra, atoms
 from tile_analysis.symbolic.atoms import GRID_SIZES, PROGRAM_IDS, lane_leaf
 from tile_analysis.symbolic.facts import Facts
-from tile_analysis.symbolic.operations import Op
+from tile_analysis.symbolic.operations import DIVISIONS, Op
 from tile_analysis.symbolic.terms import ONE, TRUE, ZERO, Atom, Term, constant, of_atom
 from tile_analysis.verify.prove.assumptions import (
     are_positive,
@@ -188,7 +188,7 @@ class Scene:
     def _arms(self, offset: Term, conditions: Sequence[Term], splits: int) -> Iterator[tuple[Term, tuple[Term, ...]]]:
         """The offset and its conditions under each way in which a `tl.where` in it may go."""
         members = algebra.operands(algebra.conjunction(*conditions))
-        choice = next((atom for atom in offset.atoms if atom.op is Op.SELECT and atom.args[0].varies), None)
+        choice = next((atom for atom in _outer_selections(offset) if atom.args[0].varies), None)
         if choice is None or not splits:
             yield offset, members
             return
@@ -330,6 +330,14 @@ def _decided(condition: Term, facts: Facts) -> Term:
         return algebra.rebuild(atom, [_decided(member, facts) for member in atom.args])
     verdict = facts.decide(condition) if algebra.is_condition(condition) and not condition.varies else None
     return condition if verdict is None else constant(verdict)
+
+
+def _outer_selections(address: Term) -> Iterator[Atom]:
+    """Those among its own atoms, and then those in what it divides."""
+    yield from (atom for atom in address.atoms if atom.op is Op.SELECT)
+    for atom in address.atoms:
+        if atom.op & DIVISIONS and atom.mentions(Op.SELECT):
+            yield from _outer_selections(atom.args[0])
 
 
 def _choice(terms: Iterable[Term], must_vary: bool) -> Term | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tile_analysis.host import tensors
+from tile_analysis.host import aliases, tensors
 from tile_analysis.host.libraries.torch.arguments import FIRST_AXIS, axes_of, axis_of
 from tile_analysis.host.libraries.torch.registry import Call, Form, torch_op
 from tile_analysis.host.shapes import size_terms, unlisted
@@ -12,7 +12,7 @@ from tile_analysis.host.tensors import sizes_of, strides_of
 from tile_analysis.host.unseen_code import note_restricted
 from tile_analysis.host.values import Extents, HostTensor
 from tile_analysis.model.storages import Maker
-from tile_analysis.model.values import NONE, Const, TupleValue, Value, as_size
+from tile_analysis.model.values import NONE, UNKNOWN, Const, TupleValue, Value, as_size
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.operations import Kind
 from tile_analysis.symbolic.terms import ONE, ZERO, Term
@@ -126,8 +126,10 @@ def _expand(call: Call, input: HostTensor, *sizes: Value, size: Value = NONE) ->
     shape = unlisted(sizes[0] if len(sizes) == 1 else size)
     if wanted is None and isinstance(shape, Extents) and not shape.are_strides and shape.tensor.last_size is None:
         return tensors.shaped_as(unknown_view(host, input), shape.tensor)
+    # Whatever it was stretched from, it has the sizes that are asked for, unless one of them may be -1.
+    asked = wanted if wanted and all(host.facts.decide(algebra.at_most(ZERO, size)) for size in wanted) else None
     if axes is None or wanted is None or len(wanted) < len(axes):
-        return unknown_view(host, input)
+        return unknown_view(host, input, asked)
     expanded: list[tuple[Term, Term]] = []
     for at, target in enumerate(reversed(wanted), 1):
         # An axis that is added and stays 1 has the stride that `unsqueeze` would give it.
@@ -137,15 +139,16 @@ def _expand(call: Call, input: HostTensor, *sizes: Value, size: Value = NONE) ->
         elif own == ONE:
             expanded.insert(0, (target, algebra.select(algebra.equal(target, ONE), stride, ZERO)))
         else:
-            return unknown_view(host, input)
+            return unknown_view(host, input, asked)
     return with_axes(input, expanded)
 
 
 @torch_op("broadcast_tensors", forms=Form.FUNCTION)
 def _broadcast_tensors(call: Call, *operands: Value) -> Value | None:
     """Views of one shape, which is not known unless they had it already."""
-    host, given = call.host, [tensor for operand in operands if (tensor := tensors.as_tensor(operand))]
-    if not given or len(given) < len(operands):
+    host = call.host
+    given = [tensors.as_tensor(value) or host.unseen(aliases.storages_in(host, [value])).tensor for value in operands]
+    if not given or UNKNOWN in operands:  # That may be a `*` of any length.
         return None
     if all(tensors.have_same_shape(host, given[0], tensor) for tensor in given):
         return TupleValue(tuple(given))
