@@ -247,14 +247,46 @@ def test_each_remedy_has_a_hint_of_its_own():
     assert len(analyse(source(text)).codes("unchecked-assumption")) == 2
 
 
-@pytest.mark.parametrize(("programs", "is_hinted"), [("x.shape[0]", True), ("8", False)])
-def test_a_constexpr_that_counts_the_programs_recompiles(programs, is_hinted):
-    text = f"""
+@pytest.mark.parametrize(("stride", "is_hinted"), [("tl.where(is_q, q_stride, k_stride)", False), ("q_stride", True)])
+def test_a_pointer_and_its_stride_may_be_picked_together(stride, is_hinted):
+    found = messages(f"""
         @triton.jit
-        def k(x, ROWS: tl.constexpr):
-            tl.store(x + tl.program_id(0), ROWS)
+        def k(q, key, q_stride, k_stride):
+            is_q = tl.program_id(1) == 0
+            tl.store(tl.where(is_q, q, key) + tl.program_id(0) * {stride}, 0)
 
-        def host(x):
-            k[({programs},)](x, x.shape[0])
-    """
-    assert bool(messages(text, "recompiles")) == is_hinted
+        def host(q, key):
+            k[(q.shape[0], 2)](q, key, q.stride(0), 0 if {is_hinted} else key.stride(0))
+    """)
+    assert ("key.stride(0) ==" in found) == is_hinted
+
+
+@pytest.mark.parametrize(("step", "mark"), [("at * 2 + stride", ""), ("at + n", "  # warning: stride-mismatch")])
+def test_a_stride_may_be_in_a_part_of_the_address_that_is_lost(step, mark):
+    expect(f"""
+        @triton.jit
+        def k(x, out, stride, n):
+            at, total = 0, 0.0
+            for _ in range(4):
+                total += tl.load(x + at + tl.program_id(0)).to(tl.float32){mark}
+                at = {step}
+            tl.store(out + tl.program_id(0), total)
+
+        def host(x, out):
+            _, n = x.shape
+            k[(n,)](x, out, x.stride(0), n)
+    """)
+
+
+def test_rows_are_not_crossed_with_a_tensor_that_is_not_passed():
+    result = expect("""
+        @triton.jit
+        def k(v, o, V):
+            at = tl.arange(0, 64)
+            tl.store(o + tl.program_id(0) * V + at, tl.load(v + tl.program_id(0) * V + at, mask=at < V), mask=at < V)
+
+        def host(x, other, a, b):
+            v = other if a and b else torch.empty_like(x)
+            k[(4,)](v, x, v.shape[-1])
+    """)
+    assert result.report.kernels[0].launches

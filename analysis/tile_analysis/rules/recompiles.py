@@ -23,8 +23,8 @@ PAGE = Page(
     explanation=(
         "Each new value of a constexpr compiles the kernel again, and each new value of an autotune key times every "
         "config again. A size is taken to change if it counts the rows or the elements of the wrapper's first tensor, "
-        "and the grid is made of it or of its tiles. A power of two, a flag or a count of large buckets takes few "
-        "values, and is fine."
+        "and the grid is made of its tiles. A power of two, a flag or a count of large buckets takes few values, and "
+        "is fine."
     ),
     wrong="""
         @triton.jit
@@ -96,7 +96,6 @@ def _lengths(scenario: Scenario, at_run_time: set[Atom | None]) -> set[Atom]:
     inputs = [name for name in root.signature.names if name not in ("self", "cls", "ctx")] if root else []
     grid = scenario.trace.specialization.grid or ()
     tiled = {leaf for extent in grid for atom in extent.walk(QUOTIENTS) for leaf in atom.args[0].leaves}
-    tiled |= {extent.atom for extent in grid if extent.atom}
     found = set[Atom]()
     for leaf in tiled:
         if isinstance(leaf, TensorProperty) and [leaf.tensor.shown] == inputs[:1]:

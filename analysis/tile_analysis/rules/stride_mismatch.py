@@ -22,7 +22,7 @@ from tile_analysis.model.storages import Maker
 from tile_analysis.rules.missing_offsets import missing_offsets
 from tile_analysis.rules.rule import Page, Rule
 from tile_analysis.symbolic import algebra
-from tile_analysis.symbolic.atoms import Dim, Stride
+from tile_analysis.symbolic.atoms import Data, Dim, Stride
 from tile_analysis.symbolic.facts import Facts
 from tile_analysis.symbolic.operations import REMAINDERS, Kind, Op
 from tile_analysis.symbolic.terms import ONE, TRUE, Atom, Term, of_atom
@@ -97,6 +97,9 @@ def expects_strided(scenario: Scenario, layout: Layout, need: Need) -> str | Non
 def _ignored_stride(scenario: Scenario, layout: Layout) -> str | None:
     """Words for it, if the launch passes the stride of the tensor's first axis, and no address has it."""
     trace = scenario.trace
+    own = (access.offset for access in trace.accesses if access.region == layout.parameter and access.offset)
+    if any(type(atom) is Data for offset in own for atom in offset.walk(Op.DATA)):
+        return None  # The stride may be in the part of the address that is lost.
     used = {leaf for access in trace.accesses if access.offset for leaf in access.offset.leaves}
     for stride in (layout.strides or ())[:-1][:1]:
         if isinstance(stride.atom, Stride) and stride in passed_numbers(trace) and stride.atom not in used:
@@ -306,6 +309,8 @@ def _crossed_rows(scenario: Scenario, found: Sequence[Addressing]) -> Iterator[F
     rows: dict[tuple[Term, Term], Access] = {}  # By the tensor's own last size, and the one in use.
     for case in [way for flag in flags[:1] for way in (flag, algebra.negation(flag))] or [TRUE]:
         for addressing in found:
+            if facts.assume(case).decide(addressing.layout.when) is False:
+                continue
             for own, used, access in _row_lengths(addressing, facts.assume(case).assume(addressing.layout.when)):
                 rows.setdefault((own, used), access)
     for (own, used), access in rows.items():

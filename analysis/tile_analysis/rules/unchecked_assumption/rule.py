@@ -1,7 +1,7 @@
 """The rule: its page, and which of a launch's needs are worth a hint."""
 
 import ast
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from tile_analysis.check.checks import one_for_each_message
 from tile_analysis.check.contracts import Speller
@@ -88,10 +88,10 @@ def _hints(kernel: KernelReport) -> Iterator[Finding]:
 
 
 def _hints_of(scenario: Scenario, written: WrittenLaunch, needs: Sequence[Need]) -> Iterator[Finding]:
-    """One for each thing that goes wrong, since each has a remedy of its own."""
-    by_outcome: dict[Hashable, list[Need]] = {}
+    """One hint, but one for each thing that goes wrong with a tile, since each has a remedy of its own."""
+    by_outcome: dict[str, list[Need]] = {}
     for need in needs:
-        by_outcome.setdefault(need.consequence if need.topic is Topic.TILE else need.topic, []).append(need)
+        by_outcome.setdefault(need.consequence if need.topic is Topic.TILE else "", []).append(need)
     for own in by_outcome.values():
         if hint := _hint(scenario, written, own):
             yield hint

@@ -38,7 +38,12 @@ class Addressing:
         self.steps = list(dict.fromkeys(step for offset in offsets for step in _steps(offset)))
         self.strides_used = {stride for offset in offsets for stride in _strides_in(offset)}
         # `offset // group` numbers the groups of another tensor, and says nothing of this one's strides.
-        self._strides_stepped = {stride for offset in offsets for stride in _strides_in(offset, skipped=QUOTIENTS)}
+        # And a stride that is picked along with the pointer is borrowed only if it is picked for this one.
+        picked = (self._where_made(access).simplify(access.offset) for access in accesses if access.offset)
+        self._strides_stepped = {stride for offset in picked for stride in _strides_in(offset, skipped=QUOTIENTS)}
+
+    def _where_made(self, access: Access) -> Facts:
+        return self.facts.assume(access.path).assume(access.mask) if access.is_alternative else self.facts
 
     @cached_property
     def own_strides(self) -> dict[int, Term]:
