@@ -332,3 +332,29 @@ def test_a_race_through_chosen_integers_is_no_fault_even_if_the_address_is_not_f
     """
     report = report_of(source(text))
     assert not report["faults"] and "Under the values chosen for" in report["text"], report["text"]
+
+
+@pytest.mark.parametrize(
+    ("made", "spelt"),
+    [
+        ('torch.full((8,), float("-inf"))', "fp32[8].full(-inf)"),
+        ("torch.empty(8).fill_(-torch.inf)", "fp32[8].full(-inf)"),
+        ("torch.full((8,), -1e30)", "fp32[8].full(-1e+30)"),
+        ('torch.tensor([0.0, float("inf")] * 4)', f"fp32[8].values({', '.join(['0.0, inf'] * 4)})"),
+    ],
+)
+def test_infinite_and_huge_contents_are_kept_and_a_comment_repeats_them(made, spelt):
+    text = source(f"""
+        @triton.jit
+        def kernel(x_ptr):
+            tl.store(x_ptr, tl.max(tl.load(x_ptr + tl.arange(0, 8))))
+
+        def largest(x):
+            kernel[(1,)](x)
+
+        def test_it():
+            largest({made})
+        """)
+    commented = text.replace("@triton.jit", f"# tile-lsp: run call=largest(x={spelt})\n@triton.jit")
+    for variant in (text, commented.replace(made, "torch.randn(8)")):
+        assert request_of(variant)["plans"][0]["inputs"][0]["value"] == spelt

@@ -22,7 +22,7 @@ from tile_analysis.limits import LimitExceeded
 from tile_analysis.model import dtypes
 from tile_analysis.model.constant_folding import ON_TERMS, SIGNS
 from tile_analysis.model.dtypes import DType
-from tile_analysis.model.storages import Fill
+from tile_analysis.model.storages import Fill, is_cell_value
 from tile_analysis.model.values import Const, TupleValue, TypeValue, Value, of_term
 from tile_analysis.ops import api
 from tile_analysis.symbolic import algebra
@@ -34,6 +34,7 @@ from tile_analysis.syntax.trees import dotted_parts, first_line, last_name, pars
 from tile_analysis.text.spans import Fragment, Span
 from tile_analysis.text.wording import nearest, shortened
 
+_INFINITIES = {"inf": float("inf"), "-inf": float("-inf")}
 PREFIX = "# tile-lsp: run"
 DTYPE_WORDS = frozenset(word for dtype in dtypes.SCALARS for word in (dtype.name, dtype.spelling))
 _COMMENT = re.compile(r"(?:^|\s)#\s*tile-lsp:\s*run(?![\w-])\s*([^#]*)")
@@ -268,11 +269,12 @@ def _no_dtype(node: ast.expr) -> _Unreadable:
 
 
 def _number(node: ast.expr) -> float:
+    """A literal, `inf` or `-inf`."""
     try:
-        number = ast.literal_eval(node)
+        number = _INFINITIES.get(ast.unparse(node)) or ast.literal_eval(node)
     except (ValueError, TypeError):
         number = None
-    if not isinstance(number, int | float) or not abs(number) < 2**63:
+    if not is_cell_value(number):
         raise _wrong(node, "a number")
     return number
 

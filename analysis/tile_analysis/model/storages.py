@@ -4,15 +4,21 @@ A `Storage` is the same for as long as the memory lives, and is part of a launch
 launch to launch is in a `StorageHistory`, beside it in the `Launch`, so that equal launches still share one trace.
 """
 
+import math
 from enum import Enum, auto
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeGuard
 
 from tile_analysis.symbolic.names import Name
 from tile_analysis.text.spans import Span
 
 # A run's plan has the same kinds, and says what the numbers of each mean: see `run_inputs/records.py`.
 FillKind = Literal["randn", "masked", "rand", "empty", "full", "values", "arange", "randint", "distinct", "ascending"]
+
+
+def is_cell_value(value: object) -> TypeGuard[float]:
+    """Whether a `Fill` may hold it: an integer that fits 64 bits, or any float but NaN, which equals no other."""
+    return not math.isnan(value) if isinstance(value, float) else isinstance(value, int) and abs(value) < 2**63
 
 
 class Fill(NamedTuple):

@@ -13,6 +13,7 @@ from tile_analysis.host.state import Host
 from tile_analysis.model.values import UNKNOWN, Const, Symbolic, TupleValue, Value, of_term
 
 MATH_CONSTANTS = {f"math.{name}": Const(getattr(math, name)) for name in ("pi", "e", "inf", "tau")}
+MATH_CONSTANTS["torch.inf"] = Const(math.inf)
 # Each function, and the type of its result where that is fixed. All are quick on numbers of a bounded size.
 _NUMERIC: dict[str, tuple[Callable[..., Any], type | None]] = {
     "builtins.int": (int, int),

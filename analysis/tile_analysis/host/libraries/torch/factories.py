@@ -14,7 +14,7 @@ from tile_analysis.host.tensors import dtype_argument, dtype_term, fresh_tensor
 from tile_analysis.host.values import HostList, HostTensor
 from tile_analysis.model import dtypes
 from tile_analysis.model.branch_merging import integer_type
-from tile_analysis.model.storages import Fill, Maker
+from tile_analysis.model.storages import Fill, Maker, is_cell_value
 from tile_analysis.model.values import NONE, UNKNOWN, Const, TupleValue, Value, as_size, of_term
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.terms import Term, constant
@@ -47,9 +47,9 @@ def _literal_dtype(host: Host, values: Sequence[Value], dtype: Value) -> Term:
 
 
 def _numbers(values: Sequence[Value]) -> tuple[float, ...] | None:
-    """Their values, if they are all constant numbers that fit 64 bits."""
+    """Their values, if they are all constants that `is_cell_value` accepts."""
     numbers = [value.value for value in values if isinstance(value, Const)]
-    modest = tuple(number for number in numbers if isinstance(number, int | float) and abs(number) < 2**63)
+    modest = tuple(number for number in numbers if is_cell_value(number))
     return modest if modest and len(modest) == len(values) else None
 
 
@@ -61,7 +61,7 @@ def constant_fill(value: Value) -> Fill | None:
 def _random_integers(bounds: Sequence[Value]) -> Fill | None:
     """The fill for `randint`'s bounds: `high`, or `low` and `high`."""
     low, high = (0, 0, *(_numbers(bounds) or ()))[-2:]
-    return Fill("randint", (low, high)) if low < high else None
+    return Fill("randint", (low, high)) if -(2**63) < low < high < 2**63 else None
 
 
 def _length(host: Host, value: Value) -> Value:
