@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from tile_analysis.ops.context import Context
 
 Fault = Callable[[], Rejected]  # Builds the message only if it is needed.
-_USUAL_SIZES = (64, 256)  # The larger is for a tile that is cut twice, as `K // 32 // 8` does.
+_USUAL_SIZE = 64
+_USUAL_SIZE_TO_CUT_TWICE = 256  # As `K // 32 // 8` does.
 
 
 class Doubt(NamedTuple):
@@ -155,9 +156,10 @@ def _holds_at_usual_sizes(condition: Term, leaves: list[Atom], parts: list[Atom]
     if not any(atom.args for atom in parts):
         return False
     # Each constexpr gets a power of two of its own, rising and then falling. A divisor is also tried at 2.
+    is_cut_twice = len(list(condition.walk(Op.FLOORDIV))) > 1
     trials = [
         {leaf: constant(least << at) for at, leaf in enumerate(order)}
-        for least in _USUAL_SIZES
+        for least in ((_USUAL_SIZE, _USUAL_SIZE_TO_CUT_TWICE) if is_cut_twice else (_USUAL_SIZE,))
         for order in (leaves, leaves[::-1])
     ]
     divisors = {leaf for atom in parts if atom.op in (Op.FLOORDIV, Op.FLOORMOD) for leaf in atom.args[1].leaves}

@@ -67,7 +67,9 @@ def _without_whole_blocks(top: Term) -> Iterator[Term]:
     for atom in top.atoms:
         if atom.op & QUOTIENTS and coefficient(top, atom) == atom.args[1]:
             dividend, block = atom.args
-            yield top - of_atom(atom) * block + dividend + 1
+            start = top - (of_atom(atom) - 1) * block
+            if start.offset <= 0 and start.leaves.isdisjoint(block.leaves):  # Else it reaches into that block.
+                yield start + dividend - block + 1
 
 
 def _radixes(index: Term) -> list[Term]:

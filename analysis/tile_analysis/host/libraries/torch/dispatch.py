@@ -10,6 +10,7 @@ from tile_analysis.host.operators import over_choices
 from tile_analysis.host.state import Host
 from tile_analysis.host.values import Arguments, HostTensor
 from tile_analysis.model.branch_merging import alternatives
+from tile_analysis.model.storages import Maker
 from tile_analysis.model.values import NONE, UNKNOWN, Choice, Symbolic, Value
 from tile_analysis.symbolic import algebra
 
@@ -31,9 +32,10 @@ def call_function(host: Host, path: str, arguments: Arguments) -> Value:
         runtime.hand_to_module(host, arguments)
     first, *rest = arguments.positional or [UNKNOWN]
     if op and op.takes_tensor and _is_one_of_few_tensors(first) and "out" not in arguments.keywords:
-        return over_choices(
+        results = over_choices(
             host, first, lambda arm: call_function(host, path, replace(arguments, positional=[arm, *rest]))
         )
+        return (op.name.endswith("_like") and _one_allocation(host, results)) or results
     result = op and _apply(host, op, arguments)
     return result or aliases.unmodelled_call(host, path, arguments)
 
@@ -42,6 +44,18 @@ def _is_one_of_few_tensors(value: Value) -> bool:
     """As after `if not x.is_contiguous(): x = x.contiguous()`."""
     arms = alternatives(value) if isinstance(value, Choice) else []
     return 0 < len(arms) <= _MOST_ALTERNATIVES and all(map(tensors.as_tensor, arms))
+
+
+def _one_allocation(host: Host, results: Value) -> HostTensor | None:
+    """One of some new tensors, if they differ in nothing but their names."""
+    arms = alternatives(results)
+    made = [arm for arm in arms if isinstance(arm, HostTensor) and arm.is_whole and arm.contiguous]
+    if not made or len(made) < len(arms):
+        return None
+    kinds = {(tensor.storage._replace(name=made[0].name), tensor.dtype, tensor.device) for tensor in made}
+    is_new = made[0].storage.maker is Maker.TORCH and not made[0].storage.may_be
+    are_alike = len(kinds) == 1 and all(tensors.have_same_shape(host, made[0], tensor) for tensor in made)
+    return made[0] if is_new and are_alike else None
 
 
 def call_method(host: Host, tensor: HostTensor, name: str, arguments: Arguments) -> Value:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from tile_analysis.host import tensors
 from tile_analysis.host.containers import items_of
@@ -69,18 +68,19 @@ def _slice_length(host: Host, item: SliceValue, size: Term) -> Term:
     if known is not None and size.value is not None and size.value < 2**62:
         return constant(len(range(size.value)[known]))
     if known is None or (known.start or 0) < 0 or (known.stop is not None and known.stop >= 0):
-        return _length_between_bounds(host, item, size) or host.opaque().term
+        return _length_between_bounds(host, known, size) or host.opaque().term
     return algebra.maximum(ZERO, size + (known.stop or 0) - (known.start or 0))
 
 
-def _length_between_bounds(host: Host, item: SliceValue, size: Term) -> Term | None:
-    """`stop - start`, if the two are known to be in order and on the axis."""
-    start, stop = as_size(Const(0) if item.start == NONE else item.start), as_size(item.stop)
-    if start is None or (stop is None and item.stop != NONE):
+def _length_between_bounds(host: Host, part: slice | None, size: Term) -> Term | None:
+    """`stop - start` for constants that are known to be on the axis.
+
+    A stop that is computed gives no length: `empty(n + 16)[:n]` is there so that a kernel may run over it.
+    """
+    if part is None or part.stop is None or not 0 <= (part.start or 0) <= part.stop:
         return None
-    bounds = ZERO, start.term, size if stop is None else stop.term, size
-    are_in_order = all(host.facts.decide(algebra.at_most(*pair)) for pair in pairwise(bounds))
-    return bounds[2] - bounds[1] if are_in_order else None
+    is_on_axis = host.facts.decide(algebra.at_most(constant(part.stop), size))
+    return constant(part.stop - (part.start or 0)) if is_on_axis else None
 
 
 def _narrowed(host: Host, tensor: HostTensor, dim: Value, first: Term, length: Term) -> HostTensor:
