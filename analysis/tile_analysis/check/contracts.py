@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tile_analysis.check.caller_entries import strays_of_callers
 from tile_analysis.check.judged_scenarios import judged_scenarios, launched_scenarios
 from tile_analysis.check.judgements import judgements_of
 from tile_analysis.check.kernels import KernelReport, Scenario
@@ -82,6 +83,8 @@ def _broken_by_callers(kernel: KernelReport) -> set[tuple[Topic, str]]:
         needs = [*(need for _, need in layout_needs(trace)), *(need for _, need in grid_needs(trace))]
         found |= {(need.topic, need.parameter) for need in needs if need.status is Status.BROKEN}
         found |= {(Topic.DISTINCT, table) for table in _tables_with_repeats(scenario)}
+    for _, stray in strays_of_callers(kernel):
+        found.add((Topic.TABLE, stray.table if stray.entry < 0 else stray.access.region or ""))
     for scenario in judged_scenarios(kernel):
         if scenario.launch is None or not scenario.launch.has_fixed_sizes:
             continue

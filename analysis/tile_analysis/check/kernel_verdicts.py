@@ -28,8 +28,8 @@ def verdicts(kernel: KernelReport) -> Verdicts:
     shared = list(_of_the_launches(kernel))
     if any(requirement.status is Status.BROKEN for requirement in contract(kernel)):
         shared.append(unknown("a launch breaks its contract"))
-    errors = [finding for finding in kernel.findings if finding.severity is Severity.ERROR]
-    faults = [*standing_findings(kernel), *errors]
+    own = [finding for finding in kernel.findings if finding.severity is not Severity.HINT]
+    faults = [*standing_findings(kernel), *own]
 
     def verdict_on(question: Question) -> Verdict:
         return overall([*shared, *_of_the_scenarios(kernel, question), *_of_faults(kernel, faults, question)])

@@ -5,6 +5,7 @@ from tile_analysis.fixes import move_mask
 from tile_analysis.model.accesses import Access
 from tile_analysis.model.findings import Finding
 from tile_analysis.rules.out_of_bounds import OUT_OF_BOUNDS, add_boundary_check, add_mask
+from tile_analysis.rules.out_of_bounds.caller_entries import entries_out_of_range
 from tile_analysis.rules.out_of_bounds.missing_mask import bounds_lacked
 from tile_analysis.rules.out_of_bounds.padded_tensors import is_padded_to_fit
 from tile_analysis.rules.out_of_bounds.stray_lanes import STRAY_LANE, is_inside, judge_bounds
@@ -72,6 +73,7 @@ def _cannot_stray(inquiry: Inquiry, access: Access, neighbours: list[Access], so
 RULE = Rule(
     code=OUT_OF_BOUNDS,
     page=PAGE,
+    in_launches=entries_out_of_range,
     slow=SlowCheck(
         search=judge_bounds,
         question=Question.BOUNDS,
