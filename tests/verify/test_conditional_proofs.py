@@ -205,3 +205,67 @@ def test_whole_tiles_before_a_masked_last_one(stop, is_proved):
             total[(rows,)](x, torch.empty(rows), n)
         """)
     assert (summary.bounds == "proved") is is_proved
+
+
+def test_an_agreement_that_the_proof_does_without_is_no_condition():
+    summary = summary_of("""
+        @triton.jit
+        def spread(k, out, HQ, H, G, n, size):
+            token, head = tl.program_id(0) // HQ, tl.program_id(0) % HQ
+            if token < n // size:
+                tl.store(out + token * HQ + head, tl.load(k + token * H + head // G))
+
+        def run(q, k, n, size):
+            T, HQ = q.shape
+            _, H = k.shape
+            spread[(T * HQ,)](q.new_zeros(T, H), torch.empty(T, HQ), HQ, H, HQ // H, n, size)
+        """)
+    assert summary.bounds == "proved"
+    assert [own for own in conditions(summary) if "%" in own] == ["q.shape[1] % k.shape[1] == 0"]
+
+
+@pytest.mark.parametrize(("stop", "is_proved"), [("n - 63", True), ("n", False), ("n + 1", False)])
+def test_no_width_excuses_an_unmasked_last_tile_in_a_strided_row(stop, is_proved):
+    summary = summary_of(f"""
+        @triton.jit
+        def clear(x, stride, n):
+            for start in range(0, {stop}, 64):
+                tl.store(x + tl.program_id(0) * stride + start + tl.arange(0, 64), 0.0)
+
+        def run(x, n):
+            clear[(x.shape[0],)](x, x.stride(0), n)
+        """)
+    assert (summary.bounds == "proved") is is_proved
+
+
+@pytest.mark.parametrize(("model", "is_proved"), [("x", True), ("x[:, :2]", False)])
+def test_a_size_that_the_wrapper_cuts_is_not_up_to_its_caller(model, is_proved):
+    summary = summary_of(f"""
+        @triton.jit
+        def fill(out, stride, n, BLOCK: tl.constexpr):
+            at = tl.arange(0, BLOCK)
+            tl.store(out + tl.program_id(0) * stride + at, 1.0, mask=at < n)
+
+        def run(x):
+            rows, n = x.shape
+            out = torch.empty_like({model})
+            fill[(rows,)](out, out.stride(0), n, triton.next_power_of_2(n))
+        """)
+    assert (summary.bounds == "proved") is is_proved
+
+
+@pytest.mark.parametrize("row", ["head * total + start + t", "(start + sequence + t) * H + head"])
+def test_other_layouts_of_a_ragged_batch_do_not_leave_its_segments(row):
+    summary = summary_of(f"""
+        @triton.jit
+        def clear(x, starts, total, H):
+            sequence, head = tl.program_id(0), tl.program_id(1)
+            start, end = tl.load(starts + sequence), tl.load(starts + sequence + 1)
+            for t in range(end - start):
+                tl.store(x + {row}, 0.0)
+
+        def run(x, starts, like):
+            H, total = like.shape
+            clear[(starts.numel() - 1, H)](x, starts, total, H)
+        """)
+    assert summary.bounds == "proved"

@@ -6,6 +6,7 @@ bound is then a plain product such as `B * T * H`, however the kernel cuts each 
 
 from collections.abc import Iterator
 
+from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.operations import QUOTIENTS
 from tile_analysis.symbolic.terms import ONE, ZERO, Atom, Term, constant, of_atom, of_parts
 from tile_analysis.verify.prove.inequalities import Prover
@@ -49,11 +50,19 @@ def _limits(prover: Prover, digit: Term) -> Iterator[Term]:
         for fact in prover.facts_given(atom):
             rest = digit + fact * _scale_of(atom, digit, fact)
             limit = of_parts(tuple(part for part in rest.parts if not has_varying_atom(part[0])))
-            is_cancelled = not any(factor > 0 and variables.intersection(monomial) for monomial, factor in rest.parts)
-            if limit.atoms and (is_cancelled or variables.isdisjoint(rest.atoms)):
+            if not limit.atoms:
+                continue
+            step = -coefficient(fact, atom)
+            if digit.atom is atom and (step.value or 0) > 1:
+                yield algebra.floordiv(limit + step, step)  # From `64 * tile < n`. Below `n` would be far too loose.
+            elif atom not in rest.atoms and not _has_any_added(rest, variables):
                 yield from _without_whole_blocks(limit)
                 yield limit + 1
                 yield limit - limit.offset
+
+
+def _has_any_added(term: Term, variables: set[Atom]) -> bool:
+    return any(factor > 0 and variables.intersection(monomial) for monomial, factor in term.parts)
 
 
 def _scale_of(variable: Atom, digit: Term, fact: Term) -> Term:

@@ -6,15 +6,14 @@ from tile_analysis.symbolic import algebra, atoms
 from tile_analysis.symbolic.atoms import PROGRAM_IDS, Cell
 from tile_analysis.symbolic.names import Name
 from tile_analysis.symbolic.operations import Kind, Op
-from tile_analysis.symbolic.terms import ZERO, Atom, Term, constant, of_atom, of_parts
+from tile_analysis.symbolic.terms import ZERO, Atom, Term, of_atom, of_parts
 from tile_analysis.verify.contracts.digits import is_natural_by_digits, limit_by_digits
+from tile_analysis.verify.contracts.segments import is_before_a_segment
 from tile_analysis.verify.prove.footprints import Footprint, Scene
-from tile_analysis.verify.prove.index_tables import neighbour, outer_cells
+from tile_analysis.verify.prove.index_tables import outer_cells
 from tile_analysis.verify.prove.inequalities import Prover
 from tile_analysis.verify.prove.polynomials import collected, divided, monomial_term
 from tile_analysis.verify.variables import has_varying_atom
-
-_USUAL_SIZE = 128
 
 
 class Extents:
@@ -67,6 +66,11 @@ class Extents:
         return algebra.substitute(term, {symbol.atoms[0]: of_atom(atom) for atom, symbol in self._frozen.items()})
 
     @property
+    def own_entries(self) -> list[Cell]:
+        """Those that a program reads for itself."""
+        return [cell for cell in self._frozen if isinstance(cell, Cell)]
+
+    @property
     def program_conditions(self) -> list[Term]:
         """Those of the footprint's conditions that only test a program's own entries, as `slot >= 0` does."""
         tests = (condition for condition in self._footprint.conditions if condition.mentions(Op.CELL))
@@ -75,21 +79,7 @@ class Extents:
     def lowest(self, index: Term) -> Term | None:
         """A lower bound. It is 0 if that is proved, and otherwise has a program's own entries in it."""
         low = self._lowest(index)
-        return None if low is None or self._is_before_a_segment(low) else low
-
-    def _is_before_a_segment(self, low: Term) -> bool:
-        """Whether it lies before `starts[i]`. The first segment starts at 0, so no caller would keep to that."""
-        cells = [cell for cell in self._frozen if isinstance(cell, Cell)]
-        ends = {neighbour(cell, 1) for cell in cells if cell in low.atoms}.intersection(cells)
-        if not ends:
-            return False
-        # The first program, on the first chunk of a long segment.
-        frozen = self._with_symbols(low)
-        values = dict.fromkeys(frozen.leaves, constant(_USUAL_SIZE))
-        for atom, symbol in self._frozen.items():
-            values[symbol.atoms[0]] = constant(_USUAL_SIZE**2 if atom in ends else 0)
-        first = algebra.substitute(frozen, values).value
-        return first is None or first < 0
+        return None if low is None or is_before_a_segment(low, self.own_entries) else low
 
     def _lowest(self, index: Term) -> Term | None:
         frozen = self._with_symbols(index)

@@ -7,17 +7,21 @@ to one that is rounded up to whole tiles, or that the visible code decides.
 from tile_analysis.model.accesses import Access, Effect
 from tile_analysis.model.specializations import Layout
 from tile_analysis.model.storages import Maker
-from tile_analysis.symbolic import algebra
+from tile_analysis.symbolic import algebra, atoms
 from tile_analysis.symbolic.atoms import Cell, Dim, LargestEntry, Load, Numel, owner
 from tile_analysis.symbolic.operations import QUOTIENTS, REMAINDERS, Kind, Op
-from tile_analysis.symbolic.terms import TRUE, ZERO, Atom, Term, constant, of_atom
+from tile_analysis.symbolic.terms import TRUE, ZERO, Atom, Term, constant, of_atom, of_parts
 from tile_analysis.verify.aliasing import known_fills
+from tile_analysis.verify.contracts.extents import Extents
+from tile_analysis.verify.contracts.key_heads import groupings
 from tile_analysis.verify.contracts.naming import passed_terms
+from tile_analysis.verify.contracts.segments import is_a_shifted_segment
 from tile_analysis.verify.prove.footprints import Footprint, Scene
-from tile_analysis.verify.prove.polynomials import divided, monomial_term
+from tile_analysis.verify.prove.polynomials import collected, divided, leading, monomial_term
 from tile_analysis.verify.variables import has_varying_atom
 
 _SAMPLE, _AMPLE = 128, 2**60
+_SMALL_GROUP, _LARGE_GROUP = 2, 2 * _SAMPLE
 
 
 class Fairness:
@@ -28,29 +32,62 @@ class Fairness:
 
     def allows(self, index: Term, extent: Term, size: Term) -> bool:
         """Whether `extent <= size` is up to a caller, who would also keep to it."""
-        has_table = any(isinstance(leaf, LargestEntry) for leaf in extent.leaves)
-        # `offsets[i + 1]` may need one more element than there are programs. An index that a `<=` lets by may not.
-        has_lanes = self._footprint.offset.mentions(Kind.LANE)
-        allowed = 0 if has_lanes and not self._follows_a_first_element() else max(index.offset, 0)
-        if index.atom and index.atom.op is Kind.INPUT and index.atom not in self._scene.bounding_leaves:
-            allowed = 1  # The caller passes an index, and no count.
-        is_one_too_far = extent.offset > allowed and extent.leaves
-        if is_rounded_up(extent, size) or (is_one_too_far and not has_table and not extent.mentions(Kind.STRIDE)):
+        if is_rounded_up(extent, size) or self._is_false_for_groups(index, extent, size):
             return False
-        if self._is_false_for_groups(extent, size):
+        if self._is_an_element_too_far(index, extent) or self._is_a_row_too_far(index, extent):
             return False
         leaves = extent.leaves | size.leaves
         has_one_owner = len({owner(leaf) for leaf in leaves}) < 2
-        if self._layout.storage.maker is Maker.TORCH and (
-            has_one_owner or all(leaf.op is Kind.INPUT for leaf in leaves)
-        ):
+        not_given = size.leaves - self._scene.bounding_leaves - self._footprint.offset.leaves
+        is_lost = any(leaf.op is Kind.OPAQUE for leaf in not_given)
+        is_chosen = has_one_owner or is_lost or all(leaf.op is Kind.INPUT for leaf in leaves)
+        if self._layout.storage.maker is Maker.TORCH and is_chosen:
             return False  # The wrapper has chosen these sizes itself.
         if has_one_owner and (extent.leaves or not size.leaves):
             return self._has_more_axes(extent, size)
         return _can_hold(algebra.at_most(extent, size), size.leaves - extent.leaves, extent.leaves - size.leaves)
 
-    def _is_false_for_groups(self, extent: Term, size: Term) -> bool:
-        """Whether it asks for as many key heads as query heads, of a launch that passes the quotient of the two."""
+    def shows_a_slip(self, extents: Extents, low: Term, top: Term, size: Term) -> bool:
+        """Whether bounds that have a program's own entries or its id show a slip, which no other bound may excuse."""
+        if is_a_shifted_segment(low, top):
+            return True
+        if top.mentions(Op.CELL) or extents.program_conditions:
+            return False
+        last = self._footprint.prover.ceiling(top)
+        return last is not None and self._scene.prover.at_most(size, last)
+
+    def _is_an_element_too_far(self, index: Term, extent: Term) -> bool:
+        """Whether it ends some elements after a size, as `n + 1` does."""
+        if any(isinstance(leaf, LargestEntry) for leaf in extent.leaves):
+            return False
+        # `offsets[i + 1]` may need one more element than there are programs. An index that a `<=` lets by may not.
+        has_lanes = self._footprint.offset.mentions(Kind.LANE)
+        allowed = 0 if has_lanes and not self._follows_a_first_element() else max(index.offset, 0)
+        if index.atom and index.atom.op is Kind.INPUT and index.atom not in self._scene.bounding_leaves:
+            allowed = 1  # The caller passes an index, and no count.
+        last_row = of_parts(tuple(part for part in extent.parts if not monomial_term(*part).mentions(Kind.STRIDE)))
+        return last_row.offset > allowed and bool(last_row.leaves)
+
+    def _is_a_row_too_far(self, index: Term, extent: Term) -> bool:
+        """Whether it ends after the product of the counts, as `B * T * D + D` does, where a digit passes its radix."""
+        steps = collected(index, lambda atom: atom.varies)
+        start = steps.pop((), ZERO)
+        if extent.mentions(Kind.STRIDE) or any(len(step.parts) > 1 for step in steps.values()):
+            return False  # A radix such as `T + 1` makes room for that.
+        largest = [leaf for leaf in extent.leaves if isinstance(leaf, LargestEntry)]
+        extent = algebra.substitute(extent, {leaf: of_atom(leaf) - 1 for leaf in largest})  # Each is a count now.
+        extents = [extent]
+        for grouping in groupings(self._scene.trace):
+            extents += [grouping.in_groups_of(members, extent) for members in (_SMALL_GROUP, _LARGE_GROUP)]
+        return any(_exceeds_its_product(own, start) for own in extents)
+
+    def _is_false_for_groups(self, index: Term, extent: Term, size: Term) -> bool:
+        """Whether it asks for as many key heads as query heads, of a kernel that has the quotient of the two."""
+        for grouping in groupings(self._scene.trace):
+            small, large = (grouping.in_groups_of(members, extent - size) for members in (_SMALL_GROUP, _LARGE_GROUP))
+            is_by_key_head = grouping.is_by_key_head(self._footprint.offset, index, extent, size)
+            if is_by_key_head and _is_usually_positive(large - small):
+                return True
         for passed in passed_terms(self._scene.trace.specialization).values():
             if passed.atom and passed.atom.op is Op.FLOORDIV and isinstance(many := passed.atom.args[0].atom, Dim):
                 doubled = algebra.substitute(extent - size, {many: passed.atom.args[1] * 2})
@@ -74,6 +111,9 @@ class Fairness:
         axes = sorted(atom.axis for atom in sizes if isinstance(atom, Dim))
         if not isinstance(size.atom, Numel) or len(axes) != len(extent.atoms) or axes not in ([0], [-1, 0]):
             return False
+        width = atoms.dim(size.atom.tensor, -1)
+        if width in self._scene.bounding_leaves and width not in extent.leaves:
+            return False  # The kernel is told how wide the rows are, and steps them by something else.
         offsets = (access.offset for access in self._scene.trace.accesses if access.offset)
         loads = (atom for offset in offsets for atom in offset.walk(Op.DATA) if isinstance(atom, Load))
         is_table = any(load.region == self._access.region for load in loads)
@@ -91,6 +131,14 @@ class Fairness:
                 return True
         return False
 
+    def is_padding(self, index: Term) -> bool:
+        """Whether the index is the `other` of a masked load, and not 0. Room for it would excuse a missing mask."""
+        offset = self._access.offset or ZERO
+        padded = {load.region for load in offset.walk(Op.DATA) if isinstance(load, Load) and load.padding}
+        entries = self._footprint.offset.walk(Op.CELL | Op.DATA)
+        read = {entry.region for entry in entries if isinstance(entry, Cell | Load)}
+        return not padded <= read and not index.mentions(Op.CELL)
+
     def is_contradicted(self, index: Term, top: Term, size: Term) -> bool:
         """Whether the visible code puts numbers into an index tensor that may take the index off its axis."""
         for table in {cell.region for cell in index.walk(Op.CELL) if isinstance(cell, Cell)}:
@@ -101,6 +149,27 @@ class Fairness:
                 if self._scene.facts.decide(algebra.less(_with_entries(top, table, largest), size)) is False:
                     return True
         return False
+
+
+def _exceeds_its_product(extent: Term, start: Term) -> bool:
+    """Whether it is a product of counts, and more that is made of the same counts. The index begins at `start`."""
+    if len(extent.parts) < 2:
+        return False
+    counts, factor = leading(extent)
+    are_counts = all(not atom.args or (atom.op & QUOTIENTS and atom.args[0].offset >= 0) for atom in counts)
+    if len(counts) < 2 or not are_counts or counts in dict(start.parts):
+        return False
+    product = monomial_term(counts, factor)
+    surplus = extent - product
+    # Another count may be a start, as in `(past + t) * D`, unless it is a size on an inner axis.
+    is_inner = len(leading(surplus)[0]) < len(counts)
+    if any(not (is_inner and isinstance(leaf, Dim)) for leaf in surplus.leaves - product.leaves):
+        return False
+    return _is_usually_positive(surplus)
+
+
+def _is_usually_positive(term: Term) -> bool:
+    return (algebra.substitute(term, dict.fromkeys(term.leaves, constant(_SAMPLE))).value or 0) > 0
 
 
 def _with_entries(term: Term, table: str, entry: Term) -> Term:

@@ -9,11 +9,13 @@ from tile_analysis.model.storages import Maker
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.atoms import PROGRAM_IDS, Dim, LargestEntry, Numel, Stride
 from tile_analysis.symbolic.operations import Kind, Op
-from tile_analysis.symbolic.terms import ONE, ZERO, Atom, Term, constant, of_atom
+from tile_analysis.symbolic.terms import ONE, TRUE, ZERO, Atom, Term, constant, of_atom
 from tile_analysis.verify.contracts.extents import Extents
 from tile_analysis.verify.contracts.fair_sizes import Fairness, is_rounded_up
+from tile_analysis.verify.contracts.flags import picked_by
 from tile_analysis.verify.contracts.naming import can_be_written, program_variable
 from tile_analysis.verify.contracts.readings import Readings
+from tile_analysis.verify.contracts.segments import is_beyond_a_segment
 from tile_analysis.verify.prove import table_needs
 from tile_analysis.verify.prove.agreeing_sizes import holds_for_agreeing_sizes
 from tile_analysis.verify.prove.footprints import Footprint, Scene
@@ -47,8 +49,11 @@ def fits_under_contract(scene: Scene, access: Access, layout: Layout) -> bool:
 
 def _fits(scene: Scene, access: Access, footprint: Footprint, layout: Layout) -> bool:
     """Try the footprint as it is, and then with no negative entry in its address."""
-    if _Fit(scene, access, footprint, layout).require():
+    fit = _Fit(scene, access, footprint, layout)
+    if fit.require():
         return True
+    if fit.has_slip:
+        return False
     natural, needs = table_needs.with_natural_entries(scene, footprint) or (footprint, [])
     if not needs or not _Fit(scene, access, natural, layout).require():
         return False
@@ -82,11 +87,14 @@ class _Fit:
         self._scene, self._access, self._footprint, self._layout = scene, access, footprint, layout
         self._extents = Extents(scene, footprint)
         self._fairness = Fairness(scene, access, footprint, layout)
+        self.has_slip = False  # One bound has shown a slip. A looser one would only hide it.
 
     def require(self) -> bool:
         """Add the needs of the first way of reading the address that gives sensible ones."""
         for axes, takes_dense in Readings(self._scene, self._access, self._footprint, self._layout):
             found = [self.needs(index, size) for index, size in axes]
+            if self.has_slip:
+                return False
             if None in found:
                 continue
             needs = [need for own in found for need in own or ()]
@@ -107,6 +115,8 @@ class _Fit:
         """What makes one index stay on its axis; None if nothing that is fair does."""
         if self._footprint.prover.within(index, ZERO, size):
             return []
+        if self._fairness.is_padding(index):
+            return None
         found = self._needs_by(self._extents, index, size)
         if found is None and self._has_loaded_mask_alone(index):
             return self._needs_by(Extents(self._scene, self._footprint, by_loaded_masks=True), index, size)
@@ -152,12 +162,19 @@ class _Fit:
             if self._fairness.is_contradicted(index, top, size) or self._fairness.lets_its_limit_by(index):
                 return None
             if has_entries:
-                return None if is_rounded_up(top, size) else self._for_each_program(extents, low, top + 1, size)
+                return self._needs_of_entries(extents, low, top, size)
             extent = self._with_ceilings(top + 1)
             if self._fairness.allows(index, extent, size):
                 return [self._at_least(extent, size)]
             return self._for_whole_steps(index, top, size)  # A looser bound would only be less fair.
         return None
+
+    def _needs_of_entries(self, extents: Extents, low: Term, top: Term, size: Term) -> list[Need] | None:
+        """For bounds that have a program's own entries, or its id."""
+        self.has_slip |= self._fairness.shows_a_slip(extents, low, top, size)
+        if self.has_slip or is_rounded_up(top, size) or is_beyond_a_segment(top, extents.own_entries):
+            return None
+        return self._for_each_program(extents, low, top + 1, size)
 
     def _is_count(self, size: Term) -> bool:
         """Whether it is the tensor's `numel()`, which can be written whatever the sizes are called."""
@@ -204,7 +221,16 @@ class _Fit:
         if self._scene.prover.is_natural(shared - 1):
             extent, size = divided(extent, shared) or extent, divided(size, shared) or size
         topic = Topic.TABLE if any(isinstance(leaf, LargestEntry) for leaf in extent.leaves) else Topic.SIZE
-        return Need(topic, "{} >= {}", (size, extent), self._layout.parameter, self._access.span)
+        if (picked := picked_by(self._scene, self._access)) == TRUE:
+            return Need(topic, "{} >= {}", (size, extent), self._layout.parameter, self._access.span)
+        condition = algebra.disjunction(algebra.negation(picked), algebra.at_most(extent, size))
+        return Need(topic, "{}", (condition,), self._layout.parameter, self._access.span)
+
+    def _on_entries(self, template: str, *terms: Term) -> Need:
+        """A need on an index tensor, for the callers whose flags pick its address."""
+        if (picked := picked_by(self._scene, self._access)) != TRUE:
+            template, terms = "({}) or " + template, (algebra.negation(picked), *terms)
+        return Need(Topic.TABLE, template, terms, self._layout.parameter, self._access.span)
 
     def _for_each_program(self, extents: Extents, low: Term, extent: Term, size: Term) -> list[Need] | None:
         tests = [test for test in extents.program_conditions if can_be_written(self._scene.trace, test)]
@@ -215,7 +241,7 @@ class _Fit:
         mentioned = {leaf for term in (*terms, *tests) for leaf in term.leaves}
         axes = [axis for axis, program in enumerate(PROGRAM_IDS) if program in mentioned]
         if not axes:
-            return [Need(Topic.TABLE, template, tuple(terms), self._layout.parameter, self._access.span)]
+            return [self._on_entries(template, *terms)]
         for axis in axes:
             template += f" for {program_variable(axis)} in range({{}})"
             terms.append(self._scene.grid[axis])
@@ -224,7 +250,7 @@ class _Fit:
         if tests:
             template += " if {}"
             terms.append(algebra.conjunction(*tests))
-        return [Need(Topic.TABLE, f"all({template})", tuple(terms), self._layout.parameter, self._access.span)]
+        return [self._on_entries(f"all({template})", *terms)]
 
 
 def _is_product_of_own_axes(extent: Term, size: Term) -> bool:

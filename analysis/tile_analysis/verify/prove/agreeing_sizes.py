@@ -22,11 +22,30 @@ from tile_analysis.verify.trace_terms import index_conditions_of
 def holds_for_agreeing_sizes(scene: Scene, accesses: Sequence[Access], holds: Callable[[Scene], bool]) -> bool:
     """Whether a claim about some accesses holds under those conditions. If so, the scene gets them as needs."""
     conditions = _agreements(scene, accesses)
+    before = dict(scene.assumptions)
     if not conditions or not holds(scene.case(algebra.conjunction(*conditions))):
         return False
-    for condition in conditions:
+    for condition in _those_needed(scene, conditions, holds, before):
         scene.assumptions[Need(Topic.SIZE, "{}", (condition,), span=accesses[0].span)] = None
     return True
+
+
+def _those_needed(
+    scene: Scene, conditions: list[Term], holds: Callable[[Scene], bool], before: dict[str | Need, None]
+) -> list[Term]:
+    """Drop each condition that the claim holds without, since correct inputs may break it.
+
+    The scene is left with the assumptions from `before`, those of the last proof, and the fuel that the first has left.
+    """
+    fuel, relied_on = scene.fuel.left, dict(scene.assumptions)
+    for condition in tuple(conditions):
+        others = [other for other in conditions if other != condition]
+        scene.rely_only_on(before)
+        if others and holds(scene.case(algebra.conjunction(*others))):
+            conditions, relied_on = others, dict(scene.assumptions)
+    scene.rely_only_on(relied_on)
+    scene.fuel.left = fuel
+    return conditions
 
 
 def _agreements(scene: Scene, accesses: Sequence[Access]) -> list[Term]:

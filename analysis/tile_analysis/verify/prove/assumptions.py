@@ -84,8 +84,13 @@ def multiples(facts: Facts) -> dict[Atom, Term]:
         # All are put in at once, so none may mention another.
         is_mentioned = leaf in found or any(leaf in multiple.leaves for multiple in found.values())
         if not is_mentioned and divisor.leaves.isdisjoint(found):
-            found[leaf] = divisor * of_atom(atoms.leaf(Kind(leaf.op), f"({of_atom(leaf)} // {divisor})"))
+            found[leaf] = divisor * of_atom(exact_quotient_leaf(leaf, divisor))
     return found
+
+
+def exact_quotient_leaf(leaf: Atom, divisor: Term) -> Atom:
+    """What stands for `leaf // divisor` where that is known to leave nothing over."""
+    return atoms.leaf(Kind(leaf.op), f"({of_atom(leaf)} // {divisor})")
 
 
 def _divisibilities(facts: Facts) -> Iterator[tuple[Atom, Term]]:

@@ -126,6 +126,11 @@ class Scene:
         self.fuel.left = limits.PROOF_GOALS
         self.assumptions.clear()
 
+    def rely_only_on(self, assumptions: Iterable[str | Need]) -> None:
+        """Put a copy of some earlier assumptions in the place of the present ones."""
+        self.assumptions.clear()
+        self.assumptions.update(dict.fromkeys(assumptions))
+
     def case(self, condition: Term) -> "Scene":
         """This scene, under one more condition that is the same for all programs."""
         if self.facts.decide(condition):
@@ -229,8 +234,7 @@ class Scene:
         scene = self.case(algebra.conjunction(*filter(divisibility, guards)))
         if scene._holds_in_every_case(accesses, holds, others):
             return True
-        self.assumptions.clear()
-        self.assumptions.update(before)
+        self.rely_only_on(before)
         return False
 
     def _holds_in_every_case(

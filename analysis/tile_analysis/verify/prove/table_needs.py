@@ -61,9 +61,9 @@ def one_row(facts: Facts, rows: Term, table: str) -> Need | None:
 
 
 def apart(starts: str, lengths: str) -> Need:
-    """That each segment ends before the next begins."""
-    terms = tensor_for(starts), tensor_for(lengths)
-    return Need(Topic.TABLE, "(({0} + {1})[:-1] <= {0}[1:]).all()", terms, starts)
+    """That each segment ends before the next begins. Either table may have more entries, as offsets often do."""
+    template = "all(start + length <= following for start, length, following in zip({0}, {1}, {0}[1:]))"
+    return Need(Topic.TABLE, template, (tensor_for(starts), tensor_for(lengths)), starts)
 
 
 def room_for(trace: Trace, start: Cell, count: Term) -> Need | None:
