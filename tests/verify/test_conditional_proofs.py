@@ -269,3 +269,39 @@ def test_other_layouts_of_a_ragged_batch_do_not_leave_its_segments(row):
             clear[(starts.numel() - 1, H)](x, starts, total, H)
         """)
     assert summary.bounds == "proved"
+
+
+def test_what_both_ways_of_a_flag_need_is_one_condition():
+    summary = summary_of("""
+        @triton.jit
+        def clear(state, K, V, TRANSPOSED: tl.constexpr):
+            k, v = tl.program_id(0), tl.program_id(1)
+            if TRANSPOSED:
+                tl.store(state + v * K + k, 0.0)
+            else:
+                tl.store(state + k * V + v, 0.0)
+
+        def run(state, like, transposed):
+            K, V = like.shape
+            clear[(K, V)](state, K, V, transposed)
+        """)
+    (on_size,) = [own for own in conditions(summary) if "like" in own and "state" in own]
+    assert on_size.endswith("state.numel() >= like.shape[0] * like.shape[1]")
+
+
+@pytest.mark.parametrize(("first", "row", "is_proved"), [(1, "i", True), (1, "i - 1", True), (0, "i - 1", False)])
+def test_the_state_of_the_chunk_before(first, row, is_proved):
+    summary = summary_of(f"""
+        @triton.jit
+        def clear(states, bounds, firsts, size, D):
+            sequence, d = tl.program_id(0), tl.program_id(1)
+            start = tl.load(firsts + sequence)
+            length = tl.load(bounds + sequence + 1) - tl.load(bounds + sequence)
+            for i in range({first}, tl.cdiv(length, size)):
+                tl.store(states + (start + {row}) * D + d, 0.0)
+
+        def run(states, bounds, firsts, size):
+            _, D = states.shape
+            clear[(bounds.numel() - 1, D)](states, bounds, firsts, size, D)
+        """)
+    assert (summary.bounds == "proved") is is_proved

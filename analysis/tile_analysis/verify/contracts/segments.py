@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.atoms import PROGRAM_IDS, Cell
-from tile_analysis.symbolic.operations import REMAINDERS, Op
+from tile_analysis.symbolic.operations import QUOTIENTS, REMAINDERS, Op
 from tile_analysis.symbolic.terms import Atom, Term, constant, of_atom
 from tile_analysis.verify.prove.index_tables import neighbour, outer_cells
 from tile_analysis.verify.prove.polynomials import coefficient, common_factor, divided
@@ -53,12 +53,13 @@ def _reaches_the_end(top: Term, row: Term, start: Cell, end: Cell) -> bool:
 
 def is_a_shifted_segment(low: Term, top: Term) -> bool:
     """Whether the bounds are those of `start + t` for `t` up to a loaded length, moved by a row or more."""
-    starts = [cell for cell in outer_cells(low) if cell in low.atoms]
-    if len(starts) != 1 or not (top - low).mentions(Op.CELL):
+    starts = list(dict.fromkeys(outer_cells(low)))
+    if len(starts) != 1 or starts[0] not in low.atoms or not (top - low).mentions(Op.CELL):
         return False
     # An empty segment at the start of the tensor has no row, so its upper bound is negative.
-    row = dict.fromkeys(coefficient(low, starts[0]).leaves, _USUAL_SIZE)
-    first, last = (_sample(bound, row, others=0) for bound in (low, top))
+    divisors = (quotient.args[1] for quotient in top.walk(QUOTIENTS))
+    widths = dict.fromkeys(coefficient(low, starts[0]).leaves.union(*[own.leaves for own in divisors]), _USUAL_SIZE)
+    first, last = (_sample(bound, widths, others=0) for bound in (low, top))
     if first is None or last is None:
         return False
     return first < 0 or (first > 0 and last >= 0)

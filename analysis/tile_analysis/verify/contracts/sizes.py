@@ -9,10 +9,10 @@ from tile_analysis.model.storages import Maker
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.atoms import PROGRAM_IDS, Dim, LargestEntry, Numel, Stride
 from tile_analysis.symbolic.operations import Kind, Op
-from tile_analysis.symbolic.terms import ONE, TRUE, ZERO, Atom, Term, constant, of_atom
+from tile_analysis.symbolic.terms import ONE, ZERO, Atom, Term, constant, of_atom
 from tile_analysis.verify.contracts.extents import Extents
 from tile_analysis.verify.contracts.fair_sizes import Fairness, is_rounded_up
-from tile_analysis.verify.contracts.flags import picked_by
+from tile_analysis.verify.contracts.flags import require_where_picked
 from tile_analysis.verify.contracts.naming import can_be_written, program_variable
 from tile_analysis.verify.contracts.readings import Readings
 from tile_analysis.verify.contracts.segments import is_beyond_a_segment
@@ -97,12 +97,12 @@ class _Fit:
                 return False
             if None in found:
                 continue
-            needs = [need for own in found for need in own or ()]
+            for need in (need for own in found for need in own or ()):
+                require_where_picked(self._scene, self._access, need)
             prover = self._footprint.prover
             for cell in (cell for cell in self._extents.spread if not prover.is_natural(of_atom(cell))):
                 need = table_needs.not_negative_where(cell, self._footprint.conditions)
-                needs.append(need._replace(span=self._access.span))
-            self._scene.assumptions.update(dict.fromkeys(needs))
+                self._scene.assumptions[need._replace(span=self._access.span)] = None
             if takes_dense and not self._layout.is_contiguous:
                 self._scene.assumptions[f"`{self._layout.parameter}` is contiguous"] = None
             return True
@@ -221,15 +221,9 @@ class _Fit:
         if self._scene.prover.is_natural(shared - 1):
             extent, size = divided(extent, shared) or extent, divided(size, shared) or size
         topic = Topic.TABLE if any(isinstance(leaf, LargestEntry) for leaf in extent.leaves) else Topic.SIZE
-        if (picked := picked_by(self._scene, self._access)) == TRUE:
-            return Need(topic, "{} >= {}", (size, extent), self._layout.parameter, self._access.span)
-        condition = algebra.disjunction(algebra.negation(picked), algebra.at_most(extent, size))
-        return Need(topic, "{}", (condition,), self._layout.parameter, self._access.span)
+        return Need(topic, "{} >= {}", (size, extent), self._layout.parameter, self._access.span)
 
     def _on_entries(self, template: str, *terms: Term) -> Need:
-        """A need on an index tensor, for the callers whose flags pick its address."""
-        if (picked := picked_by(self._scene, self._access)) != TRUE:
-            template, terms = "({}) or " + template, (algebra.negation(picked), *terms)
         return Need(Topic.TABLE, template, terms, self._layout.parameter, self._access.span)
 
     def _for_each_program(self, extents: Extents, low: Term, extent: Term, size: Term) -> list[Need] | None:
