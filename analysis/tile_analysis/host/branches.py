@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tile_analysis import limits
-from tile_analysis.host import aliases
+from tile_analysis.host import aliases, machine_tests
 from tile_analysis.host.expressions import branch_on
 from tile_analysis.host.match_statements import as_if_chain
 from tile_analysis.host.operators import truth
@@ -92,6 +92,7 @@ def execute_if(host: Host, node: ast.If) -> Exit | None:
     condition = truth(host, host.evaluate(node.test))
     verdict = host.facts.decide(condition)
     if verdict is None:
+        machine_tests.note_test(host, node.test, condition)
         return fork(host, branch_on(host, node.test, condition), node.body, node.orelse)
     return host.execute(node.body if verdict else node.orelse)
 

@@ -9,7 +9,7 @@ from tile_analysis import limits
 from tile_analysis.db.fractional_names import compared
 from tile_analysis.db.mentions import names_in
 from tile_analysis.db.negative_attributes import is_negated
-from tile_analysis.host import aliases, attributes, containers, tensors
+from tile_analysis.host import aliases, attributes, containers, machine_tests, tensors
 from tile_analysis.host.assignments import assign
 from tile_analysis.host.block_size_search import first_picked, picked
 from tile_analysis.host.comprehensions import comprehension
@@ -159,7 +159,10 @@ def _rounded_quotient(host: Host, rounding: Value, node: ast.expr) -> Value | No
 
 def _attribute(host: Host, node: ast.Attribute) -> Value:
     find = attributes.attribute if node is host.callee else attributes.uncalled_attribute
-    return find(host, host.evaluate(node.value), node.attr)
+    owner = host.evaluate(node.value)
+    if owner == NONE and not hasattr(None, node.attr):
+        host.on_attribute_of_none()
+    return find(host, owner, node.attr)
 
 
 def _subscript(host: Host, node: ast.Subscript) -> Value:
@@ -213,6 +216,7 @@ def _either(
     verdict = host.facts.decide(condition)
     if verdict is not None:
         return when_true() if verdict else when_false()
+    machine_tests.note_test(host, test, condition)
     results = []
     for taken, arm in ((condition, when_true), (algebra.negation(condition), when_false)):
         with host.assuming(branch_on(host, test, taken)):

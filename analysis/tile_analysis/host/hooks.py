@@ -41,6 +41,9 @@ class LaunchHooks:
     def on_kernel_handed_over(self, kernel: Kernel) -> None:
         """A kernel is passed to unseen code, which may launch it."""
 
+    def on_attribute_of_none(self) -> None:
+        """An attribute of None is taken, which raises. A check goes on, since unseen code may have set the value."""
+
     def on_passes_done(self, start: Recorded, made: Sequence[Name]) -> None:
         """The launches since `start` are those of a loop that is not unrolled. Each pass has `made` anew."""
 

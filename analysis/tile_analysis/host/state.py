@@ -152,6 +152,7 @@ class Host(LaunchHooks, ABC):
         self.required_tensors: set[Atom] = set()  # Inputs that are declared as tensors, and not as optional ones.
         self.signed: set[Atom] = set()  # Those that are negative at times.
         self.maybe_restricted: set[Name] = set()  # The inputs that unseen code may check, so no witness chooses them.
+        self.machine_tests: dict[Term, ast.expr] = {}  # The conditions on which no argument bears, with their source.
         self.axes_named: dict[Name, set[int]] = {}  # For each tensor of unknown rank, the axes that are asked for.
 
         self.aliasing = Aliasing()

@@ -8,6 +8,7 @@ from types import NoneType
 from typing import NamedTuple
 
 from tile_analysis import limits
+from tile_analysis.host import machine_tests
 from tile_analysis.host.containers import items_of
 from tile_analysis.host.kernel_parameters import Parameter
 from tile_analysis.host.launch_options import OPTIONS
@@ -309,6 +310,8 @@ class Binder:
         grid = self.sizes_of_grid(state, values)
         if state.may_be_pruned:
             note_restricted(host, values.values())  # Pruning may keep a config for some sizes only.
+        passed = list(_terms_passed(arguments, grid, layouts))
+        condensed = host.condensed_in(passed)
         specialization = Specialization(
             arguments=tuple(arguments),
             grid=grid,
@@ -317,7 +320,8 @@ class Binder:
             maybe_restricted=frozenset(host.maybe_restricted),
             signed=frozenset(host.signed),
             schedule=_schedule(state),
-            condensed=host.condensed_in(_terms_passed(arguments, grid, layouts)),
+            condensed=condensed,
+            machine_tests=machine_tests.deciding(host, [*passed, *(selection for _, selection in condensed)]),
         )
         if config is None:
             return Case(specialization, may_be_pruned=state.may_be_pruned)

@@ -79,6 +79,13 @@ class Schedule(NamedTuple):
 DEFAULT_SCHEDULE = Schedule()
 
 
+class MachineTest(NamedTuple):
+    """A test in host code that asks about the machine or a setting, such as `is_hopper()`."""
+
+    condition: Term
+    source: str
+
+
 @dataclass(frozen=True)
 class Specialization:
     """A kernel's arguments, grid and options under one launch and one config.
@@ -96,6 +103,7 @@ class Specialization:
     schedule: Schedule = DEFAULT_SCHEDULE
     # The unknown numbers that stand for long selections, each with its own. Under some conditions it may be short.
     condensed: tuple[tuple[Atom, Term], ...] = ()
+    machine_tests: tuple[MachineTest, ...] = ()  # Those by which its sizes are selected.
 
     @cached_property
     def _hash(self) -> int:

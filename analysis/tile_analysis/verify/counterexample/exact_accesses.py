@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from tile_analysis.kernel.interpreter import Trace
 from tile_analysis.model.accesses import Access, Loop
-from tile_analysis.model.specializations import Layout, contiguous_strides
+from tile_analysis.model.specializations import Layout, MachineTest, contiguous_strides
 from tile_analysis.model.values import Tensor
 from tile_analysis.symbolic import algebra
 from tile_analysis.symbolic.algebra import substitute
@@ -18,6 +18,7 @@ from tile_analysis.symbolic.facts import Facts
 from tile_analysis.symbolic.operations import Kind, Op
 from tile_analysis.symbolic.terms import ONE, TRUE, ZERO, Atom, Monomial, Term, constant, of_atom, of_parts
 from tile_analysis.verify.counterexample.choosable_sizes import ChoosableSizes
+from tile_analysis.verify.prove.assumptions import with_short_selections
 from tile_analysis.verify.prove.polynomials import collected
 from tile_analysis.verify.smt import is_expressible
 from tile_analysis.verify.trace_terms import terms_of
@@ -41,6 +42,7 @@ class ExactAccess:
     # The axes whose id goes through a division or a selection that depends on something that we do not know.
     vague_axes: frozenset[int]
     left_out: tuple[Term, ...] = ()  # The optional index tensors for which a witness passes None.
+    machine: tuple[MachineTest, ...] = ()  # The tests that are false where a witness runs.
     is_in_slot: bool = False  # Its offset counts from a start that the program has loaded.
     prepared: Callable[[Term], Term] = field(compare=False)  # Puts another term of the access in the same form.
 
@@ -54,9 +56,24 @@ class ExactTrace:
         self.facts = Facts.of(trace.conditions)
         self._left_out = _optional_tables(trace, self.facts)
         self.facts = self.facts.assume(algebra.conjunction(*map(algebra.is_none, self._left_out)))
+        self._machine = self._pick_machine()
         self._accesses: dict[tuple[Access, int], ExactAccess | None] = {}
         self._dense = self._dense_strides()
         self._sizes: ChoosableSizes | None = None
+
+    def _pick_machine(self) -> tuple[MachineTest, ...]:
+        """Take the machine to fail each test by which the wrapper picks a size, and return those.
+
+        A witness needs one value for the size. The last arm is as real as the others, and the least likely to be tried.
+        """
+        failed = []
+        for test in self.trace.specialization.machine_tests:
+            if self.facts.decide(test.condition) is None:
+                self.facts = self.facts.assume(algebra.negation(test.condition))
+                failed.append(test)
+        if failed:
+            self.facts = with_short_selections(self.trace, self.facts)
+        return tuple(failed)
 
     @property
     def sizes(self) -> ChoosableSizes:
@@ -98,7 +115,7 @@ class ExactTrace:
     def _exact_access(self, access: Access, tile_size: int) -> ExactAccess | None:
         if access.offset is None or access.shape is None or access.region is None:
             return None
-        if self._left_out and self.facts.decide(access.guard) is False:
+        if (self._left_out or self._machine) and self.facts.decide(access.guard) is False:
             return None
         if access.guard != TRUE and (not self.is_launched or access.guard.mentions(UNRELATED)):
             return None
@@ -123,8 +140,21 @@ class ExactTrace:
             guessed=tuple((leaf, tile_size) for leaf in guessed),
             vague_axes=_vague_axes(offset, grid) | self._perhaps_single(offset) | self._perhaps_last(offset, active),
             left_out=self._left_out,
+            machine=self._tests_behind(access),
             prepared=prepared,
         )
+
+    def _tests_behind(self, access: Access) -> tuple[MachineTest, ...]:
+        """The failed tests of the machine that bear on the access or on the grid."""
+        if not self._machine:
+            return ()
+        specialization = self.trace.specialization
+        terms = [access.offset or ZERO, access.guard, *_when_reached(access), *(specialization.grid or ())]
+        leaves = {leaf for term in (*terms, *(size.term for size in access.shape or ())) for leaf in term.leaves}
+        for leaf, selection in reversed(specialization.condensed):
+            if leaf in leaves:
+                leaves |= selection.leaves
+        return tuple(test for test in self._machine if not leaves.isdisjoint(test.condition.leaves))
 
     def _values_and_grid(
         self, access: Access, facts: Facts, guesses: dict[Atom, Term]
@@ -156,7 +186,7 @@ class ExactTrace:
     def _extent(self, axis: int) -> Term:
         """The number of programs on an axis. Where no launch says, it is in use if the kernel reads its id."""
         grid, is_read = self.trace.specialization.grid, axis in self.trace.axes_read
-        if grid is not None and (is_read or not grid[axis].mentions(Kind.OPAQUE)):
+        if grid is not None and (is_read or not self.facts.simplify(grid[axis]).mentions(Kind.OPAQUE)):
             return grid[axis]
         return algebra.grid_size(axis) if is_read else ONE
 
@@ -199,7 +229,7 @@ class ExactTrace:
         """The axes that the offset ignores and that may have one program: `cdiv(K, BK)` with an unknown `BK`."""
         return frozenset(
             axis
-            for axis, extent in enumerate(self.trace.specialization.grid or ())
+            for axis, extent in enumerate(map(self.facts.simplify, self.trace.specialization.grid or ()))
             if PROGRAM_IDS[axis] not in offset.leaves
             and any(atom.args and atom.mentions(Kind.OPAQUE) for atom in extent.atoms)
         )

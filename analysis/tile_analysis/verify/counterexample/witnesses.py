@@ -47,6 +47,8 @@ _TYPICAL_TILE = 4
 EDGE_SIZES = (80, 100, 1000)
 _MOST_EDGE_SIZES = 2  # More would make a witness too large to run.
 _SMALL_SIZES = (4, 8, 12, 16, 24)  # For a fault that takes more sizes than that.
+_LARGE_SIZES = (80, 128, 256)  # For one of those, if the fault needs it.
+_MOST_LARGE_SIZES_TRIED = 4
 _BESIDE_EDGE_SIZES = Range(program=64, size=4)
 _LARGEST_ODD_SIZE, _ROUND = 64, constant(16)
 
@@ -58,6 +60,7 @@ class Witness:
         """A message names only the `deciding` sizes. The others merely follow from those."""
         self._values = {atom: constant(value) for atom, value in model.items()}
         self._left_out = [f"{table}=None" for table in access.left_out]
+        self._machine = [f"`{test.source}` false" for test in access.machine]
         self.choices = (*sorted(model.items()), *access.guessed)
         self._sizes = {
             leaf: value for leaf, value in self.choices if leaf.op & _SHOWN and (leaf in deciding or leaf not in model)
@@ -89,8 +92,9 @@ class Witness:
     @property
     def given(self) -> str:
         """The start of a message, as in `with n=5, `."""
-        sizes = ", ".join([*(f"{of_atom(leaf)}={value}" for leaf, value in self._sizes.items()), *self._left_out])
-        return f"with {sizes}, " if sizes else ""
+        sizes = [f"{of_atom(leaf)}={value}" for leaf, value in self._sizes.items()]
+        given = ", ".join([*sizes, *self._left_out, *self._machine])
+        return f"with {given}, " if given else ""
 
 
 class Search:
@@ -143,8 +147,18 @@ class Search:
         for sizes in (EDGE_SIZES, EDGE_SIZES[1:], EDGE_SIZES[2:]) if 0 < len(at_edges) <= _MOST_EDGE_SIZES else ():
             if witness := self._within(_BESIDE_EDGE_SIZES, solver, dict(zip(at_edges, cycle(sizes))), others):
                 return witness
-        wishes = [is_one_of(of_atom(leaf), _SMALL_SIZES) for leaf in chosen if not self._is_flag(leaf)]
-        return self._within(USUAL.widest, solver, wishes=wishes) if wishes else None
+        small = {leaf: is_one_of(of_atom(leaf), _SMALL_SIZES) for leaf in chosen if not self._is_flag(leaf)}
+        if small and (witness := self._within(USUAL.widest, solver, wishes=list(small.values()))):
+            return witness
+        return self._with_one_large_size(solver, small, at_edges) if len(small) > _MOST_EDGE_SIZES else None
+
+    def _with_one_large_size(self, solver: Solver, small: Mapping[Atom, Term], tiled: Sequence[Atom]) -> Witness | None:
+        """For a fault that takes one size beyond a tile. `small` has, for each size, the wish that it is small."""
+        for large in tiled[-_MOST_LARGE_SIZES_TRIED:]:
+            wishes = [is_one_of(of_atom(large), _LARGE_SIZES), *(small[leaf] for leaf in small if leaf is not large)]
+            if witness := self._within(USUAL.widest, solver, wishes=wishes):
+                return witness
+        return None
 
     def _is_flag(self, leaf: Atom) -> bool:
         """Whether the conditions ask if it is 0."""
