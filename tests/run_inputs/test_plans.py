@@ -277,3 +277,32 @@ def test_a_float_in_place_of_one_integer_tensor_leaves_the_other_integers():
             clear(torch.ones(8, dtype=torch.int32), torch.zeros(1, dtype=torch.int32))
         """)
     assert [tensor["dtype"] for tensor in Planned(text).plan["tensors"]] == ["fp16", "int32"]
+
+
+OPTIONAL_GAIN = """
+    @triton.jit
+    def kernel(x_ptr, gain_ptr, out_ptr, n, HAS_GAIN: tl.constexpr):
+        at = tl.program_id(0) * 32 + tl.arange(0, 32)
+        x = tl.load(x_ptr + at, mask=at < n)
+        if HAS_GAIN:
+            x *= tl.load(gain_ptr + at, mask=at < n)
+        tl.store(out_ptr + at, x, mask=at < n)
+
+    def scale(x, {gain}):
+        n = {size}
+        kernel[(triton.cdiv(n, 32),)](x, gain, torch.empty_like(x), n, {flag})
+    """
+
+
+@pytest.mark.parametrize(
+    ("gain", "size", "flag"),
+    [
+        ("gain", "x.numel()", "gain is not None"),
+        ("gain", "x.numel() if gain is None else len(gain)", "True"),
+        ("gain=None", "gain.numel()", "True"),
+    ],
+)
+def test_an_optional_argument_that_the_launch_needs_is_a_tensor(gain, size, flag):
+    planned = Planned(source(OPTIONAL_GAIN.format(gain=gain, size=size, flag=flag)))
+    assert "gain_ptr" in planned.tensors
+    assert planned.calls[0]["arguments"]["gain"] == "TENSORS['gain']"

@@ -124,6 +124,10 @@ class Recorder(LaunchInterpreter):
         """A run asks for gradients itself, to reach the kernels of a `backward`."""
         return switch is Switch.GRADIENTS or super().may_have_switched(switch)
 
+    def on_attribute_of_none(self) -> None:
+        """These inputs, such as a default of None, are no way to call the wrapper."""
+        raise Abandoned
+
     def call(self, function: Value, arguments: Arguments) -> Value:
         depth = len(self._entries)
         if arguments.is_complete and (entry := self._entry_for(function, arguments)):

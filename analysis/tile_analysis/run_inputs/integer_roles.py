@@ -52,16 +52,17 @@ class IntegerRoles:
 
     def __init__(self, trace: Trace, grid: Sequence[Term], facts: Sequence[Term]) -> None:
         self._trace = trace
-        self._grid = grid
+        self._grid = grid = [assume_arguments_given(size) for size in grid]
         self._offsets = [assume_arguments_given(access.offset) for access in trace.accesses if access.offset]
         tests = [*facts, *trace.conditions, *conditions_of(*trace.accesses)]
         self._tests = [assume_arguments_given(test) for test in tests]
         self._terms = [*self._tests, *self._offsets, *grid]
         shapes = [access.shape for access in trace.accesses] + [assigned.shape for assigned in trace.assigned]
-        tile_sizes = [size.term for shape in shapes for size in shape or ()]
+        tile_sizes = [assume_arguments_given(size.term) for shape in shapes for size in shape or ()]
         self._in_tile_sizes = shared_leaves(*tile_sizes)
         self._bounding = shared_leaves(*self._tests, *tile_sizes, *grid)  # They decide which lanes execute.
-        self._extents = shared_leaves(*[axis.extent for access in trace.accesses for axis in access.axes])
+        extents = [axis.extent for access in trace.accesses for axis in access.axes]
+        self._extents = shared_leaves(*map(assume_arguments_given, extents))
         self.tiles = _must_be_powers_of_two(tile_sizes) | _chunk_sizes(grid)
         mentioned = self._bounding | self._extents | shared_leaves(*self._offsets)
         self.used = {leaf for leaf in mentioned if leaf.op is not Kind.TEXT}

@@ -17,7 +17,6 @@ from tile_analysis.run_inputs.argument_kinds import with_kinds
 from tile_analysis.run_inputs.argument_parts import (
     descriptor_leaves,
     is_symbolic_integer,
-    leaves_in,
     parts_of,
     tensors_in,
     terms_in,
@@ -25,7 +24,7 @@ from tile_analysis.run_inputs.argument_parts import (
 )
 from tile_analysis.run_inputs.argument_types import FLOAT, FLOATS, FP32, choose_types
 from tile_analysis.run_inputs.calls import Call, usual_options
-from tile_analysis.run_inputs.chosen_values import Chosen, term_under, value_under, values_under
+from tile_analysis.run_inputs.chosen_values import Chosen, assume_arguments_given, term_under, value_under, values_under
 from tile_analysis.run_inputs.integer_roles import IntegerRoles, Sizing
 from tile_analysis.run_inputs.planned_kernel import PlannedKernel, argument_terms
 from tile_analysis.run_inputs.size_search import choose_values
@@ -101,8 +100,10 @@ class _Unknowns:
         self._passed = list(dict.fromkeys(leaf for term in terms_in(*values.values()) for leaf in sorted(term.leaves)))
         self.strides = [leaf for leaf in self._passed if self._is_stride(leaf)]
         self._dtypes = unknowns_in(*[tensor.dtype for tensor in tensors_in(values).values()])
-        needed = leaves_in(*[part for _, part in parts_of(values) if is_symbolic_integer(part)])
-        needed |= shared_leaves(*grid, *call.facts.conditions) | descriptor_leaves(values)
+        numbers = terms_in(*[part for _, part in parts_of(values) if is_symbolic_integer(part)])
+        # What is only tested for None is no integer.
+        needed = shared_leaves(*map(assume_arguments_given, (*numbers, *grid, *call.facts.conditions)))
+        needed |= descriptor_leaves(values)
         needed |= self.roles.used.intersection(self._passed)
         self._integers = {leaf for leaf in needed if leaf.op is not Kind.TEXT} - {*self.strides} - self._dtypes
 
