@@ -59,6 +59,12 @@ def test_the_asserts_ensure_every_condition(editor):
     assert lens_title(editor, after) == "race-free, in bounds"
 
 
+@pytest.mark.parametrize("argument", ["x.add_(1)", "x.float()"])
+def test_an_assert_does_not_evaluate_an_argument_s_call_again(editor, argument):
+    after = applied(editor, SCALE.replace("§x,", f"§{argument},"), "Assert what the kernel needs")
+    assert after.count(argument) == 1 and "assert gain is None or" in after
+
+
 def test_an_input_is_made_contiguous_before_it_is_looked_at(editor):
     after = applied(editor, SCALE, "Make `x` contiguous")
     assert "row.'''\n    x = x.contiguous()\n    rows, width" in after

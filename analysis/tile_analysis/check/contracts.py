@@ -111,7 +111,7 @@ class Speller:
         self._scenario = scenario
         self._written = written_launch(scenario.launch)
         passed = passed_as(scenario.trace.specialization)
-        self._at_site = through_arguments(passed, self._argument)
+        self._at_site = through_arguments(passed, self._repeatable_argument)
         self._by_parameter = through_arguments(passed, self.tensor)
 
     def over_arguments(self, need: Need) -> str | None:
@@ -145,6 +145,9 @@ class Speller:
 
     def _argument(self, parameter: str) -> str | None:
         return self._written.text_of(parameter) if self._written else None
+
+    def _repeatable_argument(self, parameter: str) -> str | None:
+        return self._written.repeatable_text_of(parameter) if self._written else None
 
     def unless_absent(self, need: Need, condition: str, tensor: str | None) -> str:
         """The condition, with a test for None if the tensor that it is about is optional."""

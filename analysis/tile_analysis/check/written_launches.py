@@ -11,6 +11,10 @@ from tile_analysis.text.memos import once_per_object
 from tile_analysis.text.spans import Span
 
 _TIGHT = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant)
+_QUERIES_AND_VIEWS = frozenset(
+    {"len", "int", "min", "max", "cdiv", "next_power_of_2", "size", "stride", "numel", "dim", "element_size"}
+    | {"view", "reshape", "flatten", "squeeze", "unsqueeze", "expand", "t", "transpose", "permute", "contiguous"}
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,17 @@ class WrittenLaunch:
         if node is None:
             return None
         return ast.unparse(node) if isinstance(node, _TIGHT) else f"({ast.unparse(node)})"
+
+    def repeatable_text_of(self, parameter: str) -> str | None:
+        """The same, unless evaluating it once more could cost or change something, as with `next(batches)`."""
+        node = self.arguments.get(parameter)
+        return None if node is None or any(map(_may_have_effect, ast.walk(node))) else self.text_of(parameter)
+
+
+def _may_have_effect(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return ast.unparse(node.func).rpartition(".")[2] not in _QUERIES_AND_VIEWS
+    return isinstance(node, ast.NamedExpr | ast.Await | ast.Yield)
 
 
 @once_per_object

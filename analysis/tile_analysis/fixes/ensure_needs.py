@@ -45,7 +45,9 @@ def _asserts(cursor: Cursor, site: LaunchSite) -> Iterator[Action]:
         for need in needs_of(scenario):
             text = speller.before_launch(need) if need.status is Status.UNCHECKED else None
             if text and need.topic not in _NEEDING_THE_GPU and _has_its_modules(cursor, text):
-                conditions[speller.unless_absent(need, text, site.written.text_of(need.parameter))] = None
+                tensor = site.written.repeatable_text_of(need.parameter)
+                if tensor or not may_be_none(scenario.trace, need.parameter):
+                    conditions[speller.unless_absent(need, text, tensor)] = None
     edit = site.lines_before([f"assert {condition}" for condition in conditions])
     if conditions and edit:
         yield Action(f"Assert what the kernel needs ({counted(len(conditions), 'condition')})", Purpose.FIX, [edit])

@@ -35,7 +35,7 @@ def actions(cursor: Cursor, finding: Finding) -> Iterator[Action]:
 
 def _with_row_stride(site: LaunchSite, parameter: str, width: Term) -> Iterator[Action]:
     definition, written = site.kernel.definition, site.written
-    name, tensor = f"{parameter.removesuffix('_ptr')}_row_stride", written.text_of(parameter)
+    name, tensor = f"{parameter.removesuffix('_ptr')}_row_stride", written.repeatable_text_of(parameter)
     declared = next((node for node in definition.node.args.args if node.arg == parameter), None)
     factors = _row_lengths(site, parameter, width)
     check = site.lines_before([f"assert {tensor}.stride(-1) == 1"])
