@@ -54,6 +54,30 @@ def test_a_condition_that_bites_is_a_hint_until_it_is_asserted(body, launch, wor
     assert found(body, launch, HINT, before=cure) == []
 
 
+WHOLE_TILES = """
+    at = tl.arange(0, B)
+    for tile in range(n // B):
+        tl.store(x_ptr + tile * B + at, 0)
+"""
+CHUNK_STATES = """
+    for token in range(0, n, 4):
+        tl.store(x_ptr + (tl.program_id(0) * tl.cdiv(n, 4) + token // 4) * B + tl.arange(0, B), 0)
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "launch", "expected"),
+    [
+        (snippet(WHOLE_TILES), "k[(1,)](x, out, n, 64)", 1),
+        (snippet(WHOLE_TILES) + "\ntl.store(x_ptr + n // B * B + at, 0, mask=at < n % B)", "k[(1,)](x, out, n, 64)", 0),
+        (snippet(CHUNK_STATES), "k[(rows,)](other, out, width, 64)", 0),
+        (snippet(CHUNK_STATES), "k[(rows,)](other, out, width, other.shape[-1])", 0),
+    ],
+)
+def test_a_size_need_not_divide_where_the_kernel_allows_for_the_rest(body, launch, expected):
+    assert sum("== 0" in hint for hint in found(body.replace("\n", "\n    "), launch, HINT)) == expected
+
+
 def test_the_compiler_agrees_about_those():
     require(9)
     verdicts = compile_all(9, [source_of(body) for body in ("y = tl.exp(xh)", "y = tl.arange(0, 80)", "y = tl.exp(x)")])

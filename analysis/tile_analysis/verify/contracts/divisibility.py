@@ -1,6 +1,6 @@
 """What a launch needs of a size that it divides into tiles: that none is left over, and that there is one at all."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tile_analysis.kernel.interpreter import Trace
@@ -61,6 +61,8 @@ def _whole_tiles(trace: Trace, facts: Facts) -> Iterator[Need]:
                 )
             ):
                 continue
+            if _allows_for_rest(access, count, accesses):
+                continue
             verdict = _divides(facts.assume(access.guard), count)
             consequence = "the last tile has lanes outside the tensor" if count.rounds_up else "the rest is left out"
             consequence *= not access.guard.mentions(Kind.OPAQUE | Kind.INPUT)
@@ -68,6 +70,20 @@ def _whole_tiles(trace: Trace, facts: Facts) -> Iterator[Need]:
             yield Need(
                 Topic.TILE, "{}", terms, span=access.span, status=status_of(verdict or None), consequence=consequence
             )
+
+
+def _allows_for_rest(access: Access, count: _Count, accesses: Sequence[Access]) -> bool:
+    """Whether the tensor has a whole tile for a partial count, or a masked access takes what whole tiles leave."""
+    dividend = count.size + count.step - 1 if count.rounds_up else count.size
+
+    def has_count(*terms: Term | None) -> bool:
+        divisions = (atom for term in terms if term is not None for atom in term.walk(QUOTIENTS | REMAINDERS))
+        return any(atom.args == (dividend, count.step) for atom in divisions)
+
+    if count.rounds_up:
+        return has_count(access.offset)
+    tails = (other for other in accesses if other.region == access.region and other.mask != access.mask)
+    return any(has_count(tail.offset, tail.mask) for tail in tails)
 
 
 def _unmasked_counts(trace: Trace, access: Access) -> Iterator[tuple[Atom, _Count]]:
@@ -79,7 +95,9 @@ def _unmasked_counts(trace: Trace, access: Access) -> Iterator[tuple[Atom, _Coun
     for lane, tile in lanes_of(access.shape):
         step = coefficient(offset, lane) * tile
         for variable, count in counts.items() if lane not in guarded and step != ZERO and tile != ONE else ():
-            if count and variable not in guarded and coefficient(offset, variable) == step:
+            # A tile of `D` for each 4 tokens is a row of a table of chunks, and no part of the tokens' axis.
+            is_alike = count is not None and (count.step.value is None) == (tile.value is None)
+            if count and is_alike and variable not in guarded and coefficient(offset, variable) == step:
                 yield lane, count
 
 
