@@ -39,7 +39,8 @@ torch.LongTensor([1, 2, 3]); torch.ones(*map(int, b.shape)); torch.ones(list(rev
 torch.ones(divmod(17, 5)); b.narrow(1, 2, 3); b.split(4, dim=1)[1]; b.split([1, 2])[1]; t.chunk(4, -1)[2]; b.chunk(2)[1]
 torch.chunk(b, 2, dim=1)[0]; torch.ones(functools.reduce(operator.mul, b.shape, 2))
 torch.outer(i, b[0]); i.outer(t[:, 0]); torch.ger(torch.arange(3), a[0, 0]); torch.outer(t[0], i.expand(6))
-a[..., 1:4].topk(2).values; b.topk(k=3)[1]; torch.ones(8)[2:5]; torch.broadcast_to(i, b.shape); a.view(torch.bfloat16); b.view(torch.int32)
+a[..., 1:4].topk(2).values; b.topk(k=3)[1]; torch.ones(8)[2:5]; torch.broadcast_to(i, b.shape)
+a.view(torch.bfloat16); b.view(torch.int32)
 torch.ones(b.shape.numel()); torch.ones(a.dtype.itemsize); torch.ones(1 + i.is_floating_point()); torch.ones(round(2.6))
 torch.ones(1 + ((8, 6) >= (8, 0)), 1 + ((7, 9) > (8,)), 1 + ((8, 0) < (8, 0, 1)))
 """

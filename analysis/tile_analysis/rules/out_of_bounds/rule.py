@@ -24,8 +24,10 @@ PAGE = Page(
         "it happens. An `assert` in the wrapper rules sizes out. With no launch in sight, an access is reported if it "
         "lacks the mask that another access puts on the same index, if its mask holds only the lane against the size "
         "of the whole axis, or if it looks back or ahead with no mask for that. So is the use of a loaded index that "
-        "the kernel elsewhere tests for a negative value. Where the cause is a mask along the wrong axis of a square "
-        "tile, the message says so, and a quick fix moves it."
+        "the kernel elsewhere tests for a negative value. Under a launch, so is a path with no mask that is picked "
+        "where its twin would mask a lane, an address from masked-off indices that are negative or have no value, and "
+        "an index tensor that a caller fills with entries out of range. Where the cause is a mask along the wrong "
+        "axis of a square tile, the message says so, and a quick fix moves it."
     ),
     wrong="""
         @triton.jit
