@@ -306,3 +306,23 @@ def test_an_optional_argument_that_the_launch_needs_is_a_tensor(gain, size, flag
     planned = Planned(source(OPTIONAL_GAIN.format(gain=gain, size=size, flag=flag)))
     assert "gain_ptr" in planned.tensors
     assert planned.calls[0]["arguments"]["gain"] == "TENSORS['gain']"
+
+
+def test_a_window_fits_its_input_where_the_grid_counts_its_places():
+    planned = Planned(
+        source("""
+        @triton.jit
+        def kernel(x_ptr, out_ptr, width, places, taps, dilation, step):
+            place = tl.program_id(0) * 32 + tl.arange(0, 32)
+            tap = tl.program_id(1) % taps
+            at = place * step + tap * dilation
+            x = tl.load(x_ptr + at, mask=(place < places) & (at < width), other=0.0)
+            tl.store(out_ptr + tap * places + place, x, mask=place < places)
+
+        def windows(x, out, taps, dilation, step):
+            width = x.shape[0]
+            places = (width - dilation * (taps - 1) - 1) // step + 1
+            kernel[(triton.cdiv(places, 32), triton.cdiv(taps * 64, 64))](x, out, width, places, taps, dilation, step)
+        """)
+    )
+    assert planned.values["places"] > 0

@@ -13,7 +13,7 @@ from tile_analysis.host import tensors
 from tile_analysis.host.values import HostDescriptor, HostTensor
 from tile_analysis.launch.run_comment import CommentedTensor
 from tile_analysis.model.values import Const, Symbolic, Value
-from tile_analysis.run_inputs.access_terms import operand_of
+from tile_analysis.run_inputs.access_terms import atoms_of, operand_of
 from tile_analysis.run_inputs.argument_parts import (
     descriptor_leaves,
     is_symbolic_integer,
@@ -33,7 +33,7 @@ from tile_analysis.run_inputs.wrapper_launches import WrapperLaunch
 from tile_analysis.symbolic import algebra, atoms
 from tile_analysis.symbolic.atoms import Dim, owner
 from tile_analysis.symbolic.names import Name
-from tile_analysis.symbolic.operations import Kind, Op
+from tile_analysis.symbolic.operations import QUOTIENTS, Kind, Op
 from tile_analysis.symbolic.terms import ONE, Atom, Term, constant, of_atom
 from tile_analysis.verify.variables import shared_leaves
 
@@ -127,9 +127,15 @@ class _WrapperSizes:
 
     def _differences_leave_work(self) -> Iterator[Term]:
         """A size that is a difference, as that of a convolution's output, leaves something to do."""
-        for size in (*self._grid, *(size for tensor in self._allocated for size in tensor.sizes or ())):
+        sizes = [*self._grid, *(size for tensor in self._allocated for size in tensor.sizes or ())]
+        for size in sizes:
             if size.leaves and any(factor < 0 for _, factor in size.parts):
                 yield algebra.at_most(constant(_LEAST_DIFFERENCE), size)
+        for quotient in atoms_of(sizes, QUOTIENTS):
+            dividend = quotient.args[0]
+            signs = {factor > 0 for monomial, factor in dividend.parts if monomial}
+            if len(signs) > 1:  # Unlike the `-n` by which `-(-n // block)` rounds up.
+                yield algebra.at_most(constant(_LEAST_DIFFERENCE), dividend)
 
     def _equal_as_in_example(self, leaves: set[Atom]) -> Iterator[Term]:
         """Sizes of different tensors that are equal in the example, and on the same axis, stay equal."""
