@@ -270,6 +270,19 @@ class Host(LaunchHooks, ABC):
         connect = algebra.conjunction if chain.op is Op.AND else algebra.disjunction
         return connect(*kept, self.abridged(condition))
 
+    def unabridged_facts(self) -> Facts:
+        """The facts, with the short parts of each long condition whose flag they decide.
+
+        A witness must keep to every check that a wrapper makes, however many there are.
+        """
+        facts = self.facts
+        for condition, flag in reversed(self._abridged.items()):
+            if algebra.is_condition(flag) and (holds := facts.decide(flag)) is not None:
+                for part in algebra.operands(condition if holds else algebra.negation(condition)):
+                    if part.weight <= limits.SELECTION_WEIGHT:
+                        facts = facts.assume(part)
+        return facts
+
     def condensed(self, term: Term) -> Term:
         """The term, with an unknown number in the place of each long selection.
 

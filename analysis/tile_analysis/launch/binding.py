@@ -315,7 +315,7 @@ class Binder:
         specialization = Specialization(
             arguments=tuple(arguments),
             grid=grid,
-            conditions=host.facts.conditions,
+            conditions=host.unabridged_facts().conditions,
             layouts=tuple(layouts),
             maybe_restricted=frozenset(host.maybe_restricted),
             signed=frozenset(host.signed),
