@@ -367,6 +367,19 @@ def map_atoms(term: Term, replace: Callable[[Atom], Term]) -> Term:
     return sum_of(parts)
 
 
+def with_results(term: Term, op: Op, values: Mapping[Atom, Term]) -> Term:
+    """Replace some atoms of one op, at any depth. For leaves, `substitute` is quicker."""
+
+    def replace(atom: Atom) -> Term:
+        if atom in values:
+            return values[atom]
+        if not any(inner in values for inner in of_atom(atom).walk(op)):
+            return of_atom(atom)
+        return rebuild(atom, [with_results(argument, op, values) for argument in atom.args])
+
+    return map_atoms(term, replace)
+
+
 def substitute(term: Term, values: Mapping[Atom, Term]) -> Term:
     """Replace leaves, all at once."""
     if term.leaves.isdisjoint(values):

@@ -96,8 +96,9 @@ def _unmasked_counts(trace: Trace, access: Access) -> Iterator[tuple[Atom, _Coun
         step = coefficient(offset, lane) * tile
         for variable, count in counts.items() if lane not in guarded and step != ZERO and tile != ONE else ():
             # A tile of `D` for each 4 tokens is a row of a table of chunks, and no part of the tokens' axis.
-            is_alike = count is not None and (count.step.value is None) == (tile.value is None)
-            if count and is_alike and variable not in guarded and coefficient(offset, variable) == step:
+            if count is None or (count.step.value is None) != (tile.value is None):
+                continue
+            if variable not in guarded and coefficient(offset, variable) == step:
                 yield lane, count
 
 

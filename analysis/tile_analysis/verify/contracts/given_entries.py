@@ -68,7 +68,7 @@ def _stray(trace: Trace, access: Access, load: Load, tensor: Layout, position: i
         return None
 
     def number(term: Term) -> Term:
-        with_entry = facts.simplify(_with_entry(term, load, entry))
+        with_entry = facts.simplify(algebra.with_results(term, Op.DATA, {load: constant(entry)}))
         return algebra.substitute(with_entry, dict.fromkeys(_variables_in(with_entry), ZERO) | execution)
 
     offset, length = number(access.offset).value, facts.simplify(tensor.length).value
@@ -104,14 +104,3 @@ def _execution_at(address: Term, position: int) -> dict[Atom, Term] | None:
             execution[monomial[0]], rest = constant(digit), rest - digit * step
     everything = dict.fromkeys(_variables_in(address), ZERO) | execution
     return everything if algebra.substitute(address, everything).value == position else None
-
-
-def _with_entry(term: Term, load: Load, entry: int) -> Term:
-    def replace(atom: Atom) -> Term:
-        if atom is load:
-            return constant(entry)
-        if not atom.mentions(Op.DATA):
-            return of_atom(atom)
-        return algebra.rebuild(atom, [_with_entry(argument, load, entry) for argument in atom.args])
-
-    return algebra.map_atoms(term, replace)

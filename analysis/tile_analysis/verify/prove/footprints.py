@@ -200,7 +200,8 @@ class Scene:
         test, when_true, when_false = choice.args
         for arm, taken in ((when_true, test), (when_false, algebra.negation(test))):
             if Facts.of(members).decide(taken) is not False:
-                chosen = [self.canonical_form.of(_replaced(term, choice, arm)) for term in (offset, *members)]
+                in_arm = (algebra.with_results(term, Op.SELECT, {choice: arm}) for term in (offset, *members))
+                chosen = list(map(self.canonical_form.of, in_arm))
                 yield from self._arms(chosen[0], [*chosen[1:], taken], splits - 1)
 
     def footprint(self, offset: Term, conditions: Iterable[Term], tile: tuple[Term, ...]) -> Footprint:
@@ -349,16 +350,3 @@ def _choice(terms: Iterable[Term], must_vary: bool) -> Term | None:
     selections = [atom for term in terms if term.ops & Op.SELECT for atom in term.walk(Op.SELECT)]
     conditions = [atom.args[0] for atom in selections if (atom.varies or not must_vary) and not atom.args[0].varies]
     return min(conditions, key=lambda condition: (condition.weight, condition.key), default=None)
-
-
-def _replaced(term: Term, old: Atom, new: Term) -> Term:
-    """The term with one op's atom replaced, at any depth."""
-
-    def replace(atom: Atom) -> Term:
-        if atom is old:
-            return new
-        if old not in of_atom(atom).walk(old.op):
-            return of_atom(atom)
-        return algebra.rebuild(atom, [_replaced(argument, old, new) for argument in atom.args])
-
-    return algebra.map_atoms(term, replace)

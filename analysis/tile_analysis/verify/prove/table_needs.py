@@ -1,6 +1,6 @@
 """What a proof may ask of an index tensor."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tile_analysis.kernel.interpreter import Trace
 from tile_analysis.model.needs import Need, Topic, tensor_for
@@ -78,23 +78,12 @@ def room_for(trace: Trace, start: Cell, count: Term) -> Need | None:
         if cell.region == start.region or distance not in (0, 1):
             return None
         renamed[cell] = of_atom(atoms.cell(cell.region, segment + (distance or 0)))
-    if _with_cells(count, dict.fromkeys(renamed, ONE)).varies or not can_be_written(trace, count):
+    if algebra.with_results(count, Op.CELL, dict.fromkeys(renamed, ONE)).varies or not can_be_written(trace, count):
         return None
     first, following = (of_atom(atoms.cell(start.region, segment + step)) for step in (0, 1))
     template = f"all({{}} <= {{}} for {program_variable(0)} in range({{}}.numel() - 1))"
-    terms = first + _with_cells(count, renamed), following, tensor_for(start.region)
+    terms = first + algebra.with_results(count, Op.CELL, renamed), following, tensor_for(start.region)
     return Need(Topic.TABLE, template, terms, start.region)
-
-
-def _with_cells(term: Term, values: Mapping[Atom, Term]) -> Term:
-    def replace(atom: Atom) -> Term:
-        if atom in values:
-            return values[atom]
-        if not atom.mentions(Op.CELL):
-            return of_atom(atom)
-        return algebra.rebuild(atom, [_with_cells(argument, values) for argument in atom.args])
-
-    return algebra.map_atoms(term, replace)
 
 
 def distinct(cells: Sequence[Cell]) -> Iterator[tuple[Term, Need]]:
